@@ -1,6 +1,8 @@
 """Puts the commands together, and turns errors into a line and an exit status."""
 
+import importlib.metadata
 import sys
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -42,9 +44,32 @@ app.command("new-plugin")(new_plugin.command)
 app.add_typer(check.command, name="check", help="Run the conformance checks on a problem.")
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"oracular {importlib.metadata.version('oracular')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
+
+
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="oracular")
     except OracularError as error:
-        typer.echo(f"Error: {printable(str(error))}", err=True)
-        sys.exit(BAD_INPUT)
+        _fail(str(error))
+    except MemoryError:
+        _fail("out of memory: use a smaller size or fewer rows, or allow more memory")
+    except OSError as error:  # such as a full disk behind `> FILE`
+        _fail(str(error))
+
+
+def _fail(cause: str) -> NoReturn:
+    typer.echo(f"Error: {printable(cause)}", err=True)
+    sys.exit(BAD_INPUT)

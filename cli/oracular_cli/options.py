@@ -1,6 +1,7 @@
 """Turns a problem's fields into command-line options, and holds the options that commands share."""
 
 import inspect
+import sys
 import types
 import typing
 from collections.abc import Callable
@@ -13,9 +14,22 @@ import typer.core
 import typer.main
 
 from oracular import InputError, Problem, load, registry
-from oracular.games.models.files import is_model_file, problem_in_file
+from oracular.games.models.files import file_and_name, is_model_file, problem_in_file
+from oracular_cli.output import only_json_on
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+def _reserve_stdout(context: typer.Context, as_json: bool) -> bool:
+    if as_json:
+        context.with_resource(only_json_on(sys.stdout))
+    return as_json
+
+
+Json = Annotated[
+    bool,
+    typer.Option(
+        "--json", help="Print one JSON object and nothing else.", callback=_reserve_stdout
+    ),
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 Seconds = Annotated[
     float | None, typer.Option(help="Stop after this long, with the best result so far.")
@@ -39,6 +53,11 @@ def find_problem(name: str) -> type[Problem]:
         return problem_in_file(name)
     found: type[Problem] = registry.installed().find(registry.PROBLEM, name)
     return found
+
+
+def files_of_result(path: Path, model: str | None) -> list[Path]:
+    """What `open_result` reads."""
+    return [path, *([file_and_name(model)[0]] if model else [])]
 
 
 def open_result(path: Path, model: str | None) -> Any:

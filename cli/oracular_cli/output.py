@@ -1,12 +1,13 @@
 """What every command needs in order to print: JSON, plain tables, progress and exit statuses."""
 
 import contextlib
+import contextvars
 import json
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
@@ -17,10 +18,23 @@ from oracular.running import Watcher
 FAILED_CHECK, BAD_INPUT, STOPPED_SHORT = 1, 2, 3
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 5.0
+_json_stream: contextvars.ContextVar[TextIO | None] = contextvars.ContextVar("json", default=None)
+
+
+@contextlib.contextmanager
+def only_json_on(stream: TextIO) -> Iterator[None]:
+    """Whatever else is printed meanwhile, as by a user's model or a plugin, goes to stderr."""
+    token = _json_stream.set(stream)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _json_stream.reset(token)
 
 
 def print_json(content: Mapping[str, Any]) -> None:
-    typer.echo(json.dumps(content, allow_nan=False, default=lambda array: array.tolist()))
+    text = json.dumps(content, allow_nan=False, default=lambda array: array.tolist())
+    typer.echo(text, _json_stream.get())
 
 
 def table(rows: Iterable[Sequence[str]], *, align: str = "<") -> str:
@@ -36,7 +50,8 @@ def table(rows: Iterable[Sequence[str]], *, align: str = "<") -> str:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuses, before any work, an output with no folder or one that replaces a file in use."""
-    taken = [path for path in inputs if path is not None]
+    # Standard input may be a file too, as in `--data - < rows.csv`.
+    taken = [Path("/dev/stdin") if str(path) == "-" else path for path in filter(None, inputs)]
     for path in filter(None, outputs):
         if path.is_dir() or not path.parent.is_dir():
             cause = "it is a folder" if path.is_dir() else "its folder does not exist"
@@ -48,7 +63,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 
 def _same_file(one: Path, other: Path) -> bool:
     if one.exists() and other.exists():
-        return one.samefile(other)
+        return one.is_file() and one.samefile(other)  # a terminal or a pipe loses nothing
     return one.resolve() == other.resolve()
 
 

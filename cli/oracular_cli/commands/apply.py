@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from oracular_cli import kinds
-from oracular_cli.options import Json, ModelFile, ResultFile, open_result
+from oracular_cli.options import Json, ModelFile, ResultFile, files_of_result, open_result
 from oracular_cli.output import check_outputs
 
 
@@ -21,6 +21,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Use a saved estimator or model on new data."""
-    check_outputs([out], [result, data])
+    check_outputs([out], [*files_of_result(result, model), data])
     saved = open_result(result, model)
     kinds.handler(saved.kind, "apply")(saved, data, column=column, out=out, as_json=as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from oracular import InputError
-from oracular_cli.options import Json, ModelFile, ResultFile, open_result
+from oracular_cli.options import Json, ModelFile, ResultFile, files_of_result, open_result
 from oracular_cli.output import check_outputs, print_json
 
 
@@ -28,7 +28,7 @@ def command(
     }
     if not wanted:
         raise InputError("say what to write, with --prior, --rule or --risk")
-    check_outputs(wanted.values(), [result])
+    check_outputs(wanted.values(), files_of_result(result, model))
     saved = open_result(result, model)
     if saved.kind != "game":
         raise InputError(f"{result} is not the result of a game")

@@ -33,14 +33,16 @@ def command(
     reproduce = registry.installed().find(ROLE, name)
     with progress(name) as watch:
         found: Reproduction = reproduce(Request(np.random.default_rng(seed), data, quick, watch))
-    if as_json:
-        print_json({"name": name} | attrs.asdict(found))
-    else:
-        _print(found)
-    if out:
-        if form != PAGE and not found.panels:
+    try:
+        if as_json:
+            print_json({"name": name} | attrs.asdict(found))
+        else:
+            _print(found)
+    finally:  # a closed pipe must not cost the file
+        if out and form != PAGE and not found.panels:
             raise InputError(f"{name} has no figure to draw, so {out} was not written")
-        found.report().save(out)
+        if out:
+            found.report().save(out)
 
 
 def _print(found: Reproduction) -> None:

@@ -37,9 +37,9 @@ def audit(
     from oracular.poisoning import audit as auditing
     from oracular_cli.fits import inputs
 
-    check_outputs([out], [data, test])
     defences = _names(options.pop("defence", None))
     problem = problem_type.from_options(options)
+    check_outputs([out], inputs.files_of(problem, data, test))
     training, _ = inputs.training_data(problem, data)
     with progress(f"audit of {problem.name}") as watch:
         steps = auditing.audit(
@@ -55,12 +55,14 @@ def audit(
             watch=watch,
         )
         found = run_steps(steps, seconds=seconds).last
-    if as_json:
-        print_json(found.summary())
-    else:
-        typer.echo(_describe(found))
-    if out:
-        found.save(out)
+    try:
+        if as_json:
+            print_json(found.summary())
+        else:
+            typer.echo(_describe(found))
+    finally:  # a closed pipe must not cost the file
+        if out:
+            found.save(out)
     if not found.converged:
         raise typer.Exit(STOPPED_SHORT)
 

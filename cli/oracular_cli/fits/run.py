@@ -76,17 +76,19 @@ def run(
             checkpoint=checkpoint,
             resume=resume,
         )
-    if as_json:
-        print_json(fit.summary())
-    else:
-        typer.echo(text.describe(fit, training))
-    if out:
-        fit.save(out)
-    if flags:
-        flag_files.write_flags(flags, fit, training)
-    if cleaned:
-        flag_files.write_cleaned(cleaned, fit, training, source)
-    if condensed and fit.condensed:
-        write_table(condensed, *fit.condensed.table(fit.encoding, fit.classes))
+    try:
+        if as_json:
+            print_json(fit.summary())
+        else:
+            typer.echo(text.describe(fit, training))
+    finally:  # a closed pipe, as after `| head`, must not cost the files
+        if out:
+            fit.save(out)
+        if flags:
+            flag_files.write_flags(flags, fit, training)
+        if cleaned:
+            flag_files.write_cleaned(cleaned, fit, training, source)
+        if condensed and fit.condensed:
+            write_table(condensed, *fit.condensed.table(fit.encoding, fit.classes))
     if fit.stopped_short:
         raise typer.Exit(STOPPED_SHORT)

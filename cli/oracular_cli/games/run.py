@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oracular import InputError
+from oracular.games.models.files import file_behind
 from oracular.games.problem import GameProblem
 from oracular.running import despite_interrupt
 from oracular_cli.games import estimates, text
@@ -42,7 +43,8 @@ def run(
 ) -> None:
     from oracular.games.solving import solve
 
-    check_outputs([out, estimates_out, checkpoint], [data])
+    inputs = [data, file_behind(problem_type)]
+    check_outputs([out, estimates_out, checkpoint], inputs)
     notes: tuple[str, ...] = ()
     if data is None:
         if column is not None or estimates_out is not None:
@@ -55,7 +57,7 @@ def run(
         cases = problem_type.for_data(options, sheet, column)
         problems, observed, notes = [c[0] for c in cases], [c[1] for c in cases], sheet.notes
     paths, checkpoints = _numbered(out, len(problems)), _numbered(checkpoint, len(problems))
-    check_outputs([*paths, *checkpoints, estimates_out], [data])
+    check_outputs([*paths, *checkpoints, estimates_out], inputs)
 
     solutions = []
     for problem, progress_file in itertools.zip_longest(problems, checkpoints):
@@ -77,11 +79,13 @@ def run(
         solutions.append(solution)
 
     found = estimates.gather(solutions, observed, notes) if observed else None
-    _print(solutions, found, as_json)
-    for solution, path in zip(solutions, paths, strict=False):
-        solution.save(path)
-    if found and estimates_out:
-        found.write(estimates_out)
+    try:
+        _print(solutions, found, as_json)
+    finally:  # a closed pipe, as after `| head`, must not cost the files
+        for solution, path in zip(solutions, paths, strict=False):
+            solution.save(path)
+        if found and estimates_out:
+            found.write(estimates_out)
     if not all(solution.converged for solution in solutions):
         raise typer.Exit(STOPPED_SHORT)
 

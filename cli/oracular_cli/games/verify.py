@@ -3,6 +3,7 @@
 import typer
 
 from oracular.games import verification
+from oracular.games.models.model import NAME as MODEL
 from oracular.games.solution import Solution
 from oracular_cli.games import text
 from oracular_cli.output import FAILED_CHECK, print_json, table
@@ -34,6 +35,15 @@ def verify(solution: Solution, *, seed: int, as_json: bool) -> None:
         ]
         typer.echo(text.title(solution))
         typer.echo(table([["bound", "stored", "recomputed", ""], *rows], align="<>><"))
-        typer.echo("Verified." if verified else "Not verified: do not rely on this result.")
+        typer.echo("Verified." if verified else _refusal(solution))
     if not verified:
         raise typer.Exit(FAILED_CHECK)
+
+
+def _refusal(solution: Solution) -> str:
+    if solution.problem.name == MODEL:
+        return (
+            "Not verified: do not rely on this result for this model. It may have been solved "
+            "for another one, or before the model was edited."
+        )
+    return "Not verified: do not rely on this result."

@@ -16,6 +16,7 @@ import typer
 from oracular import OracularError, registry
 from oracular_cli import kinds
 from oracular_cli.options import find_problem
+from oracular_cli.output import only_json_on
 from oracular_cli.sweeps.grid import Cell
 from oracular_cli.sweeps.inputs import Reads
 
@@ -88,16 +89,14 @@ def _run(job: Job, folder: Path) -> Finished:
     options = {f.name: settings.pop(f.name) for f in problem_type.options() if f.name in settings}
     run, stopped_short = kinds.handler(problem_type.kind, "run"), False
     with (
-        contextlib.redirect_stdout(io.StringIO()) as printed,
         contextlib.redirect_stderr(io.StringIO()),  # progress, which many cells would jumble
+        only_json_on(printed := io.StringIO()),
     ):
         try:
             run(problem_type, options, **settings, out=folder / f"{job.key}.json", as_json=True)
         except typer.Exit:
             stopped_short = True
-    # A user's model may have printed too.
-    text = printed.getvalue()
-    summary, _ = json.JSONDecoder().raw_decode(text, text.index('{"problem": '))
+    summary = json.loads(printed.getvalue())
     further = reads.apart_from(job.files) if reads else {}
     files = {file.name: file.read_bytes() for file in sorted(folder.iterdir())}
     return Finished(job.key, summary, files, stopped_short, further)

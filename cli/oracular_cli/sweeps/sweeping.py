@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from oracular import InputError, Problem, records
-from oracular.games.models.files import is_model_file
+from oracular.games.models.files import file_and_name, is_model_file
 from oracular.problems import whole_number
 from oracular.running import Watcher
 from oracular_cli.options import find_problem
@@ -134,10 +134,7 @@ def _plan(
     inputs = {path: Input.of(path) for path in paths}
     name, model = reference, None
     if is_model_file(reference):
-        file, _, name = (reference + ":" if reference.endswith(".py") else reference).rpartition(
-            ":"
-        )
-        model = Path(file)
+        model, name = file_and_name(reference)
         inputs[model] = Input.of(model, is_model=True)
     versions = versions_behind(None if model else name)
     defaults = {axis.name: axis.default for axis in axes if axis.default is not None}

@@ -6,6 +6,7 @@ import inspect
 import runpy
 import sys
 import traceback
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,30 @@ import attrs
 
 from oracular.errors import InputError, unknown
 from oracular.games.models.model import NAME, Model, ModelProblem
-from oracular.problems import option
+from oracular.problems import Problem, option
+
+_files: weakref.WeakKeyDictionary[type[Problem], Path] = weakref.WeakKeyDictionary()
 
 
 def is_model_file(name: str) -> bool:
     return name.endswith(".py") or name.rpartition(":")[0].endswith(".py")
 
 
+def file_and_name(reference: str) -> tuple[Path, str]:
+    """The parts of `FILE.py:NAME`. The name may be left out."""
+    path, _, name = (reference + ":" if reference.endswith(".py") else reference).rpartition(":")
+    return Path(path), name
+
+
+def file_behind(problem_type: type[Problem]) -> Path | None:
+    """The file that `problem_in_file` took this problem from, if it did."""
+    return _files.get(problem_type)
+
+
 def problem_in_file(reference: str) -> type[ModelProblem]:
     """NAME is a `Model`, or a function that builds one, whose arguments become options."""
-    path, _, name = (reference + ":" if reference.endswith(".py") else reference).rpartition(":")
-    names = _run(Path(path))
+    path, name = file_and_name(reference)
+    names = _run(path)
     models = [key for key, value in names.items() if isinstance(value, Model)]
     if not name and len(models) != 1:
         raise InputError(f"say which model of {path} is meant, as in {path}:NAME")
@@ -32,11 +46,11 @@ def problem_in_file(reference: str) -> type[ModelProblem]:
         functions = [key for key, value in names.items() if inspect.isfunction(value)]
         raise unknown(f"model in {path}", name, models + functions)
     found = names[name]
-    if isinstance(found, Model):
-        return problem_from(lambda: found)
-    if not callable(found):
+    if not (isinstance(found, Model) or callable(found)):
         raise InputError(f"{name} in {path} is neither a Model nor a function that builds one")
-    return problem_from(found)
+    problem_type = problem_from((lambda: found) if isinstance(found, Model) else found)
+    _files[problem_type] = path
+    return problem_type
 
 
 def problem_from(build: Callable[..., Model]) -> type[ModelProblem]:
