@@ -159,7 +159,8 @@ def _opened(path: Path, identity: Any, resume: bool) -> _Journal:
         kind, record = records.read(path)
         if kind != KIND or record["identity"] != expected:
             raise InputError(
-                f"{path} is no checkpoint of this run: its data, options, seed or version differ"
+                f"{path} is no checkpoint of this run: its model, data, options, seed or version "
+                "differ"
             )
         entries = record["entries"]
     journal = _Journal(path, expected, entries)

@@ -5,7 +5,7 @@ import pkgutil
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from oracular import records
+from oracular import checkpoints, records
 from oracular.errors import ResultFileError
 
 if TYPE_CHECKING:
@@ -52,6 +52,8 @@ class Result(ABC):
 def load(path: str | os.PathLike[str]) -> Any:
     """Opens a saved result of any kind."""
     kind, record = records.read(path)
+    if kind == checkpoints.KIND:
+        raise ResultFileError(f"{path} is a checkpoint: finish its run with --resume and --out")
     try:
         return pkgutil.resolve_name(_CLASSES[kind]).from_record(record)
     except records.MALFORMED as error:

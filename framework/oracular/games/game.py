@@ -99,6 +99,10 @@ class Game(ABC):
         """Rules known beforehand. One is returned if the driver's rule turns out no better."""
         return []
 
+    def fingerprint(self) -> str:
+        """For a checkpoint: tells apart two games that the problem's options do not."""
+        return ""
+
     def baselines(self, context: Context) -> dict[str, Bound]:
         """The worst cases of the usual estimators, by name."""
         return {}

@@ -64,8 +64,8 @@ def solve(
     notary = _Notary(game, context)
     rounds = notary.checked(method.rounds(game, bayes, search, context))
     parts = [type(each).__qualname__ for each in (method, bayes, search)]
-    domain = [game.domain.low, game.domain.high]  # a Model has no options to tell it by
-    this_run = [problem.name, problem.to_record(), domain, parts, context.tolerance, seed, device]
+    this_game = [problem.name, problem.to_record(), checkpoint is None or game.fingerprint()]
+    this_run = [*this_game, parts, context.tolerance, seed, device]
     with recording(checkpoint, this_run, resume=resume):
         run = run_steps(rounds, seconds=seconds, watch=watch)
     lower, best, alternatives = despite_interrupt(lambda: notary.conclude(run.last), run.status)

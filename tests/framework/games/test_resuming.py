@@ -59,3 +59,28 @@ def test_the_command_resumes_only_its_own_run(cli):
     )
     with pytest.raises(InputError, match="no checkpoint of this run"):
         oracular.solve(BALL, seed=1, checkpoint="c.json", resume=True)
+    with pytest.raises(InputError, match="is a checkpoint"):
+        oracular.load("c.json")
+
+
+COIN = {"distribution": lambda p: stats.binom(6, p), "bounds": [(0, 1)]}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({}, {"distribution": lambda p: stats.binom(6, 0.9 * p)}),
+        ({}, {"bounds": [(0, 0.9)]}),
+        ({}, {"target": lambda p: p * p}),
+        ({}, {"weight": lambda p: 1 + p}),
+        ({}, {"loss": "absolute"}),
+        ({"loss": lambda a, p: (a - p) ** 4}, {"loss": lambda a, p: (a - p) ** 6}),
+        ({"moments": [(lambda p: p, None, 0.3)]}, {"moments": [(lambda p: p, None, 0.2)]}),
+    ],
+)
+def test_an_edited_model_does_not_resume(before, after, tmp_path):
+    kept = {"checkpoint": tmp_path / "checkpoint.json", "resume": True, "seconds": 1e-9}
+    first = oracular.solve(oracular.Model(**COIN | before), **kept)
+    assert oracular.solve(oracular.Model(**COIN | before), **kept).upper == first.upper
+    with pytest.raises(InputError, match="no checkpoint of this run"):
+        oracular.solve(oracular.Model(**COIN | after), **kept)

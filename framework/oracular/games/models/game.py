@@ -59,6 +59,17 @@ class ModelGame(Game, Listable):
     def draws(self, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
         """Rows of data."""
 
+    def fingerprint(self) -> str:
+        """What each of the user's functions gives at a few parameters, to six digits."""
+        rng, payoff = np.random.default_rng(0), self.payoff
+        atoms = self.domain.sample(8, rng)
+        data = np.concatenate([self.draws(atom, 50, rng) for atom in atoms])
+        targets, even = payoff.targets(atoms, data[:1]), np.full(len(atoms), 1 / len(atoms))
+        blind_risk = payoff.loss.least(np.zeros((len(atoms), 1)), targets, even)
+        parts = [atoms, data, targets, blind_risk, payoff.weights(atoms), payoff.offsets(atoms)]
+        parts.append(payoff.constraints(atoms).values)
+        return " ".join(f"{number:.6g}" for part in parts for number in part.ravel())
+
     def assess(
         self,
         estimator: Rows,
