@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, finite_numbers
 from oracular.errors import InputError
 from oracular.games.game import Estimator, Finding
 
@@ -55,14 +55,9 @@ class Model(ABC):
         return []
 
 
-def finite_numbers(data: ArrayLike, largest: float = _LARGEST_NUMBER) -> Floats:
-    """Data as an array. By default, also small enough to turn and to square without overflow."""
-    try:
-        values = np.asarray(data, float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the data must be an array of numbers: {error}") from error
-    if not np.isfinite(values).all():
-        raise InputError("the data hold NaN or infinity")
-    if largest < np.inf and abs(values).max(initial=0) > largest:
-        raise InputError(f"the data hold a number past the limit of {largest:g}")
+def moderate_numbers(data: ArrayLike) -> Floats:
+    """Data as an array, if they are small enough to turn and to square without overflow."""
+    values = finite_numbers(data)
+    if abs(values).max(initial=0) > _LARGEST_NUMBER:
+        raise InputError(f"the data hold a number past the limit of {_LARGEST_NUMBER:g}")
     return values

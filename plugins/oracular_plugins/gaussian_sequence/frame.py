@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracular import InputError
-from oracular.arrays import Floats
-from oracular.ellipsoids.model import finite_numbers
+from oracular.arrays import Floats, finite_numbers
 from oracular_plugins.gaussian_sequence.problem import GaussianSequence
 
 # Every rule has long reached its limit at this many standard deviations.
@@ -30,12 +28,8 @@ class Frame:
 
     def vectors(self, data: ArrayLike) -> Floats:
         """Data as finite rows of the right length. At dim 1, each number is an observation."""
-        dim, values = self._problem.dim, finite_numbers(data, np.inf)
-        if dim > 1 and values.shape[-1:] != (dim,):
-            raise InputError(
-                f"each observation must be {dim} numbers, but the shape is {values.shape}"
-            )
-        return values.reshape(-1, dim)[:, : self._count]
+        dim = self._problem.dim
+        return finite_numbers(data, dim).reshape(-1, dim)[:, : self._count]
 
     def shaped_like(self, data: ArrayLike, estimates: Floats) -> Floats:
         shape = np.shape(data)

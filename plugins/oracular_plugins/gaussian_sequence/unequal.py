@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracular.arrays import Floats
-from oracular.ellipsoids.model import Model, Shrink, finite_numbers
+from oracular.ellipsoids.model import Model, Shrink, moderate_numbers
 from oracular.games.game import Estimator
 from oracular_plugins.gaussian_sequence.frame import Frame
 from oracular_plugins.gaussian_sequence.problem import GaussianSequence
@@ -32,7 +32,7 @@ class AboutCenter(_Means):
         self.risk_name, self.coordinates = problem.risk_name, count
 
     def on_axes(self, rows: Floats) -> Floats:
-        return np.asarray((finite_numbers(rows) - self._center)[:, self._order])
+        return np.asarray((moderate_numbers(rows) - self._center)[:, self._order])
 
     def estimator(self, shrink: Shrink) -> Estimator:
         back = np.argsort(self._order)
@@ -65,7 +65,7 @@ class AboutMean(_Means):
         self.risk_name, self.coordinates = problem.risk_name, dim
 
     def on_axes(self, rows: Floats) -> Floats:
-        return np.asarray((finite_numbers(rows) - rows[:, :1]) @ self._axes)
+        return np.asarray((moderate_numbers(rows) - rows[:, :1]) @ self._axes)
 
     def estimator(self, shrink: Shrink) -> Estimator:
         def estimate(data: ArrayLike) -> Floats:

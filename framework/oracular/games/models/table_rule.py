@@ -7,8 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracular.arrays import Bools, Floats
-from oracular.errors import InputError
+from oracular.arrays import Bools, Floats, finite_numbers
 from oracular.games.game import Estimator
 from oracular.games.listings import Listing
 from oracular.games.models.axes import Axis, Cells, Gauss, Listed
@@ -103,16 +102,7 @@ def on_observations(estimate: Callable[[Floats], Floats], width: int, outputs: i
     """An estimator for data of any shape, from one for finite rows. A lone number needs no axis."""
 
     def estimator(data: ArrayLike) -> Floats:
-        try:
-            values = np.asarray(data, float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"the data must be an array of numbers: {error}") from error
-        if width > 1 and values.shape[-1:] != (width,):
-            raise InputError(
-                f"each observation must be {width} numbers, but the shape is {values.shape}"
-            )
-        if not np.isfinite(values).all():
-            raise InputError("the data hold NaN or infinity")
+        values = finite_numbers(data, width)
         rows, found = values.reshape(-1, width), np.empty((values.size // width, outputs))
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             found[start : start + _ROWS_AT_ONCE] = estimate(rows[start : start + _ROWS_AT_ONCE])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from oracular import InputError
 from oracular.arrays import Floats
 from oracular.ellipsoids import limits
-from oracular.ellipsoids.model import finite_numbers
+from oracular.ellipsoids.model import moderate_numbers
 
 _SAME = 1e-6
 _ROUNDING = 32 * np.finfo(float).eps
@@ -25,7 +25,7 @@ class Design:
     @classmethod
     def of(cls, matrix: ArrayLike) -> tuple[Self, tuple[int, int]]:
         """The design of a matrix, and that matrix's shape."""
-        x = finite_numbers(matrix)
+        x = moderate_numbers(matrix)
         if x.ndim != 2 or not x.size:
             raise InputError(f"the design must be a matrix, but its shape is {x.shape}")
         if x.shape[1] > limits.MOST_AXES:
@@ -71,7 +71,7 @@ class Design:
 
 def data_sets(data: ArrayLike, samples: int, dim: int) -> tuple[Floats, Floats]:
     """Stacks of X and of y, from one matrix or many whose last column is y."""
-    values = finite_numbers(data)
+    values = moderate_numbers(data)
     if values.shape[-2:] != (samples, dim + 1):
         raise InputError(
             f"each data set must be {samples} rows of {dim + 1} numbers, X and then y, but the "
