@@ -18,7 +18,7 @@ from oracular.reports.content import Curve, Level, Panel, Surface, printable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Dashes do that in grey print.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#555555")
-_DASHES = ((5, 2), (2, 1.5), (6, 1.5, 1.5, 1.5), (9, 2), (1, 1.5))
+_DASHES = ((5, 2), (2, 1.5), (6, 1.5, 1.5, 1.5), (9, 2), (1, 1.5), (4, 1.5, 1, 1.5, 1, 1.5), (3, 4))
 _MARKERS = "osD^vPX*"
 _WIDTH, _HEIGHT = 5.2, 4.1  # of a panel, in inches
 _FEW_POINTS, _MANY_POINTS = 25, 3000
