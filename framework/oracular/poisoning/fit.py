@@ -61,7 +61,7 @@ class Score:
     rmse: float | None = None
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.frozen(eq=False, kw_only=True, repr=False)
 class Fit(Result):
     kind = "fit"
 
@@ -76,6 +76,7 @@ class Fit(Result):
     loss: float  # that, and the penalty
     flagged: Ints  # indices from 0, the most suspect first
     flagged_ids: list[str] | None
+    flagged_targets: NDArray[Any] | None = None  # as given. A file may lack them
     suspicion: Floats
     suggested: NDArray[Any]
     status: Status = attrs.field(converter=Status)
@@ -165,6 +166,10 @@ class Fit(Result):
             "condensed": record.get("condensed") and Condensed(**record["condensed"]),
         }
         return cls(**{**record, **rebuilt})
+
+    def __repr__(self) -> str:
+        flagged = f"{len(self.flagged)} of {len(self.suspicion)} rows flagged"
+        return f"<Fit of {self.problem}: loss {self.loss:.6g}, {flagged}>"
 
 
 def like(

@@ -122,6 +122,7 @@ def train(
         loss=finished.mean_loss + finished.predictor.penalty_paid(),
         flagged=flagged,
         flagged_ids=None if data.ids is None else [data.ids[row] for row in flagged.tolist()],
+        flagged_targets=data.targets[flagged],
         suspicion=defended.suspicion,
         suggested=defended.suggested,
         status=status,

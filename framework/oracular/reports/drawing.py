@@ -28,13 +28,20 @@ _FILE_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "oracular", "pdf.
 _UNDATED = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 
 
+class NotebookFigure(Figure):
+    """Shows itself in a notebook, where a plain figure does so only once pyplot has drawn."""
+
+    def _repr_svg_(self) -> str:
+        return picture(self, "svg").decode()
+
+
 def figure_of(panels: Sequence[Panel], title: str = "") -> Figure:
     """The panels in a grid."""
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
     heading = _lines(title, 58 * columns, 4)
     height = _HEIGHT * rows + 0.22 * len(heading.splitlines())
-    figure = Figure((_WIDTH * columns, height), layout="constrained")
+    figure = NotebookFigure((_WIDTH * columns, height), layout="constrained")
     if heading:
         figure.suptitle(heading, fontsize=11, **_LITERAL)
     for index, panel in enumerate(panels, start=1):

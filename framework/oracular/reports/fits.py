@@ -100,8 +100,10 @@ def _flagged(fit: Fit) -> Table:
     if fit.flagged_ids:
         columns["id"] = [*fit.flagged_ids[: len(rows)]]
     columns["suspicion"] = fit.suspicion[rows].tolist()
-    suggested = fit.labels_of(fit.suggested[rows]).tolist()
-    columns["suggested"] = [*map(wording.value, suggested)] if fit.classes else suggested
+    for name, answers in (("given", fit.flagged_targets), ("suggested", fit.suggested[rows])):
+        if answers is not None:
+            labels = fit.labels_of(answers[: len(rows)]).tolist()
+            columns[name] = [*map(wording.value, labels)] if fit.classes else labels
     title = "Flagged rows, the most suspect first"
     if len(rows) < len(fit.flagged):
         title = f"The {len(rows):,} most suspect rows: --flags FILE lists them all"

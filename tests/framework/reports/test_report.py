@@ -154,3 +154,20 @@ def test_a_notebook_gets_a_fragment_without_pyplot():
     selectors = re.findall(r"(?:^|\\n)([^ @}\\][^{]*){", style)
     assert selectors
     assert np.all([".oracular-report" in part for each in selectors for part in each.split(",")])
+
+
+def test_a_figure_shows_in_a_notebook():
+    figure = oracular.load(STORED / "game-v1-ridge.json").report().only("risk").figure()
+    assert "this estimator" in figure._repr_svg_()
+
+
+def test_a_flagged_row_is_listed_with_the_label_that_it_was_given(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(200, 2)) + np.repeat([[-4], [4]], 100, axis=0)
+    labels = np.repeat(["low", "high"], 100).astype(object)
+    labels[:12] = "high"
+    oracular.problem("logistic").fit(rows, labels).save(tmp_path / "fit.json")
+    fit = oracular.load(tmp_path / "fit.json")
+    (table,) = fit.report().tables
+    assert table.header[-2:] == ["given", "suggested"]
+    assert {row[-2:] for row in table.rows} == {("high", "low")}
+    assert "12 of 200 rows flagged" in repr(fit)
