@@ -78,7 +78,8 @@ def _read_document(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise ResultFileError(f"{path} is past the limit of 1 GiB for a result file")
-        content = path.read_bytes()
+        with path.open("rb") as stream:  # a large table, named by mistake, is not read through
+            content = stream.read() if b"{" in stream.peek() else b""
     except OSError as error:
         raise ResultFileError(f"cannot read {path}: {error.strerror}") from error
     try:

@@ -7,12 +7,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import oracular
 from oracular.games.solution import Solution
 from oracular.games.verification import verify
 
-STORED = sorted((Path(__file__).parents[1] / "stored").glob("game-*.json"))
+FOLDER = Path(__file__).parents[1] / "stored"
+STORED = sorted(FOLDER.glob("game-*.json"))
+# What each stored result gave for some data, in the release that wrote it.
+ESTIMATES = json.loads((FOLDER / "estimates" / "v1.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +43,24 @@ def test_results_of_released_formats_still_open_and_verify(path):
         loaded.upper == json.loads(path.read_text())["result"]["outcome"]["best"]["bound"]["value"]
     )
     assert all(check.holds for check in verify(loaded))
+
+
+@pytest.mark.parametrize("name", ESTIMATES)
+def test_results_of_released_formats_give_the_same_estimates(name):
+    loaded, data = oracular.load(FOLDER / f"{name}.json"), np.array(ESTIMATES[name]["data"])
+    if loaded.kind == "fit":
+        found = loaded.predictions(data)
+        estimates = found.answers if found.scores is None else found.scores
+    else:
+        estimates = loaded.estimator(data)
+    # Networks work in single precision.
+    assert estimates == pytest.approx(np.array(ESTIMATES[name]["estimates"]), rel=1e-4, abs=1e-6)
+
+
+def test_a_stored_model_still_verifies_with_its_code():
+    model = oracular.Model(lambda location: stats.cauchy(location), [(-2, 2)])
+    loaded = oracular.load(FOLDER / "model-v1-cauchy.json").with_model(model)
+    assert [check.holds for check in verify(loaded)] == [True, True]
 
 
 @pytest.mark.parametrize(
