@@ -25,7 +25,6 @@ Cell: TypeAlias = dict[str, Any]
 """One value for each option that was given."""
 
 _NOT_FOR_A_CELL = ("as_json", "resume")
-_LISTS_OF_COLUMNS = ("features", "categorical")
 _COLLECTION = re.compile(r"\b(tuple|list|dict|Sequence|Mapping)\b")
 _TRUTHS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 _EXPECTED = {int: "a whole number", float: "a number", bool: "yes or no"}
@@ -76,7 +75,7 @@ def axes_of(problem_type: type[Problem]) -> list[Axis]:
         name, kind = each.name, _plain_type(each)
         is_output = name in _NOT_FOR_A_CELL or (kind is Path and name not in INPUT_FILES)
         if name in stated or not is_output:
-            is_list = name in _LISTS_OF_COLUMNS or bool(_COLLECTION.search(stated.get(name, "")))
+            is_list = bool(_COLLECTION.search(stated.get(name, "")))
             described = each.annotation.__metadata__[0].help or ""
             described = re.sub(r",( or)? - for stdin", "", described)
             axes.append(Axis(name, kind, described, each.default, is_list and kind is str))

@@ -50,10 +50,10 @@ class TrainingProblem(Problem):
 
     target: str | None = option(default=None, help="The column to predict.")
     id: str | None = option(default=None, help="A column that names the rows.")
-    features: str | None = option(
+    features: str | Sequence[str] | None = option(
         default=None, check=_names, help="The columns to use, with commas. By default all the rest."
     )
-    categorical: str | None = option(
+    categorical: str | Sequence[str] | None = option(
         default=None, check=_names, help="Columns of numbers that are to be read as categories."
     )
     penalty: float | None = option(
@@ -137,9 +137,9 @@ class TrainingProblem(Problem):
         """The data after an attack on this model, and the rows that were replaced."""
 
 
-def _split(names: str | None, known: set[str]) -> Sequence[str]:
+def _split(names: str | Sequence[str] | None, known: set[str]) -> Sequence[str]:
     """Splits at commas, except those within the name of a column."""
-    pieces, found = names.split(",") if names else [], []
+    pieces, found = _names("columns", names).split(",") if names else [], []
     while pieces:
         ends = (n for n in range(min(len(pieces), 8), 1, -1) if ",".join(pieces[:n]) in known)
         taken = next(ends, 1)

@@ -43,6 +43,11 @@ def test_a_switch_takes_yes_and_no():
     assert switch.values(["yes,False"]) == [True, False]
 
 
+def test_a_builders_tuple_is_one_value():
+    sizes, trials = axes_of(problem_from(lambda sizes=(1, 2), trials=3: None))[:2]
+    assert (sizes.values(["4,5"]), trials.values(["4,5"])) == (["4,5"], ["4", "5"])
+
+
 def test_no_output_of_run_can_be_swept():
     outputs = {"out", "flags", "cleaned", "estimates_out", "checkpoint", "resume", "as_json"}
     assert not outputs & {*axes("logistic"), *axes("gaussian-sequence")}

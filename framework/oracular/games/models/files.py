@@ -55,7 +55,8 @@ def problem_in_file(reference: str) -> type[ModelProblem]:
 
 def problem_from(build: Callable[..., Model]) -> type[ModelProblem]:
     """A problem whose options are a function's arguments."""
-    fields, kinds = {}, {}
+    fields = {}
+    kinds: dict[str, type] = {}
     for key, argument in inspect.signature(build).parameters.items():
         if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
             continue
@@ -66,6 +67,8 @@ def problem_from(build: Callable[..., Model]) -> type[ModelProblem]:
         plain = {kind.__name__: kind for kind in (int, float, bool, str)}
         # Written `n=20`, an argument may be a count or not, so its text is read as it comes.
         kinds[key] = plain.get(stated, bool if isinstance(default, bool) else str)
+        if stated in ("tuple", "list") or isinstance(default, tuple | list):
+            kinds[key] = tuple  # so that a sweep reads `1,3` as one value, as `run` does
         as_given = stated in plain or isinstance(default, str)
         fields[key] = option(help="", default=default, check=None if as_given else _number)
 
