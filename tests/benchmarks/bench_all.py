@@ -1,7 +1,7 @@
 """Times every problem and driver through the CLI and the API, at two sizes.
 
-Each figure is from a process of its own, on one thread. With --peers, every other benchmark that
-needs no data set follows, with its peers. Words pick problems: `bench_all.py entropy svm`.
+Each figure is from a process of its own, on one thread. With --peers, every other benchmark
+follows, with its peers and without data sets. Words pick problems: `bench_all.py entropy svm`.
 """
 
 import argparse
@@ -40,42 +40,60 @@ FITS = {
     "mlp": ("direct", "walk"),
 }
 ROWS, COLUMNS, MOST_SECONDS = 2000, 30, 30
+SIZES, STOPPED_SHORT = (1, 10), 3
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def measured(*words):
-    """CPU seconds, peak megabytes and the JSON of one process."""
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    """CPU seconds, peak megabytes, the exit status and the JSON of one process."""
     with tempfile.TemporaryFile() as out:
         process = subprocess.Popen(
             [sys.executable, *map(str, words)],
             stdout=out,
             stderr=subprocess.DEVNULL,
-            env=one_thread,
+            env=ONE_THREAD,
         )
-        _, _, usage = os.wait4(process.pid, 0)
+        _, status, usage = os.wait4(process.pid, 0)
         out.seek(0)
         return (
             usage.ru_utime + usage.ru_stime,
             usage.ru_maxrss / 1024,
+            os.waitstatus_to_exitcode(status),
             json.loads(out.read() or "null"),
         )
 
 
-def compare(name, driver, size, options, data=None):
+def timings(name, driver, options, data):
+    """CLI seconds, API seconds and peak megabytes. A star marks a run that stopped short."""
     flags = [f"--{key}={value}" for key, value in options.items()]
     flags += [f"--data={data}", "--target=y"] if data else []
     words = ("run", name, *flags, f"--driver={driver}", f"--seconds={MOST_SECONDS}", "--json")
-    seconds, megabytes, found = measured("-m", "oracular_cli", *words)
-    if found is None:
-        print(f"| `{name}` | {driver} | {size} | failed | | | |", flush=True)
-        return
-    inner = measured(__file__, "--child", json.dumps([name, driver, options, data and str(data)]))[
-        2
-    ]
-    outcome = f"loss {found['loss']:.4g}" if data else f"gap {found['gap']:.0e}"
-    outcome += "" if data or found["converged"] else ", short"
-    figures = f"{seconds:.2f} | {inner:.2f} | {megabytes:.0f}"
-    print(f"| `{name}` | {driver} | {size} | {figures} | {outcome} |", flush=True)
+    seconds, megabytes, status, _ = measured("-m", "oracular_cli", *words)
+    if status not in (0, STOPPED_SHORT):
+        sys.exit(f"`oracular {' '.join(words)}` failed")
+    inner = measured(__file__, "--child", json.dumps([name, driver, options, data and str(data)]))
+    return [f"{seconds:.2f}", f"{inner[3]:.2f}{' *' * bool(status)}", f"{megabytes:.0f}"]
+
+
+def options_of(name, driver, size):
+    if name in FITS:  # the other drivers are compared on one fit, and not on a defence's many
+        return {} if driver == "direct" else {"defence": "none"}
+    usual, larger = GAMES[name]
+    return usual | (larger if size > 1 else {})
+
+
+def print_table(names, folder):
+    print("| Problem | Driver | CLI | API | MB | CLI at 10× | API at 10× | MB at 10× |")
+    print("|---|---" + "|--:" * 6 + "|")
+    for name in names:
+        files = {size: folder / f"{size}.csv" for size in SIZES if name in FITS}
+        for size, path in files.items():
+            write_rows(path, ROWS * size, name != "least-squares")
+        for driver in FITS.get(name, GAME_DRIVERS):
+            cells = [f"`{name}`", driver]
+            for size in SIZES:
+                cells += timings(name, driver, options_of(name, driver, size), files.get(size))
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def through_the_api(name, driver, options, data):
@@ -119,24 +137,16 @@ def main():
     given = parser.parse_args()
     if given.child:
         return through_the_api(*json.loads(given.child))
-    print("| Problem | Driver | Size | CLI, s | API, s | Peak MB | Outcome |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for name in given.problems:
-            for size in (1, 10):
-                data = Path(folder) / "rows.csv" if name in FITS else None
-                if data:
-                    write_rows(data, ROWS * size, name != "least-squares")
-                for driver in FITS.get(name, GAME_DRIVERS):
-                    options = {} if data else GAMES[name][0] | (GAMES[name][1] if size > 1 else {})
-                    # The other drivers are compared on one fit, and not on a defence's many.
-                    options |= {"defence": "none"} if data and driver != "direct" else {}
-                    compare(name, driver, f"{size}×", options, data)
+        print_table(given.problems, Path(folder))
+    failed = []
     for script in sorted(HERE.glob("bench_*.py")) if given.peers else ():
-        if script != Path(__file__) and "required=True" not in script.read_text("utf-8"):
+        if script.name != Path(__file__).name:
             print(f"\n{script.name}", flush=True)
-            subprocess.run([sys.executable, script], check=False)
-    return None
+            if subprocess.run([sys.executable, script], env=ONE_THREAD, check=False).returncode:
+                failed.append(script.name)
+    return f"failed: {', '.join(failed)}" if failed else None
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
