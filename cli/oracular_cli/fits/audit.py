@@ -1,12 +1,14 @@
 """`oracular audit` for a training problem."""
 
+import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import typer
 
 from oracular.poisoning.problems import TrainingProblem
-from oracular.running import run_steps
+from oracular.running import Watcher, run_steps
 from oracular_cli.fits.run import Data, Test
 from oracular_cli.options import Json, Out, Seconds, Seed
 from oracular_cli.output import STOPPED_SHORT, check_outputs, print_json, printable, progress, table
@@ -15,6 +17,10 @@ if TYPE_CHECKING:
     from oracular.poisoning.audit import Audit
 
 _MOST_CLASSES_SHOWN = 12
+_LISTS = (
+    "Only these attacks, as a comma list such as flips,patch. In an audit --defence takes such a "
+    "list too, as in none,auto. By default, each is all that suit the model."
+)
 
 
 def audit(
@@ -28,7 +34,7 @@ def audit(
     ] = None,
     runs: Annotated[int, typer.Option(min=1, max=1000, help="Runs to average over.")] = 3,
     sample: Annotated[int, typer.Option(min=20, help="Most training rows in a run.")] = 2000,
-    attack: Annotated[str | None, typer.Option(help="Only these attacks, with commas.")] = None,
+    attack: Annotated[str | None, typer.Option(help=_LISTS)] = None,
     seconds: Seconds = None,
     seed: Seed = 0,
     out: Out = None,
@@ -41,7 +47,8 @@ def audit(
     problem = problem_type.from_options(options)
     check_outputs([out], inputs.files_of(problem, data, test))
     training, _ = inputs.training_data(problem, data)
-    with progress(f"audit of {problem.name}") as watch:
+    with progress(f"audit of {problem.name}") as show:
+        tally = _Tally(show, runs)
         steps = auditing.audit(
             problem,
             training,
@@ -52,9 +59,9 @@ def audit(
             most_rows=sample,
             defences=defences,
             attacks=_names(attack),
-            watch=watch,
+            watch=tally.after_step,
         )
-        found = run_steps(steps, seconds=seconds).last
+        found = run_steps(steps, seconds=seconds, watch=tally.after_run).last
     try:
         if as_json:
             print_json(found.summary())
@@ -65,6 +72,25 @@ def audit(
             found.save(out)
     if not found.converged:
         raise typer.Exit(STOPPED_SHORT)
+
+
+class _Tally:
+    """Shows how far the whole audit has come, where each fit knows only its own steps."""
+
+    def __init__(self, show: Watcher, runs: int) -> None:
+        self._show, self._runs, self._started = show, runs, time.monotonic()
+        self._runs_done = self._fits = self._fits_a_run = 0
+
+    def after_step(self, step: int, figures: Mapping[str, float]) -> None:
+        self._fits += step == 1
+        shown = {"run": self._runs_done + 1, "of": self._runs}
+        if self._fits_a_run:
+            left = max(self._fits_a_run * self._runs / self._fits - 1, 0)
+            shown["seconds left"] = round(left * (time.monotonic() - self._started))
+        self._show(self._fits, shown)
+
+    def after_run(self, run: int, figures: Mapping[str, float]) -> None:
+        self._runs_done, self._fits_a_run = run, self._fits // run
 
 
 def _names(listed: str | None) -> list[str]:

@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 DEFENCES = {"auto", "none", "tuned-l2", "walk", "averaged-walks", "trim", "partition"}
@@ -35,3 +37,18 @@ def test_bad_options_are_refused(cli, tables, words, cause):
     done = cli("audit", "logistic", *tables, *words.split())
     assert done.status == 2
     assert cause in done.err
+
+
+def test_progress_is_of_the_whole_audit(cli, tables, monkeypatch):
+    shown = []
+    noting = contextlib.nullcontext(lambda step, figures: shown.append((step, dict(figures))))
+    monkeypatch.setattr("oracular_cli.fits.audit.progress", lambda label: noting)
+    cli("audit", "logistic", *tables, "--defence", "none,walk", "--attack", "flips", "--runs", 2)
+    assert shown[0] == (1, {"run": 1, "of": 2})
+    assert shown[-1] == (8, {"run": 2, "of": 2, "seconds left": 0})
+
+
+def test_the_help_says_that_attacks_and_defences_take_lists(cli):
+    words = " ".join(cli("audit", "mlp", "--help").out.split())
+    assert "comma list" in words
+    assert "--defence takes such a list" in words
