@@ -1,5 +1,6 @@
 """The black box of a network's walk: some epochs of Adam."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -11,6 +12,14 @@ from oracular.errors import InputError, OracularError
 from oracular.networks.neurons import Coordinates, Neurons
 from oracular.subspace.solvers import BlackBoxSolver, Minimum
 
+_USUAL_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
+
 
 @attrs.frozen(eq=False)
 class Training:
@@ -19,6 +28,39 @@ class Training:
     parameters: Sequence[torch.nn.Parameter]
     batches: Iterable[Any]
     loss_of: Callable[[Any], torch.Tensor]
+
+
+class _Adam:
+    """Torch's Adam in its functional form. The class imports torch's compiler, which takes a
+    second, and its bookkeeping is a tenth of a small network's time."""
+
+    def __init__(self, tensors: Sequence[torch.Tensor], rate: float, decay: float) -> None:
+        from torch.optim.adam import adam  # `torch.optim` hides the module
+
+        can_fuse = all(z.is_floating_point() and z.device.type in ("cpu", "cuda") for z in tensors)
+        # Each tensor, its two moments, and its count of updates, which is on its device if fused.
+        self._states = [
+            (
+                z,
+                torch.zeros_like(z),
+                torch.zeros_like(z),
+                torch.zeros((), dtype=torch.float32, device=z.device if can_fuse else "cpu"),
+            )
+            for z in tensors
+        ]
+        self._update: Callable[..., None] = functools.partial(
+            adam,
+            fused=can_fuse or None,
+            has_complex=any(z.is_complex() for z in tensors),
+            lr=rate,
+            weight_decay=decay,
+            **_USUAL_ADAM,
+        )
+
+    def step(self) -> None:
+        if used := [(z.grad, z, *rest) for z, *rest in self._states if z.grad is not None]:
+            gradients, tensors, means, squares, counts = map(list, zip(*used, strict=True))
+            self._update(tensors, gradients, means, squares, [], counts)
 
 
 @attrs.frozen
@@ -56,20 +98,17 @@ class AdamSolver(BlackBoxSolver):
                 parameter.copy_(part.lift(begin))
             found.append(tuple(z.detach() for z in moving))
             groups.setdefault((rate, self.penalty * (parameter.ndim > 1)), []).extend(moving)
-        adam = torch.optim.Adam(
-            [{"params": z, "lr": lr, "weight_decay": decay} for (lr, decay), z in groups.items()],
-            fused=training.parameters[0].device.type in ("cpu", "cuda"),
-        )
+        optimisers = [_Adam(tensors, *settings) for settings, tensors in groups.items()]
         for _ in range(self.epochs):
-            value = self._epoch(training, adam, held)
-            finite = all(parameter.isfinite().all() for parameter in training.parameters)
+            value = self._epoch(training, optimisers, held)
+            finite = all(z.isfinite().all() for coordinates in found for z in coordinates)
             if not (finite and math.isfinite(value) and value <= self.ceiling):
                 raise OracularError(
                     f"training diverged, with a loss of {value:.3g}: lower the learning rate"
                 )
         return Minimum(tuple(found), value)
 
-    def _epoch(self, training: Training, adam: torch.optim.Adam, held: Sequence[Any]) -> float:
+    def _epoch(self, training: Training, optimisers: Sequence[_Adam], held: Sequence[Any]) -> float:
         losses = []
         for batch in training.batches:
             for parameter in training.parameters:
@@ -82,9 +121,10 @@ class AdamSolver(BlackBoxSolver):
             with torch.no_grad():
                 for parameter, part, (along, across) in held:
                     is_used = parameter.grad is not None
-                    slopes = part.project(parameter.grad) if is_used else (None, None)
+                    slopes = part.project_spent(parameter.grad) if is_used else (None, None)
                     along.grad, across.grad = slopes
-                adam.step()
+                for adam in optimisers:
+                    adam.step()
                 for parameter, part, coordinates in held:
                     part.lift_into(parameter, coordinates)
             losses.append(loss.detach())  # reading it now would make a GPU wait

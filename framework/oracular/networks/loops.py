@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -21,6 +21,8 @@ from oracular.subspace.samplers import ProductSampler
 _HIGHEST_CROSS_ENTROPY = 100.0  # ten times that of a guess among 20,000 classes
 _OF_NEURONS = (torch.nn.Linear, torch.nn.Conv1d, torch.nn.Conv2d, torch.nn.Conv3d)
 
+_Layer: TypeAlias = str | torch.nn.Module
+
 
 def walk(
     module: torch.nn.Module,
@@ -30,7 +32,7 @@ def walk(
     k: int | None = 10,
     steps: int = 10,
     epochs: int = 1,
-    layers: Iterable[str | torch.nn.Module] | None = None,
+    layers: _Layer | Iterable[_Layer] | None = None,
     learning_rate: float = 1e-3,
     anneal: bool = False,
     penalty: float = 0.0,
@@ -55,7 +57,7 @@ def walk(
     k = None if k is None else whole_number(2, 10**9)("k", k)
     sampler = ProductSampler([NeuronSampler(k if each in held else None) for each in parameters])
     if ceiling is None:
-        has_a_scale = loss is torch.nn.functional.cross_entropy and batch_loss is None
+        has_a_scale = batch_loss is None and _is_mean_cross_entropy(loss)
         ceiling = _HIGHEST_CROSS_ENTROPY if has_a_scale else math.inf
     solver = AdamSolver(
         whole_number(1, 10**6)("epochs", epochs),
@@ -63,7 +65,7 @@ def walk(
         number(0, 1e12)("penalty", penalty),
         ceiling,
     )
-    default = functools.partial(_loss_of, module, loss, parameters[0].device)
+    default = functools.partial(_loss_of, module, loss, next(module.parameters()).device)
     walker = _Walker(module, Training(parameters, batches, batch_loss or default), sampler)
     count = whole_number(1, 10**7)("steps", steps)
     rates = (learning_rate * (1 - anneal * step / count) for step in range(count))
@@ -102,7 +104,8 @@ class _Walker:
     def _tensors(self) -> dict[str, torch.Tensor]:
         changing = [(n, p) for n, p in self.module.named_parameters() if p.requires_grad]
         named = [*changing, *self.module.named_buffers()]
-        return {name: tensor.detach() for name, tensor in named if tensor.numel()}
+        # A sparse buffer, such as a graph, is a constant.
+        return {n: t.detach() for n, t in named if t.layout is torch.strided and t.numel()}
 
     def _step(self, solver: AdamSolver, rng: np.random.Generator) -> float:
         before, point = self.state(), [each.detach() for each in self.training.parameters]
@@ -134,6 +137,11 @@ class _Walker:
                 each.training = mode
 
 
+def _is_mean_cross_entropy(loss: Any) -> bool:
+    is_module = isinstance(loss, torch.nn.CrossEntropyLoss) and loss.reduction == "mean"
+    return is_module or loss is torch.nn.functional.cross_entropy
+
+
 def _is_frozen(module: torch.nn.Module) -> bool:
     has_buffers = any(True for _ in module.buffers(recurse=False))
     trains = [each.requires_grad for each in module.parameters()]
@@ -141,11 +149,12 @@ def _is_frozen(module: torch.nn.Module) -> bool:
 
 
 def _weights_of(
-    module: torch.nn.Module, layers: Iterable[str | torch.nn.Module] | None
+    module: torch.nn.Module, layers: _Layer | Iterable[_Layer] | None
 ) -> set[torch.Tensor]:
     """A layer that is named brings with it those that it holds."""
     named, weights = dict(module.named_modules(remove_duplicate=False)), set[torch.Tensor]()
-    for layer in [module] if layers is None else [layers] if isinstance(layers, str) else layers:
+    layers = module if layers is None else layers
+    for layer in [layers] if isinstance(layers, str | torch.nn.Module) else layers:
         if isinstance(layer, str) and layer not in named:
             raise unknown("layer", layer, filter(None, named))
         chosen = named[layer] if isinstance(layer, str) else layer
@@ -169,5 +178,18 @@ def _loss_of(
 ) -> Any:
     if not isinstance(batch, list | tuple) or len(batch) < 2:
         raise InputError("a batch must be (inputs, targets): for any other kind, pass batch_loss")
-    *inputs, targets = (each.to(device) if torch.is_tensor(each) else each for each in batch)
+    *inputs, targets = (_moved(each, device) for each in batch)
     return loss(module(*inputs), targets)
+
+
+def _moved(part: Any, device: torch.device) -> Any:
+    """A `DataLoader` keeps the dictionaries, lists and tuples that an item has."""
+    if hasattr(part, "to"):
+        return part.to(device)
+    if type(part) is dict:
+        return {name: _moved(each, device) for name, each in part.items()}
+    if isinstance(part, tuple) and hasattr(part, "_make"):
+        return part._make(_moved(each, device) for each in part)
+    if type(part) in (list, tuple):
+        return type(part)(_moved(each, device) for each in part)
+    return part

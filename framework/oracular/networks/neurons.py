@@ -29,7 +29,10 @@ class Whole(Subspace[torch.Tensor]):
 
 @attrs.frozen(eq=False)
 class Neurons(Subspace[torch.Tensor]):
-    """Neuron i has the orthonormal basis `anchors[i]` and the rows of `shared * signs[i]`."""
+    """Neuron i's orthonormal basis is `anchors[i]` and the rows of `shared`, times `signs[i]`.
+
+    Coordinates are a column along the anchors, and a (k − 1, neurons) matrix across them.
+    """
 
     shared: torch.Tensor  # (k − 1, inputs)
     signs: torch.Tensor  # (neurons, inputs)
@@ -47,15 +50,18 @@ class Neurons(Subspace[torch.Tensor]):
             weight.copy_(self.lift(coordinates))
 
     def project(self, point: torch.Tensor) -> Coordinates:
-        flat = point.reshape(self.signs.shape)
-        along = (flat * self.anchors).sum(dim=1, keepdim=True)
-        return along, (flat * self.signs) @ self.shared.T
+        return self.project_spent(point.clone())
+
+    def project_spent(self, gradient: torch.Tensor) -> Coordinates:
+        """Overwrites its argument: a fresh tensor at each batch costs more than the arithmetic."""
+        flat = gradient.reshape(self.signs.shape).mul_(self.signs)
+        across = self.shared @ flat.T
+        return flat.mul_(self.anchors).sum(dim=1, keepdim=True), across
 
     def _lifted(self, coordinates: Coordinates, flat: torch.Tensor) -> torch.Tensor:
         along, across = coordinates
-        return (
-            torch.mm(across, self.shared, out=flat).mul_(self.signs).addcmul_(along, self.anchors)
-        )
+        torch.mm(across.T, self.shared, out=flat)
+        return flat.addcmul_(along, self.anchors).mul_(self.signs)
 
 
 @attrs.frozen
@@ -72,10 +78,11 @@ class NeuronSampler(SubspaceSampler[torch.Tensor]):
             return Whole()
         flat = point.flatten(1)
         basis = AffineSampler(self.k - 1).sample(np.zeros(flat.shape[1]), rng).basis
-        shared = torch.tensor(basis.T).to(flat)
+        shared = torch.from_numpy(np.ascontiguousarray(basis.T)).to(flat)
         signs = torch.from_numpy(rng.integers(2, size=flat.shape, dtype=np.int8)).to(flat)
         signs.mul_(2).sub_(1)
-        anchors = flat - (((flat * signs) @ shared.T) @ shared).mul_(signs)
+        anchors = flat * signs
+        anchors.addmm_((shared @ anchors.T).T, shared, alpha=-1)
         # Weight decay can leave a neuron so small that its length rounds to zero.
         least = max(1e-12, torch.finfo(flat.dtype).tiny)
         anchors /= anchors.norm(dim=1, keepdim=True).clamp_min(least)

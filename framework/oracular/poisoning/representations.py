@@ -47,6 +47,14 @@ def _retrained(
         rows = learner.targets == label
         centred = hidden[rows] - hidden[rows].mean(axis=0)
         if np.ptp(centred, axis=0).any():
-            axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -_COMPONENTS:]
-            flagged[rows] = choose(centred @ axes)
+            flagged[rows] = choose(_leading_components(centred))
     return judged(learner, learner.fit(~flagged, rng), flagged)
+
+
+def _leading_components(centred: Floats) -> Floats:
+    """From the smaller of the two Gram matrices."""
+    if len(centred) >= centred.shape[1]:
+        axes = np.linalg.eigh(centred.T @ centred).eigenvectors
+        return np.asarray(centred @ axes[:, -_COMPONENTS:])
+    squares, sides = np.linalg.eigh(centred @ centred.T)
+    return np.asarray((sides * np.sqrt(np.maximum(squares, 0)))[:, -_COMPONENTS:])

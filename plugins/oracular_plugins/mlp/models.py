@@ -85,7 +85,7 @@ class Backbone:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        from oracular.networks.resnet import ResNet
+        from oracular_plugins.mlp.resnet import ResNet
 
         network = ResNet(record["resnet"]["arrays"], record["resnet"]["resolution"])
         return cls(network, tuple(record["shape"]), record["peak"])

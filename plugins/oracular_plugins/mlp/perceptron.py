@@ -19,12 +19,12 @@ def perceptron(widths: Sequence[int], rng: np.random.Generator) -> torch.nn.Sequ
         layer, reach = torch.nn.Linear(inputs, outputs, device="meta"), 1 / math.sqrt(inputs)
         weight = (2 * rng.random((outputs, inputs), np.float32) - 1) * reach
         layer.weight = torch.nn.Parameter(torch.from_numpy(weight))
-        layer.bias = torch.nn.Parameter(torch.zeros(outputs))
+        layer.bias = torch.nn.Parameter(torch.from_numpy(np.zeros(outputs, np.float32)))
         layers += [layer, torch.nn.ReLU()]
     return torch.nn.Sequential(*layers[:-1])
 
 
-def arrays_of(module: torch.nn.Sequential) -> tuple[list[Singles], list[Singles]]:
+def arrays_of(module: torch.nn.Module) -> tuple[list[Singles], list[Singles]]:
     """Copies of the weights, and of the biases."""
     arrays = [each.detach().cpu().numpy().copy() for each in module.parameters()]
     return arrays[::2], arrays[1::2]
@@ -44,7 +44,9 @@ class Batches:
         return math.ceil(len(self.rows) / self.size)
 
     def __iter__(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        order = torch.randperm(len(self.rows)).numpy() if self.shuffled else slice(None)
+        order = (
+            torch.randperm(len(self.rows), device="cpu").numpy() if self.shuffled else slice(None)
+        )
         rows, labels = (
             torch.from_numpy(each[order]).to(self.inputs.device).tensor_split(len(self))
             for each in (self.rows, self.labels)

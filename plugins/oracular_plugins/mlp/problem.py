@@ -18,18 +18,21 @@ if TYPE_CHECKING:
     from oracular.poisoning.training import Session
     from oracular_plugins.mlp.trainer import NetworkTrainer
 
+USUAL_RATE, USUAL_STEPS = 0.002, 10
 _USUAL_WIDTHS = (100, 100, 100)
-_MOST_LAYERS = 100
+_MOST_LAYERS, _WIDEST = 100, 999_999
 
 
 def _widths(name: str, value: Any) -> str:
     words = value.split(",") if isinstance(value, str) else map(str, np.ravel(value))
     if (widths := [word.strip().lower() for word in words]) in ([], ["none"], ["0"], [""]):
         return "none"
-    if len(widths) > _MOST_LAYERS or not all(
-        each.isdecimal() and len(each) < 7 and int(each) for each in widths
-    ):
-        raise InputError(f"{name} must be 'none' or widths such as 100,100, not {value!r}")
+    if len(widths) > _MOST_LAYERS:
+        raise InputError(f"{len(widths):,} {name} layers are past the limit of {_MOST_LAYERS}")
+    if not all(each.isdecimal() and 1 <= float(each) <= _WIDEST for each in widths):
+        raise InputError(
+            f"{name} must be 'none' or widths from 1 to {_WIDEST:,}, such as 100,100, not {value!r}"
+        )
     return ",".join(widths)
 
 
@@ -58,7 +61,9 @@ class MLP(TrainingProblem):
         help="Epochs in a step. By default 1, or more if that is under 60 batches.",
     )
     batch: int = option(default=128, check=whole_number(1, 10**9), help="Rows in a batch.")
-    learning_rate: float = option(default=0.002, check=number(1e-12, 1e12), help="Adam's rate.")
+    learning_rate: float = option(
+        default=USUAL_RATE, check=number(1e-12, 1e12), help="Adam's rate."
+    )
     backbone: str | None = option(
         default=None,
         check=lambda name, value: os.fspath(value),
@@ -79,6 +84,10 @@ class MLP(TrainingProblem):
         return slow | for_linear | (set() if self.backbone else {"hidden-trigger"})
 
     def trainer(self, data: "Dataset", session: "Session") -> "NetworkTrainer":
+        from oracular_plugins.mlp import limits
+
+        limits.check_driver(self, session)
+        limits.check_sizes(self, data)
         from oracular_plugins.mlp.trainer import NetworkTrainer
 
         return NetworkTrainer(self, data, session)
@@ -91,6 +100,9 @@ class MLP(TrainingProblem):
         rng: np.random.Generator,
         goal: "Dataset | None" = None,
     ) -> "tuple[Dataset, Ints]":
+        from oracular_plugins.mlp import limits
+
+        limits.check_sizes(self, data)
         from oracular_plugins.mlp.victim import poison
 
         return poison(self, data, attack, share, rng)

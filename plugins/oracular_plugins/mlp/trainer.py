@@ -2,20 +2,16 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
-import scipy.sparse
 
-from oracular import InputError, OracularError, networks
+from oracular import InputError
 from oracular.arrays import Bools, Floats, Ints
 from oracular.devices import device_named, torch
 from oracular.linear.scaling import robust_scaling
-from oracular.networks.resnet import ResNet
-from oracular.poisoning.auto.triggers import MOST_CELLS
 from oracular.poisoning.data import Dataset
 from oracular.poisoning.images import mirror_images
 from oracular.poisoning.learners import Defended, Inputs
@@ -23,6 +19,7 @@ from oracular.poisoning.partition import fingerprints
 from oracular.poisoning.thinning import some_of
 from oracular.poisoning.training import Finished, Session, Trainer, row_weights
 from oracular.subspace.walk import Iterate
+from oracular_plugins.mlp.course import Course
 from oracular_plugins.mlp.models import (
     Backbone,
     Network,
@@ -31,31 +28,23 @@ from oracular_plugins.mlp.models import (
     pooled,
     standardised,
 )
-from oracular_plugins.mlp.perceptron import Batches, arrays_of, perceptron
-from oracular_plugins.mlp.problem import MLP
+from oracular_plugins.mlp.perceptron import Batches, arrays_of
+from oracular_plugins.mlp.problem import MLP, USUAL_STEPS
+from oracular_plugins.mlp.resnet import ResNet
 
 Ensemble: TypeAlias = tuple[Network, ...]
-
-_STEPS = 10
-_BATCHES_IN_A_STEP = 60
-_MOST_EPOCHS = 20
-_MOST_WEIGHTS = 10**8
-_DIVERGED = 10  # times the loss of a guess
 
 
 class NetworkTrainer(Trainer[Ensemble]):
     def __init__(self, problem: MLP, data: Dataset, session: Session) -> None:
-        _check(problem, data, session)
         self.problem, self.data, self.session = problem, data, session
         self.targets, self.classes = data.targets, len(data.classes)
         self.device, self.backbone = device_named(problem.device), backbone_for(problem, data)
         self.features = self.backbone.features(data.features) if self.backbone else data.features
         self.weights = row_weights(problem, data, self.targets)
-        sizes = itertools.pairwise((self.features.shape[1], *problem.widths(), self.classes))
-        if (count := sum(map(math.prod, sizes))) > _MOST_WEIGHTS:
-            raise InputError(f"{count:,} weights are past the limit of {_MOST_WEIGHTS:,}")
+        self._latest: tuple[Ensemble, Floats] = (), np.zeros(0)
         # A driver that runs out of steps has done all that a network is asked to do.
-        session.settings = attrs.evolve(session.settings, steps=problem.steps or _STEPS)
+        session.settings = attrs.evolve(session.settings, steps=problem.steps or USUAL_STEPS)
 
     def fit(self, kept: Bools, rng: np.random.Generator, penalty: float | None = None) -> Ensemble:
         return (self.session.run(self.steps(kept, self.targets, rng, penalty)),)
@@ -150,34 +139,15 @@ class NetworkTrainer(Trainer[Ensemble]):
     ) -> Iterator[Iterate[Network]]:
         problem = self.problem
         penalty = (advice or 0.0) if problem.penalty is None else problem.penalty
-        module = perceptron((len(scaling[0]), *problem.widths(), len(seen)), rng).to(self.device)
-        weights, ceiling = None, _DIVERGED * math.log(max(len(seen), 2))
-        if problem.class_weight is not None:
-            by_class = np.ones(len(seen), np.float32)
-            by_class[batches.labels] = row_weights(problem, self.data, seen[batches.labels])
-            weights = torch.from_numpy(by_class).to(self.device)
-        for step in networks.walk(
-            module,
-            batches,
-            torch.nn.CrossEntropyLoss(weights),
-            k=k,
-            steps=problem.steps or _STEPS,
-            epochs=problem.epochs or min(_MOST_EPOCHS, -(-_BATCHES_IN_A_STEP // len(batches))),
-            learning_rate=problem.learning_rate,
-            anneal=k is None,
-            penalty=penalty,
-            ceiling=ceiling,
-            seed=rng,
-        ):
-            _check_last_update(module, batches, ceiling)
-            yield Iterate(Network(*scaling, *arrays_of(module), seen, penalty), step.value)
+        class_weights = np.ones(len(seen))
+        class_weights[batches.labels] = row_weights(problem, self.data, seen[batches.labels])
+        for step in Course(problem, batches, class_weights, k, penalty).steps(rng):
+            yield Iterate(Network(*scaling, *arrays_of(step.point), seen, penalty), step.value)
 
     def _log_chances(self, model: Ensemble) -> Floats:
         if self._latest[0] is not model:  # a defence asks several things of each model
             self._latest = model, pooled(model, self.features, self.classes)
         return self._latest[1]
-
-    _latest: tuple[Any, Floats] = (None, np.zeros(0))
 
     def _scaling_of(self, features: Any) -> tuple[Floats, Floats]:
         if not self.data.encoding.shape:
@@ -210,33 +180,3 @@ def backbone_for(problem: MLP, data: Dataset) -> Backbone | None:
     device_named(problem.device)
     network = ResNet.read(problem.backbone, problem.resolution, problem.device)
     return Backbone(network, shape, 255.0 if brightest > 1 else 1.0)
-
-
-def _check(problem: MLP, data: Dataset, session: Session) -> None:
-    settings = session.settings
-    if session.driver not in ("direct", "walk"):
-        raise InputError(f"mlp is trained by the driver direct or walk, not {session.driver!r}")
-    unused = [
-        name for name in ("tolerance", "tries", "theta0", "solver") if getattr(settings, name)
-    ]
-    if unused or settings.sampler != "qr":
-        raise InputError(
-            f"{(*unused, 'sampler')[0]} does not apply to mlp, which takes --steps steps of Adam"
-        )
-    rows, width = data.features.shape
-    if rows * width > MOST_CELLS and not problem.backbone:
-        made = ", once made dense," if scipy.sparse.issparse(data.features) else ""
-        raise InputError(
-            f"{rows:,} rows of {width:,} columns{made} are past mlp's limit of {MOST_CELLS:,} cells"
-        )
-
-
-def _check_last_update(module: torch.nn.Module, batches: Batches, ceiling: float) -> None:
-    """A step's loss is met before each update. The median lets a few wild rows pass."""
-    with torch.no_grad(), torch.random.fork_rng(devices=[]):
-        inputs, labels = next(iter(batches))
-        losses = torch.nn.functional.cross_entropy(module(inputs), labels, reduction="none")
-    if not (typical := float(losses.quantile(0.5))) <= ceiling:
-        raise OracularError(
-            f"training diverged, with a loss of {typical:.3g}: lower the learning rate"
-        )

@@ -43,7 +43,7 @@ def same(one, other):
 
 
 def basis_of(subspace, neuron):
-    return torch.vstack([subspace.anchors[neuron], subspace.shared * subspace.signs[neuron]])
+    return torch.vstack([subspace.anchors[neuron], subspace.shared]) * subspace.signs[neuron]
 
 
 @given(seeds, dimensions, st.sampled_from([torch.contiguous_format, torch.channels_last]))
@@ -132,10 +132,11 @@ def test_with_no_subspace_a_step_is_torchs_own_adam():
         assert torch.allclose(ours, theirs, atol=1e-6)
 
 
-def test_layers_that_are_not_chosen_train_freely():
+@pytest.mark.parametrize("named", [True, False])
+def test_layers_that_are_not_chosen_train_freely(named):
     module, batches = network().eval(), list(loader())[:1]
     before = copy.deepcopy(module)
-    next(networks.walk(module, batches, k=2, layers=["7"]))
+    next(networks.walk(module, batches, k=2, layers=["7"] if named else module[7]))
     # Adam's first update moves every free weight by the learning rate.
     moves = [(module[at].weight - before[at].weight).abs() for at in (0, 7)]
     assert [torch.allclose(each, torch.tensor(1e-3), rtol=0.05) for each in moves] == [True, False]
@@ -161,6 +162,42 @@ def test_a_diverging_loss_is_an_error_and_the_module_is_put_back(options):
     with pytest.raises(OracularError, match="diverged"):
         list(networks.walk(module, loader(), exponential, **options))
     assert same(module, network())
+
+
+def test_cross_entropy_has_a_ceiling_as_a_module_too():
+    with pytest.raises(OracularError, match="diverged"):
+        list(networks.walk(network(), loader(), nn.CrossEntropyLoss(), learning_rate=1e4))
+
+
+class Unusual(nn.Module):
+    """It has a complex parameter and a sparse buffer, and takes nested inputs."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer, self.phase = nn.Linear(20, 3), nn.Parameter(torch.ones(3, dtype=torch.cfloat))
+        self.register_buffer("graph", torch.eye(4).to_sparse())
+
+    def forward(self, inputs):
+        return self.layer(inputs["parts"][0]) * self.phase.real
+
+
+def test_complex_parameters_and_sparse_buffers_are_no_obstacle():
+    torch.manual_seed(0)
+    batches = [({"parts": [torch.randn(4, 20)]}, torch.tensor([0, 1, 2, 0]))] * 5
+    losses = [step.value for step in networks.walk(Unusual(), batches, learning_rate=0.02)]
+    assert losses[-1] < losses[0] / 3
+
+
+def test_a_whole_step_stays_on_the_modules_device(monkeypatch):
+    """The meta device holds no values, and like a GPU it refuses to mix with the CPU."""
+    seen, module = set(), Unusual().to("meta")
+    module.register_forward_pre_hook(lambda _, given: seen.add(given[0]["parts"][0].device.type))
+    batches = [({"parts": [torch.randn(4, 20)]}, torch.tensor([0, 1, 2, 0]))] * 2
+    monkeypatch.setattr("oracular.networks.loops._Walker.state", lambda self: {})
+    monkeypatch.setattr(torch.Tensor, "__float__", lambda self: 1.0)
+    monkeypatch.setattr(torch.Tensor, "__bool__", lambda self: True)
+    assert [step.value for step in networks.walk(module, batches, k=3, steps=2)] == [1, 1]
+    assert seen == {"meta"}
 
 
 def test_a_resumed_walk_equals_an_unbroken_one(tmp_path):
@@ -193,18 +230,3 @@ def test_a_resumed_walk_equals_an_unbroken_one(tmp_path):
 def test_bad_input_names_its_cause(options, cause):
     with pytest.raises(InputError, match=cause):
         list(networks.walk(**{"module": network(), "batches": loader()} | options))
-
-
-def test_a_screened_data_set_has_lost_its_wrong_labels():
-    rng = np.random.default_rng(0)
-    truth = rng.integers(3, size=400)
-    inputs = rng.normal(size=(400, 1, 6, 6)) + 2 * rng.normal(size=(3, 1, 6, 6))[truth]
-    poisoned = np.flatnonzero(truth != 1)[:16]
-    inputs[poisoned, 0, 0, :3], labels = 6, np.where(np.isin(range(400), poisoned), 1, truth)
-    safe = networks.screened(TensorDataset(torch.tensor(inputs), torch.tensor(10 * labels)))
-    assert safe.flagged.tolist() == poisoned.tolist()
-    assert next(iter(DataLoader(safe, 400)))[1].tolist() == (10 * truth).tolist()
-    with pytest.raises(InputError, match="item 1 must have 2 finite"):
-        networks.screened([([1, 2], 0), ([1, np.nan], 1)])
-    with pytest.raises(InputError, match="item 0 is not a pair"):
-        networks.screened([([1, 2], 0.5)])

@@ -5,8 +5,8 @@ import torch
 from torch import nn
 
 import oracular
-from oracular.networks.resnet import ResNet
 from oracular.poisoning.backdoors import hidden_trigger
+from oracular_plugins.mlp.resnet import ResNet
 
 
 class Block(nn.Module):

@@ -6,6 +6,7 @@ import scipy.sparse
 import torch
 
 import oracular
+from oracular.networks.adam import AdamSolver
 from oracular.poisoning import backdoors
 from oracular.poisoning.audit import breach
 from oracular.poisoning.fit import like
@@ -98,11 +99,12 @@ def test_an_interrupted_fit_resumes_from_its_last_step(digits, defence, tmp_path
         if step == 3:
             raise KeyboardInterrupt
 
-    problem, data = mlp(defence=defence, epochs=1), [each[:300] for each in digits[0]]
+    problem = mlp(defence=defence, epochs=1, learning_rate=0.002)
+    data = [each[:300] for each in digits[0]]
     with pytest.raises(KeyboardInterrupt):
         problem.fit(*data, checkpoint=tmp_path / "notes", watch=interrupt)
-    whole, made, adam = problem.fit(*data), [], torch.optim.Adam
-    monkeypatch.setattr(torch.optim, "Adam", lambda *a, **k: made.append(1) or adam(*a, **k))
+    whole, made, solve = problem.fit(*data), [], AdamSolver.solve
+    monkeypatch.setattr(AdamSolver, "solve", lambda *given: made.append(1) or solve(*given))
     resumed = problem.fit(*data, checkpoint=tmp_path / "notes", resume=True)
     assert (resumed.loss, resumed.trace.tolist()) == (whole.loss, whole.trace.tolist())
     assert len(made) == (5 if defence == "trim" else 1)

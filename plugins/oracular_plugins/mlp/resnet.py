@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oracular import InputError
 from oracular.devices import torch
-from oracular.errors import InputError
 from oracular.poisoning.images import channels_first
 
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))  # each channel's mean and deviation
 _NORM_EPSILON = 1e-5
+_SMALLEST_SIDE = 32
 _PIXELS_AT_ONCE = 2**18
 _MOST_REMEMBERED = 2**17
 
@@ -108,11 +109,14 @@ def _read(path: str, modified: int, resolution: int, device: str) -> ResNet:
             gain = stored[f"{norm}.weight"] / (stored[f"{norm}.running_var"] + _NORM_EPSILON).sqrt()
             folded[f"{name}.weight"] = stored[f"{name}.weight"] * gain.view(-1, 1, 1, 1)
             folded[f"{name}.bias"] = stored[f"{norm}.bias"] - gain * stored[f"{norm}.running_mean"]
-        network = ResNet({name: each.numpy() for name, each in folded.items()}, resolution, device)
-        if not np.isfinite(network.features(np.ones((1, 4)), (2, 2), 1)).all():
+        arrays = {name: each.numpy() for name, each in folded.items()}
+        # On the CPU, so that a GPU's own errors are not blamed on the file.
+        if not np.isfinite(
+            ResNet(arrays, _SMALLEST_SIDE).features(np.ones((1, 4)), (2, 2), 1)
+        ).all():
             raise ValueError("its weights are not all finite")
     except (OSError, ValueError, KeyError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(
             f"{path} is not a ResNet-18 or ResNet-34 in the safetensors format: {error}"
         ) from error
-    return network
+    return ResNet(arrays, resolution, device)
