@@ -1,5 +1,6 @@
 """The `direct` driver: Newton's method on all of a linear model's weights."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,11 +12,12 @@ from oracular.linear.losses import Local
 from oracular.linear.objective import LinearObjective
 from oracular.running import Status, run_steps
 from oracular.subspace.drivers import Settings
+from oracular.subspace.kinks import Reached, through_stand_ins
 from oracular.subspace.objectives import Objective
 from oracular.subspace.walk import NEGLIGIBLE, Iterate
 
 _DEFAULT_STEPS = 1000
-_SMOOTH_TOLERANCE, _KINKED_TOLERANCE = 1e-9, 1e-6
+_SMOOTH_TOLERANCE = 1e-9
 
 
 def direct(
@@ -24,30 +26,29 @@ def direct(
     """A loss with kinks is reached through smooth stand-ins, until the duality gap is closed."""
     if not isinstance(objective, LinearObjective):
         raise InputError("the direct driver fits only linear models: choose another driver")
-    smooth = objective.smoothed()
-    has_kinks = smooth is not objective
-    default = _KINKED_TOLERANCE if has_kinks else _SMOOTH_TOLERANCE
-    tolerance = default if settings.tolerance is None else settings.tolerance
+    tolerance = settings.tolerance_for(objective, _SMOOTH_TOLERANCE)
     targets, solver = objective.targets, HessianSolver()
     point, scores = start, objective.scores(start)
     floor = NEGLIGIBLE * float(objective.weights @ objective.loss.values(0 * scores, targets))
-    gap, accuracy = float(has_kinks), 0.1
-    for _ in range(settings.steps or _DEFAULT_STEPS):
+    value, accuracy = np.inf, 0.1
+
+    def newton(smooth: LinearObjective) -> Reached:
+        nonlocal point, scores, value, accuracy
         local = smooth.loss.local(scores, targets)
         gradient = smooth.pull_back(local.slopes, point)
         step = solver.solve(smooth, local, -gradient, accuracy)
-        change, descent = objective.scores(step), -float(np.vdot(gradient, step))
+        change, descent = smooth.scores(step), -float(np.vdot(gradient, step))
         length = _line_search(smooth, point, scores, step, change, descent)
         point, scores = point + length * step, scores + length * change
         value = objective.total(objective.loss.values(scores, targets), point)
         size = max(value, floor, 1e-300)
         left = descent / size if length else 0.0
         accuracy = min(0.1, max(left, 1e-8) ** 0.25)
-        # A stand-in is solved only as closely as it stands in.
-        is_solved = has_kinks and left <= max(tolerance, 0.01 * gap)
-        if is_solved and (closer := smooth.tightened(point)):
-            smooth, gap = closer[0], closer[1] / size
-        yield Iterate(point, value, max(left, gap) <= tolerance or value <= floor * tolerance)
+        return Reached(point, size, left)
+
+    steps = through_stand_ins(objective, newton, tolerance)
+    for is_solved in itertools.islice(steps, settings.steps or _DEFAULT_STEPS):
+        yield Iterate(point, value, is_solved or value <= floor * tolerance)
 
 
 def optimum(objective: LinearObjective, start: Floats, tolerance: float | None = None) -> Floats:

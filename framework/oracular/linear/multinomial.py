@@ -10,7 +10,7 @@ from oracular.errors import InputError
 from oracular.linear.direct import optimum
 from oracular.linear.mixtures import MixtureCost
 from oracular.linear.objective import LinearObjective
-from oracular.subspace.descent import descend, has_stalled
+from oracular.subspace.descent import descend, recent_gain
 from oracular.subspace.drivers import Settings
 from oracular.subspace.manifolds import Multinomial
 from oracular.subspace.objectives import Objective
@@ -95,7 +95,7 @@ def _iterates(
         value = reached.value if cost.whole.loss is whole.loss else whole.value(model)
         yield Mixed(model, value, value - least <= allowed, small=small)
         values.append(reached.value)
-        if has_stalled(values, max(allowed, value - least) / 100, _PATIENCE):
+        if recent_gain(values, _PATIENCE) <= max(allowed, value - least) / 100:
             return
 
 

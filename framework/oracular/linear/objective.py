@@ -1,7 +1,7 @@
 """Mean loss + penalty ‖w‖²/2 for a linear model, in full and within subspaces."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -14,8 +14,6 @@ from oracular.subspace.objectives import Derivatives, Objective, Restriction
 from oracular.subspace.samplers import SubspaceSampler
 from oracular.subspace.spaces import Plane, Subspace
 from oracular.subspace.spans import Span
-
-_MOST_STAND_INS = 40
 
 
 @attrs.frozen(eq=False)
@@ -71,11 +69,11 @@ class LinearObjective(Objective):
         gradient = self.pull_back(local.slopes, span.lift(z))
         return [gradient, *span.preconditioner.guesses(self, local, gradient)]
 
-    def smoothed(self) -> "LinearObjective":
+    def smoothed(self) -> Self:
         smooth = self.loss.smoothed()
         return self if smooth is self.loss else attrs.evolve(self, loss=smooth)
 
-    def tightened(self, point: Floats) -> "tuple[LinearObjective, float] | None":
+    def tightened(self, point: Floats) -> tuple[Self, float] | None:
         closer = self.loss.tightened(self.scores(point), self.targets)
         return closer and (attrs.evolve(self, loss=closer[0]), float(self.weights @ closer[1]))
 
@@ -135,7 +133,6 @@ class ProjectedData(Restriction):
     ridge: Floats  # the penalty on each coordinate
     shifts: Floats | None = None  # the scores of the planes' offsets
     paid: Floats | float = 0.0  # and their penalty
-    stand_ins: int = 0
 
     def values(self, z: Floats) -> Floats:
         return self._totals(self.loss.values(self._scores(z), self.whole.targets), z)
@@ -160,17 +157,13 @@ class ProjectedData(Restriction):
             found[at] = least.ravel()
         return found
 
-    def smoothed(self) -> "ProjectedData":
+    def smoothed(self) -> Self:
         smooth = self.loss.smoothed()
         return self if smooth is self.loss else attrs.evolve(self, loss=smooth)
 
-    def tightened(self, z: Floats, tolerance: float) -> "ProjectedData | None":
-        closer = self.loss.tightened(self._scores(z), self.whole.targets)
-        if closer is None or self.stand_ins == _MOST_STAND_INS:
-            return None
-        if (closer[1] @ self.whole.weights <= tolerance * self.values(z)).all():
-            return None
-        return attrs.evolve(self, loss=closer[0], stand_ins=self.stand_ins + 1)
+    def tightened(self, point: Floats) -> tuple[Self, Floats] | None:
+        closer = self.loss.tightened(self._scores(point), self.whole.targets)
+        return closer and (attrs.evolve(self, loss=closer[0]), closer[1] @ self.whole.weights)
 
     def _scores(self, z: Floats) -> Floats:
         scores = self.columns.mT @ z.reshape(*self.columns.shape[:2], -1)

@@ -72,10 +72,10 @@ def descend(
         move = None  # their arrays may be large
 
 
-def has_stalled(values: Sequence[float], gain: float, least: int) -> bool:
-    """The last fifth of the steps, and at least `least` of them, gained no more than `gain`."""
+def recent_gain(values: Sequence[float], least: int) -> float:
+    """Over the last fifth of the steps, and at least `least` of them. Infinite before that."""
     window = max(least, len(values) // 5)
-    return len(values) > window and values[-1 - window] - values[-1] <= gain
+    return values[-1 - window] - values[-1] if len(values) > window else math.inf
 
 
 class GradientCheck(NamedTuple):

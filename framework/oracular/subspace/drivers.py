@@ -20,7 +20,7 @@ from oracular.subspace.walk import Iterate, tries_for, walk
 
 MOST_STEPS = 10**7
 _DEFAULT_STEPS = 20_000
-_DEFAULT_TOLERANCE = 1e-7
+_WALK_TOLERANCE, _KINKED_TOLERANCE = 1e-7, 1e-6
 
 
 @attrs.frozen(kw_only=True)
@@ -35,6 +35,11 @@ class Settings:
     theta0: float | None = option(default=None, check=number(1e-4, 0.5), help="Sets `tries`.")
     sampler: str | SubspaceSampler[Floats] = "qr"
     solver: str | BlackBoxSolver | Callable[..., Any] | None = None
+
+    def tolerance_for(self, objective: Objective, if_smooth: float) -> float:
+        """For a driver that reaches the true minimum."""
+        usual = if_smooth if objective.smoothed() is objective else _KINKED_TOLERANCE
+        return usual if self.tolerance is None else self.tolerance
 
     def sampler_for(self, objective: Objective) -> SubspaceSampler[Floats]:
         if isinstance(self.sampler, SubspaceSampler):
@@ -82,7 +87,7 @@ def walk_driver(
         rng,
         steps=steps,
         tries=tries_for(settings.theta0, steps) if settings.theta0 else settings.tries or 1,
-        tolerance=_DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance,
+        tolerance=_WALK_TOLERANCE if settings.tolerance is None else settings.tolerance,
         # Long enough for every direction to have had several turns.
         patience=1 if settings.k >= len(start) else 8 * math.ceil(len(start) / settings.k),
     )

@@ -3,6 +3,7 @@
 F's gradient has rank one, so a step along it turns a single direction of the subspace.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
@@ -12,8 +13,9 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.errors import InputError, OracularError
-from oracular.subspace.descent import Cost, has_stalled
+from oracular.subspace.descent import Cost, recent_gain
 from oracular.subspace.drivers import Settings
+from oracular.subspace.kinks import Reached, through_stand_ins
 from oracular.subspace.objectives import Objective
 from oracular.subspace.solvers import BlackBoxSolver, Minimum
 from oracular.subspace.spaces import Plane
@@ -22,7 +24,7 @@ from oracular.subspace.tangents import Factored
 from oracular.subspace.walk import NEGLIGIBLE, Iterate
 
 _DEFAULT_STEPS = 20_000
-_SMOOTH_TOLERANCE, _KINKED_TOLERANCE = 1e-10, 1e-6
+_SMOOTH_TOLERANCE = 1e-10
 
 _Turn: TypeAlias = Callable[[Objective, Floats], Floats]
 """Turns the span, given the coordinates of its minimiser, and says where to search from next."""
@@ -117,29 +119,28 @@ def _iterates(
     solver: BlackBoxSolver,
     settings: Settings,
 ) -> Iterator[Iterate[Floats]]:
-    """A function with kinks is reached through smooth stand-ins, as in the direct driver."""
-    smooth = objective.smoothed()
-    has_kinks = smooth is not objective
-    default = _KINKED_TOLERANCE if has_kinks else _SMOOTH_TOLERANCE
-    tolerance = default if settings.tolerance is None else settings.tolerance
-    z, gap, floor = span.project(start), float(has_kinks), None
-    if span.width < start.size:  # the gradient is to be taken at the span's minimiser
-        z = _solve(smooth, span, z, solver).coordinates
-    values: list[float] = []
-    best = None
-    for _ in range(settings.steps or _DEFAULT_STEPS):
-        if span.width < start.size:
-            z = turn(smooth, z)
-        z, value = _solve(smooth, span, z, solver)
+    """Where the function has kinks, a step on a stand-in may raise it: the best point is kept."""
+    tolerance = settings.tolerance_for(objective, _SMOOTH_TOLERANCE)
+    z, floor, best = span.project(start), 0.0, Iterate(start, math.inf)
+    turns = span.width < start.size
+    if turns:  # the gradient is to be taken at the span's minimiser
+        z = _solve(objective.smoothed(), span, z, solver).coordinates
+    current, values = objective, list[float]()
+
+    def step(smooth: Objective) -> Reached:
+        nonlocal z, floor, best, current, values
+        z, value = _solve(smooth, span, turn(smooth, z) if turns else z, solver)
+        current, values = smooth, values if smooth is current else []
         values.append(value)
-        if has_kinks:
+        point = span.lift(z)
+        if smooth is not objective:
             value = float(objective.restrict([span]).values(z[None])[0])
-        if best is None or value <= best.value or not has_kinks:
-            best = Iterate(span.lift(z), value)
+        if smooth is objective or value <= best.value:
+            best = Iterate(point, value)
         floor = floor or NEGLIGIBLE * abs(value)
         size = max(abs(value), floor, 1e-300)
-        is_solved = has_stalled(values, max(tolerance, 0.01 * gap) * size, 2)
-        if is_solved and has_kinks and (closer := smooth.tightened(span.lift(z))):
-            smooth, values, gap, before = closer[0], [], closer[1] / size, gap
-            is_solved = gap <= tolerance and 0.01 * before <= tolerance
+        return Reached(point, size, recent_gain(values, 2) / size)
+
+    steps = through_stand_ins(objective, step, tolerance)
+    for is_solved in itertools.islice(steps, settings.steps or _DEFAULT_STEPS):
         yield attrs.evolve(best, converged=is_solved and solver.monotone and tolerance > 0)

@@ -1,5 +1,6 @@
 """Damped Newton steps, taken in many subspaces at once."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,12 +9,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from oracular.arrays import Floats
+from oracular.subspace.kinks import Reached, through_stand_ins
 from oracular.subspace.objectives import Objective, Restriction
 from oracular.subspace.solvers import BlackBoxSolver, Minimum
 from oracular.subspace.spaces import Subspace
 
 _SUFFICIENT_DECREASE = 1e-4
-_MOST_BACKTRACKS = 40
+_MOST_BACKTRACKS = _MOST_STAND_INS = 40
 _ROUNDING = 1e-11  # of a value: a step that fails to gain so little is lost in noise
 
 
@@ -42,10 +44,13 @@ class NewtonSolver(BlackBoxSolver):
         gap = self.tolerance**0.75
         if (found := small.shortcut(z, gap)) is not None:
             return found
-        smooth: Restriction | None = small.smoothed()
-        while smooth:
-            z, _ = self._descend(smooth, z)
-            smooth = smooth.tightened(z, gap)
+
+        def step(smooth: Restriction) -> Reached:
+            nonlocal z
+            z, values = self._descend(smooth, z)
+            return Reached(z, np.maximum(np.abs(values), 1e-300), 0.0)
+
+        any(itertools.islice(through_stand_ins(small, step, gap), _MOST_STAND_INS))
         return z
 
     def _descend(self, small: Restriction, z: Floats) -> tuple[Floats, Floats]:

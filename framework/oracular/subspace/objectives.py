@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import attrs
 import numpy as np
@@ -19,7 +19,19 @@ Derivatives: TypeAlias = tuple[Floats, Floats, Floats]
 """Values, gradients and Hessians, with one of each for every subspace."""
 
 
-class Restriction(ABC):
+class Kinked:
+    """A function that may have kinks. By default it has none."""
+
+    def smoothed(self) -> Self:
+        """A stand-in with no kinks, for solvers that need curvature."""
+        return self
+
+    def tightened(self, point: Floats) -> tuple[Self, Floats | float] | None:
+        """From a stand-in's minimiser: a closer stand-in, and the duality gap. None if exact."""
+        return None
+
+
+class Restriction(Kinked, ABC):
     """An objective within several subspaces. Row t of `z` holds coordinates in subspace t."""
 
     @abstractmethod
@@ -36,16 +48,8 @@ class Restriction(ABC):
         """The minimisers, where kinks can be dealt with faster than through stand-ins."""
         return None
 
-    def smoothed(self) -> "Restriction":
-        """A stand-in with no kinks, for solvers that need curvature."""
-        return self
 
-    def tightened(self, z: Floats, tolerance: float) -> "Restriction | None":
-        """A closer stand-in, given this one's minimisers; None once they are good enough."""
-        return None
-
-
-class Objective(ABC):
+class Objective(Kinked, ABC):
     """A function to be minimised."""
 
     order: int  # 0 for values alone, 1 with gradients, 2 with Hessians
@@ -75,14 +79,6 @@ class Objective(ABC):
     def directions(self, span: Span, z: Floats) -> list[Floats]:
         """Directions worth searching from a point of the span. The first is the gradient."""
         return [self.gradient(span.lift(z))]
-
-    def smoothed(self) -> "Objective":
-        """A stand-in with no kinks."""
-        return self
-
-    def tightened(self, point: Floats) -> "tuple[Objective, float] | None":
-        """From a stand-in's minimiser: a closer stand-in, and the duality gap. None if exact."""
-        return None
 
 
 @attrs.define
