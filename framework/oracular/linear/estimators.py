@@ -120,8 +120,8 @@ class LinearClassifier(ClassifierMixin, _LinearEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        return np.asarray(self._model.weights.T)
+        return np.asarray(self.result_.confidence * self._model.weights.T)
 
     @property
     def intercept_(self) -> Floats:
-        return np.asarray(self._model.intercepts)
+        return np.asarray(self.result_.confidence * self._model.intercepts)

@@ -9,6 +9,7 @@ import attrs
 import cattrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
 
 from oracular import registry
 from oracular.arrays import Floats, Ints
@@ -86,6 +87,10 @@ class Fit(Result):
     test: Score | None = None
     notes: list[str] = attrs.field(factory=list)
     condensed: Condensed | None = None  # the mixed rows that a multinomial driver trained on
+    kept_loss: float | None = None  # as `loss`, on the rows not flagged; older files lack it
+    confidence: float = attrs.field(  # multiplies the predictor's log-odds
+        default=1.0, validator=[attrs.validators.gt(0), attrs.validators.le(1)]
+    )
 
     @property
     def test_accuracy(self) -> float | None:
@@ -103,7 +108,11 @@ class Fit(Result):
                 f"the model takes {self.encoding.width} columns, not {matrix.shape[1]}"
             )
         self.encoding.check_scale(matrix)
-        return self.predictor.predict(matrix)
+        found = self.predictor.predict(matrix)
+        if self.confidence == 1 or found.scores is None:
+            return found
+        scores = self.confidence * found.scores
+        return attrs.evolve(found, scores=scores, probabilities=softmax(scores, axis=1))
 
     def labels_of(self, answers: NDArray[Any]) -> NDArray[Any]:
         return np.array(self.classes)[answers] if self.classes else answers
@@ -129,7 +138,9 @@ class Fit(Result):
             "parameters": self.parameters,
             "driver": self.driver,
             "loss": self.loss,
+            "kept_loss": self.kept_loss,
             "penalty": self.penalty,
+            "confidence": self.confidence,
             "test_accuracy": test.accuracy,
             "test_recalls": list(test.recalls) or None,
             "test_rmse": test.rmse,

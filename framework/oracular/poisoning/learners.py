@@ -118,6 +118,7 @@ class Defended(Generic[ModelT]):
     suggested: NDArray[Any]
     voting: bool = False
     triggers: Mapping[int, int] = attrs.field(factory=dict)  # rows found with one, by class
+    in_doubt: Bools | None = None  # flagged rows that could yet be natural, and so limit confidence
 
 
 @attrs.frozen(kw_only=True)

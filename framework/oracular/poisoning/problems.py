@@ -36,7 +36,7 @@ def _class_weights(name: str, value: Any) -> Any:
         raise InputError(
             f"{name} must be 'balanced' or like 'yes=5,no=1', not {value!r}"
         ) from error
-    return {label: number(1e-12, 1e12)(name, weight) for label, weight in weights.items()}
+    return {label: number(0, 1e12)(name, weight) for label, weight in weights.items()}
 
 
 @attrs.frozen(kw_only=True)

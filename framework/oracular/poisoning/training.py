@@ -4,7 +4,7 @@ import math
 import os
 import time
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import attrs
@@ -16,6 +16,7 @@ from oracular.checkpoints import recording
 from oracular.errors import InputError, unknown
 from oracular.poisoning.components import DEFENCE
 from oracular.poisoning.condensed import Condensed
+from oracular.poisoning.confidence import fit_confidence
 from oracular.poisoning.data import Dataset
 from oracular.poisoning.fit import Fit, Predictor, like
 from oracular.poisoning.learners import Defence, Defended, Learner, ModelT, Plan
@@ -24,6 +25,8 @@ from oracular.poisoning.resuming import NotedSettings, identity
 from oracular.running import Run, Status, Watcher, run_steps
 from oracular.subspace.drivers import Settings, find_driver
 from oracular.subspace.walk import Iterate
+
+_WEIGHTLESS = 1e-12
 
 
 @attrs.define
@@ -110,6 +113,8 @@ def train(
     last = session.last
     status = session.cut_short or (last.status if last else Status.CONVERGED)
     had_set_length = session.settings.steps and session.settings.tolerance is None
+    paid = finished.predictor.penalty_paid()
+    kept_loss = _mean_of_kept(problem, data, trainer, defended) if flagged.size else None
     fit = Fit(
         problem=problem.name,
         parameters=problem.parameters(),
@@ -119,7 +124,9 @@ def train(
         classes=data.classes,
         penalty=finished.penalty,
         mean_loss=finished.mean_loss,
-        loss=finished.mean_loss + finished.predictor.penalty_paid(),
+        loss=finished.mean_loss + paid,
+        kept_loss=(finished.mean_loss if kept_loss is None else kept_loss) + paid,
+        confidence=_confidence(problem, data, finished.predictor, defended),
         flagged=flagged,
         flagged_ids=None if data.ids is None else [data.ids[row] for row in flagged.tolist()],
         flagged_targets=data.targets[flagged],
@@ -130,17 +137,43 @@ def train(
         trace=np.array([figures["loss"] for figures in last.trace] if last else []),
         seconds=time.monotonic() - started,
         condensed=finished.condensed,
-        notes=[*_triggers(defended, data), *data.notes, *(test.notes if test else ())],
+        notes=[*_findings(defended, data), *data.notes, *(test.notes if test else ())],
     )
     return attrs.evolve(fit, test=fit.score_on(test)) if test else fit
 
 
-def _triggers(defended: Defended[Any], data: Dataset) -> list[str]:
-    return [
-        f"{count:,} rows of class {data.classes[label]!r} share a pattern that sets them apart, as "
-        "a backdoor's trigger would: look at the most suspect rows"
-        for label, count in defended.triggers.items()
-    ]
+def _mean_of_kept(
+    problem: TrainingProblem, data: Dataset, trainer: Trainer[ModelT], defended: Defended[ModelT]
+) -> float:
+    kept = ~defended.flagged
+    losses = np.mean([trainer.losses(model)[kept] for model in defended.models], axis=0)
+    return float(row_weights(problem, data, data.targets[kept]) @ losses)
+
+
+def _confidence(
+    problem: TrainingProblem, data: Dataset, predictor: Predictor, defended: Defended[Any]
+) -> float:
+    if defended.in_doubt is None:
+        return 1.0
+    found = predictor.predict(data.features)
+    if found.probabilities is None or found.scores is None:
+        return 1.0
+    rows = ~defended.flagged | defended.in_doubt
+    labels = data.targets[rows]
+    return fit_confidence(found.scores[rows], labels, row_weights(problem, data, labels))
+
+
+def _findings(defended: Defended[Any], data: Dataset) -> Iterator[str]:
+    for label, count in defended.triggers.items():
+        yield (
+            f"{count:,} rows of class {data.classes[label]!r} share a pattern that sets them "
+            "apart, as a backdoor's trigger would: look at the most suspect rows"
+        )
+    if data.classes and (count := np.sum(defended.flagged & (defended.suggested == data.targets))):
+        yield (
+            f"the suggested label is the given one for {count:,} of the flagged rows: check their "
+            "values and their source, and keep them if those are sound"
+        )
 
 
 def row_weights(problem: TrainingProblem, data: Dataset, targets: Ints) -> Floats:
@@ -152,7 +185,11 @@ def row_weights(problem: TrainingProblem, data: Dataset, targets: Ints) -> Float
         names = [str(label) for label in data.classes]
         if strange := [name for name in chosen if name not in names]:
             raise unknown("class", strange[0], names)
-        weights = np.array([chosen.get(name, 1.0) for name in names])[targets]
+        by_class = np.array([chosen.get(name, 1.0) for name in names])
+        if not by_class.any():
+            raise InputError("class_weight gives every class the weight 0")
+        # A part or a batch may hold only weightless rows, and still needs a mean loss.
+        weights = np.where(by_class, by_class, _WEIGHTLESS * by_class.max())[targets]
     elif chosen is not None:
         weights = 1 / np.bincount(targets)[targets]
     return np.asarray(weights / weights.sum())

@@ -18,12 +18,13 @@ def auto(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defe
         return _against_backdoors(learner, inputs, rng)
     sketch = learner.sketch(rng)
     if learner.classes:
-        verdict = screen_labels(sketch, learner.targets, learner.classes, rng)
+        verdict = screen_labels(sketch, learner.targets, learner.classes, rng, sparing=True)
     else:
         verdict = screen_values(sketch, learner.targets, rng)
     flagged = verdict.suspicion > 0.5
     model = learner.fit(~flagged, rng, verdict.penalty)
-    return Defended([model], flagged, verdict.suspicion, learner.predict(model))
+    suggested = learner.predict(model)
+    return Defended([model], flagged, verdict.suspicion, suggested, in_doubt=verdict.in_doubt)
 
 
 def _against_backdoors(

@@ -15,22 +15,27 @@ import numpy as np
 from oracular.arrays import Bools, Floats, Ints
 from oracular.poisoning.auto.noise import Noise, chance_of_lower_group, clean_slope, fit_noise
 from oracular.poisoning.auto.probes import CLUMPED, Probe, Verdict, elbow_room, ridge_probe
+from oracular.poisoning.auto.suspects import Suspects
 from oracular.poisoning.learners import Sketch
 
 _Weights: TypeAlias = Floats | Bools
 
 _STRENGTHS = np.array([0.003, 0.03, 0.1, 0.3, 1, 3, 10, 30])
-_ROUNDS = 4
+_REFITS = 3
 _CORE = 0.75  # the share of rows that a rival is grown from
 _REMOTE, _ABSURD = 30, 1000  # times the usual distance from the middle
 _RARE = 0.2  # of an even share of the rows
 _WELL_EXPLAINED = 0.94  # a mean support that no rival could raise by enough
 _HEAVY_NOISE = 0.15
+_LEAST_SPREAD = 0.03  # what the steepest slope that is tried stands for
 
 
-def screen_labels(sketch: Sketch, labels: Ints, classes: int, rng: np.random.Generator) -> Verdict:
+def screen_labels(
+    sketch: Sketch, labels: Ints, classes: int, rng: np.random.Generator, *, sparing: bool = False
+) -> Verdict:
+    """With `sparing`, the suspects are kept unless there are grounds to think them unnatural."""
     screen = _Screen(sketch, labels, classes)
-    first = screen.settle()
+    plain, first = screen.settle()
     room = elbow_room(sketch.features, 0.02 / max(classes - 1, 1), rng)
 
     def standing(rival: Noise) -> float:
@@ -41,8 +46,17 @@ def screen_labels(sketch: Sketch, labels: Ints, classes: int, rng: np.random.Gen
     believed = max([first, *screen.rivals(first, room)], key=standing)
     if believed is not first:
         believed = max([believed, screen.grow(believed.wrong <= 0.5)], key=standing)
-    suspicion = screen.reprieve(believed.wrong, room)
-    return Verdict(suspicion, screen.penalty(suspicion <= 0.5))
+    for noise in [first] if believed is first else [believed, first]:
+        suspicion = screen.reprieve(noise.wrong, room)
+        rows = (suspicion > 0.5) & ~screen.remote
+        if not (sparing and rows.any()):
+            return Verdict(suspicion, screen.penalty(suspicion <= 0.5))
+        suspects = Suspects(rows, labels, sketch.features, room, screen.overlap, plain, noise)
+        if suspects.are_planted():
+            return Verdict(suspicion, screen.penalty(suspicion <= 0.5))
+        if suspects.are_wrong(screen.merit(noise, first, room)):
+            return Verdict(suspicion, screen.penalty(suspicion <= 0.5), in_doubt=rows)
+    return Verdict(np.where(screen.remote, 1, suspicion / 2), screen.penalty(~screen.remote))
 
 
 @attrs.frozen(eq=False)
@@ -77,18 +91,18 @@ class _Screen:
         equal, alike = np.bincount(cells)[cells], np.bincount(pairs)[pairs]
         return np.asarray((equal - alike) / np.maximum(equal - 1, 1))
 
-    def settle(self) -> Noise:
-        """Starts from every row, and weighs each by the chance that its label is right."""
+    def settle(self) -> tuple[Noise, Noise]:
+        """The fit to every row, and where it ends as each is weighed by its chance to be right."""
         weights = np.ones(len(self.labels))
-        for _ in range(_ROUNDS):
-            noise = self._judge(self._scores(weights), weights)
+        plain = noise = self._judge(self._scores(weights), weights)
+        for _ in range(_REFITS):
             weights, before = 1 - noise.wrong, weights
             if np.abs(weights - before).mean() < 0.015:
                 break
-        is_shown = noise.evidence > min(0.004 * len(weights), 6)
-        return (
-            noise if is_shown else noise._replace(wrong=np.where(self.remote, 1, noise.wrong / 2))
-        )
+            noise = self._judge(self._scores(weights), weights)
+        if noise.evidence <= min(0.004 * len(weights), 6):
+            noise = noise._replace(wrong=np.where(self.remote, 1, noise.wrong / 2))
+        return plain, noise
 
     def rivals(self, first: Noise, room: Floats) -> Iterator[Noise]:
         clumped = (room < CLUMPED) & ~self.rare
@@ -147,10 +161,12 @@ class _Screen:
         probe = self._probe(kept)
         slope = clean_slope(probe.held_out[kept], self.labels[kept], self._counts(kept))
         spread = probe.error * (2 if self.classes == 2 else 1 / (self.classes - 1))
-        tuned = (self.sketch.ridge or probe.ridge) / (slope**2 * max(spread, 1e-6))
-        # A weaker penalty than the usual 1/rows is believed by half. Dropping rows makes the rest
-        # look easier than they are, which calls for more.
-        return float(max(tuned, tuned**0.5, 0.05) * 3**noisy / kept.sum())
+        tuned = (self.sketch.ridge or probe.ridge) / (slope**2 * max(spread, _LEAST_SPREAD))
+        # A penalty weaker than the usual 1/rows is believed by half, and so is a far stronger one,
+        # which would leave the larger class to win everywhere.
+        believed = max(np.clip(tuned, tuned**0.5, 2.5 * tuned**0.5), 0.05)
+        # Dropping rows makes the rest look easier than they are, which calls for more.
+        return float(believed * 3**noisy / kept.sum())
 
     def grow(self, core: Bools) -> Noise:
         """Refits on the rows that fit best. Weighing softly here would let a group creep back."""

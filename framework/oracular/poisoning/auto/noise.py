@@ -22,8 +22,10 @@ _LEAST_RATE = 1e-3  # keeps the suspicions of a clean class in a useful order
 class Noise(NamedTuple):
     wrong: Floats  # the chance that each label is wrong
     support: Floats  # the chance that the softmax gives to each label
-    agrees: Bools  # the label is the likeliest class
-    evidence: float  # the log-likelihood ratio against ε = 0, in the rows used
+    likeliest: Ints  # the class that the softmax favours
+    agrees: Bools  # that class is the label
+    likelihood: float  # its logarithm, in the rows used
+    evidence: float  # by how much that exceeds the best with ε = 0
 
 
 def fit_noise(scores: Floats, labels: Ints, counts: Floats) -> Noise:
@@ -45,10 +47,13 @@ def fit_noise(scores: Floats, labels: Ints, counts: Floats) -> Noise:
     support = _support(scores, labels, counts, _SLOPES[best])
     stray = np.maximum(rates[best], _LEAST_RATE / classes)[:, labels]
     honest = (1 - rates[best].sum(axis=1, keepdims=True)) * support
+    likeliest = (_SLOPES[best[0]] * scores + np.log(counts)).argmax(axis=1)
     return Noise(
         wrong=beliefs @ (stray * (1 - support) / (honest + stray)),
         support=beliefs @ support,
-        agrees=(_SLOPES[best[0]] * scores + np.log(counts)).argmax(axis=1) == labels,
+        likeliest=likeliest,
+        agrees=likeliest == labels,
+        likelihood=float(totals.max()),
         evidence=float(totals.max() - np.log(chances).sum(axis=1).max()),
     )
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracular.arrays import Floats, Ints
+from oracular.arrays import Bools, Floats, Ints
 from oracular.poisoning.thinning import some_of
 
 CLUMPED = 0.45  # of the usual elbow room
 _REFERENCE_ROWS = 400
 _ROWS_AT_ONCE = 1024
+_NEIGHBOURS, _ASKED = 3, 100
 
 
 class Verdict(NamedTuple):
@@ -17,6 +18,7 @@ class Verdict(NamedTuple):
 
     suspicion: Floats
     penalty: float | None
+    in_doubt: Bools | None = None  # dropped rows that could yet be natural
 
 
 class Probe(NamedTuple):
@@ -78,3 +80,15 @@ def elbow_room(features: Floats, share: float, rng: np.random.Generator) -> Floa
     if typical <= 1e-9 * np.median(lengths):
         return np.ones(count)  # most rows have twins, so having one says nothing
     return np.sqrt(np.maximum(radii, 0) / typical)
+
+
+def clustering(features: Floats, group: Bools) -> float:
+    """A group's share of its own nearest neighbours, less its share of all the rows."""
+    asked = features[np.flatnonzero(group)[some_of(int(group.sum()), _ASKED)]]
+    others = some_of(len(group))
+    references = features[others]
+    lengths = np.vecdot(asked, asked)[:, None] + np.vecdot(references, references)
+    squares = lengths - 2 * asked @ references.T
+    squares[squares <= 1e-9 * lengths] = np.inf  # a row's copies do not vouch for it
+    nearest = np.argpartition(squares, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+    return float(group[others][nearest].mean() - group.mean())

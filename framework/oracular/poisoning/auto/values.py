@@ -7,13 +7,20 @@ only if the other rows become clearly more predictable without them.
 import numpy as np
 
 from oracular.arrays import Bools, Floats
-from oracular.poisoning.auto.probes import CLUMPED, Probe, Verdict, elbow_room, ridge_probe
+from oracular.poisoning.auto.probes import (
+    CLUMPED,
+    Probe,
+    Verdict,
+    clustering,
+    elbow_room,
+    ridge_probe,
+)
 from oracular.poisoning.learners import Sketch
 
 _STRENGTHS = np.array([1e-7, 1e-4, 0.003, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 _CORE = 0.7
 _CORE_TO_SD = 1 / 1.036  # from the 70th percentile of |Gaussian| to its standard deviation
-_OUTLYING, _GROSS = 3.0, 12.0  # standard deviations
+_OUTLYING, _NEAR, _GROSS = 3.0, 5.5, 12.0  # standard deviations
 _CLEARLY_BETTER = 1.2  # ratio of squared errors
 
 
@@ -51,13 +58,33 @@ def screen_values(sketch: Sketch, targets: Floats, rng: np.random.Generator) -> 
     trimmed = plain if is_flat else probe(core).held_out[:, 0]
     sizes = np.where(_curvature(trimmed, targets, sizes > 1), gross, sizes)
     kept = sizes <= 1
-    before, after = np.sum((plain - targets)[kept] ** 2), np.sum(misses(kept)[kept] ** 2)
-    if before < _CLEARLY_BETTER * after:
+    residuals = targets - probe(kept).held_out[:, 0]
+    before, after = np.sum((plain - targets)[kept] ** 2), np.sum(residuals[kept] ** 2)
+    if before < _CLEARLY_BETTER * after or (
+        not kept.all() and _are_a_tail(sketch.features, room, residuals, ~kept)
+    ):
         sizes = gross
     kept = sizes <= 1
     # Columns that the sketch lacks were tuned for along with the poison, if there was any.
     ridge = probe(kept).ridge if sketch.ridge is None else sketch.ridge if kept.all() else 1.0
     return Verdict(sizes / (1 + sizes), ridge / kept.sum())
+
+
+def _are_a_tail(features: Floats, room: Floats, residuals: Floats, outlying: Bools) -> bool:
+    """Whether the outliers only carry on from the other rows, with no gap and not far.
+
+    A skewed error does that to one side, and a curved truth in regions of its own.
+    """
+    sizes = np.abs(residuals)
+    edge, middle = np.quantile(sizes[outlying], [0.25, 0.5])
+    inside, outside = np.histogram(sizes, [edge / 2, edge, 2 * edge])[0]
+    if inside <= outside or middle > _NEAR * residuals[~outlying].std():
+        return False
+    is_skewed = abs(np.sign(residuals[outlying]).mean()) > 0.7
+    # Planted rows are scattered, or tight, or have only each other for neighbours.
+    return bool(np.median(room[outlying]) > 0.7) and (
+        is_skewed or 0.15 < clustering(features, outlying) < 0.4
+    )
 
 
 def _curvature(predictions: Floats, targets: Floats, outlying: Bools) -> Bools:
