@@ -12,7 +12,7 @@ from oracular.arrays import Floats
 from oracular.games.bounds import Bound
 from oracular.games.tables import MeanTable
 
-_CONTOUR = 1e-5
+_CONTOUR = 1e-4
 
 
 def fitting_rng() -> np.random.Generator:

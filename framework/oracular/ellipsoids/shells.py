@@ -26,7 +26,7 @@ def posteriors(precisions: Floats, scores: Floats, radii: Floats) -> tuple[Float
     """
     precisions = np.broadcast_to(precisions, scores.shape)
     logs, means = np.zeros((len(radii), len(scores))), np.zeros((len(radii), *scores.shape))
-    step = max(8 * _ENTRIES_AT_ONCE // (len(radii) * scores.shape[1]), 1)
+    step = max(8 * _ENTRIES_AT_ONCE // max(len(radii) * scores.shape[1], 1), 1)
     for start in range(0, len(scores), step):
         rows = slice(start, start + step)
         logs[:, rows], means[:, rows] = _block(precisions[rows], scores[rows], radii)

@@ -26,6 +26,9 @@ CONFIDENCE = 0.999
 Sampler: TypeAlias = Callable[[Floats, int, np.random.Generator], Floats]
 """Takes one atom and a count, and gives that many independent draws whose mean is its risk."""
 
+JointSampler: TypeAlias = Callable[[int, np.random.Generator], Floats]
+"""Takes a count, and gives that many independent columns. Each row has a mean of its own."""
+
 FIRST_DRAWS = 2048
 _DRAWS_AT_ONCE = 8192
 _PILOT_DRAWS = 128
@@ -188,6 +191,38 @@ def simulated_mean(
         if margin <= precision * abs(mean):
             break
     return Bound(mean - margin, Method.SIMULATION, margin, confidence=CONFIDENCE)
+
+
+def joint_maximum(
+    sample: JointSampler,
+    context: Context,
+    *,
+    precision: float,
+    most_draws: int,
+    first_draws: int = FIRST_DRAWS,
+) -> Bound:
+    """A value above each of some means, where one draw gives a term for all of them.
+
+    Terms that are reweighted have long tails, for which the normal margin is too small. So it
+    gains the second term of Bernstein's inequality, at the largest deviation that was seen.
+    """
+    looks = _doublings(most_draws * context.effort, first_draws)
+    terms = sample(first_draws, context.rng)
+    z, origin = _quantile(looks * len(terms)), terms.mean(axis=1)
+    count, sums, squares, reach = 0, *np.zeros((3, len(terms)))
+    for look in range(looks):
+        terms = (sample(count, context.rng) if look else terms) - origin[:, None]
+        if not np.isfinite(terms).all():
+            raise OracularError("a simulated loss is not finite")
+        count, sums = count + terms.shape[1], sums + terms.sum(axis=1)
+        squares, reach = squares + (terms**2).sum(axis=1), np.maximum(reach, abs(terms).max(axis=1))
+        # Squares about the first mean are never less than those about the latest.
+        means, margins = origin + sums / count, z * (np.sqrt(squares) + z / 3 * reach) / count
+        top = (means + margins).argmax()
+        if means[top] + margins[top] <= means.max() + precision * abs(means.max()):
+            break
+    value = means[top] + margins[top]
+    return Bound(value, Method.SIMULATION, margins[top], Maximum.SEARCHED, CONFIDENCE)
 
 
 def _doublings(most_draws: int, first_draws: int) -> int:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oracular.games.game import Context
-from oracular.games.simulation import simulated_maximum, simulated_mean
+from oracular.games.simulation import joint_maximum, simulated_maximum, simulated_mean
 from oracular.games.strategies import Prior
 
 EFFORT = {"precision": 0.02, "most_draws": 10**7}
@@ -30,3 +30,22 @@ def test_a_small_budget_widens_the_margin():
     )
     assert upper.error > 0.05
     assert upper.value >= 1
+
+
+def test_a_joint_maximum_holds_for_terms_with_a_long_tail():
+    def sample(count, rng):
+        return np.array([[0.9], [1.0]]) * rng.gamma(0.005, 200, count)
+
+    contexts = (Context(np.random.default_rng(seed), 0.1) for seed in range(300))
+    found = [joint_maximum(sample, each, precision=1, most_draws=2048) for each in contexts]
+    assert sum(bound.value < 1 for bound in found) <= 3
+
+
+@given(st.integers(0, 10_000))
+def test_a_joint_maximum_meets_its_precision(seed):
+    def sample(count, rng):
+        return 1e6 + np.array([[0.0], [5e3], [1e4]]) * rng.exponential(size=count)
+
+    context = Context(np.random.default_rng(seed), 0.1)
+    found = joint_maximum(sample, context, precision=2e-4, most_draws=10**7)
+    assert 1.01e6 <= found.value <= 1.0104e6

@@ -8,27 +8,28 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from oracular.arrays import Floats, Ints
-from oracular.ellipsoids import sampled, shells
+from oracular.ellipsoids import sampled
 from oracular.ellipsoids.ball import ON_SPHERES
 from oracular.games.bounds import Bound
 from oracular.games.domains import Box
 from oracular.games.game import Context, Game
 from oracular.games.grid_search import GridSearch
 from oracular.games.listings import SIMULATED, Listing
+from oracular.games.newton import least_favourable
 from oracular.games.oracles import MaxOracle, Objective
-from oracular.games.simulation import Sampler, simulated_maximum, simulated_mean
+from oracular.games.simulation import JointSampler, joint_maximum
 from oracular.games.strategies import Prior, Rule
-from oracular.games.tables import Actions, MeanTable, Table
-from oracular_plugins.regression.minimax import spectrum
+from oracular.games.tables import Actions, Table
+from oracular_plugins.regression.minimax.pooling import Controls, Mixture
 from oracular_plugins.regression.minimax.problem import Regression
 from oracular_plugins.regression.minimax.ridge_game import RIDGE, TOLERANCE, Posterior, RidgeGame
+from oracular_plugins.regression.minimax.sphere_rule import SphereRule
 
 _MOST_SPHERES = 64
-_TABLE_ENTRIES = 2**22
-_MOST_FITTING_DRAWS = 60_000
-_PILOT_DRAWS = 1024
-_MOST_NUMBERS_DRAWN = 2**24
-_ENTRIES_AT_ONCE = 2**21
+_TABLE_ENTRIES = 2**21
+_FITTING_DRAWS = (512, 16_384)
+_FIRST_DRAWS = 4096
+_MOST_NUMBERS = 2**26
 
 
 def game_of(problem: Regression) -> Game:
@@ -65,25 +66,6 @@ class _Steps(Box):
         return np.asarray(self.points[self.indices(points.reshape(-1, 1))].reshape(points.shape))
 
 
-@attrs.frozen(eq=False)
-class _Draws:
-    """Designs, directions of θ and errors, in the basis of XᵀX."""
-
-    values: Floats
-    directions: Floats
-    errors: Floats
-
-    @classmethod
-    def fresh(cls, problem: Regression, count: int, rng: np.random.Generator) -> "_Draws":
-        values = spectrum.draw(problem.dim, problem.samples, count, rng)
-        directions, errors = rng.standard_normal((2, *values.shape))
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        return cls(values, directions, errors * np.sqrt(values))
-
-    def scores(self, length: Floats) -> Floats:
-        return self.values * self.directions * length + self.errors
-
-
 class SphereGame(RidgeGame):
     """The drivers play on fixed draws and a fixed set of spheres. Bounds come from fresh draws."""
 
@@ -116,123 +98,85 @@ class SphereGame(RidgeGame):
         return GridSearch(4 * self._steps.count, refinements=0)
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound:
-        simulated = simulated_mean(
-            self._sampler(Rule.bayes(prior)),
-            prior,
-            context,
-            precision=context.tolerance / 6,
-            most_draws=_MOST_NUMBERS_DRAWN // (10 + self.problem.dim),
-        )
+        # Any prior gives a bound, and spheres of next to no weight only cost time.
+        prior = prior.only(prior.weights > 1e-5)
+        rule = SphereRule.of(Rule.bayes(prior), self.problem.noise, context.rng)
+        sample = Mixture(self, rule.radii, prior.weights).sampler(rule, context.rng, prior.weights)
+        negated = self._maximum(lambda *how: -sample(*how), context, context.tolerance / 6)
+        simulated = attrs.evolve(negated, value=-negated.value, maximum=None)
         bounds = sampled.widened(simulated), super().lower_bound(prior, context)
         return max(bounds, key=lambda bound: bound.value)
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        """A pilot traces the risk. Each length that could be its top is then scored afresh."""
         if rule.family == RIDGE:
             return super().upper_bound(rule, prior, context)
-        # Among many axes the spheres are further apart, and the risk can peak between them.
-        parts = context.effort * (2 if self.problem.dim > 9 else 1)
-        lengths = _lengths(self.problem.radius, parts * (self._steps.count - 1) + 1)
+        spheres = SphereRule.of(rule, self.problem.noise, context.rng)
+        # The risk can peak between the spheres.
+        count = 2 * context.effort * (self._steps.count - 1) + 1
+        lengths = _lengths(self.problem.radius, count) / self.problem.noise
+        risks, errors = Mixture.leaning_outwards(self, lengths).estimates(spheres, context.rng)
+        curve = CubicSpline(lengths / lengths[-1], risks / risks.max())
+        turns = curve.derivative().roots(extrapolate=False)
+        places = np.union1d(lengths, lengths[-1] * turns[curve(turns, 2) < 0])
+        errors = np.interp(places, lengths, errors)
+        heights = curve(places / lengths[-1]) * risks.max()
+        contenders = heights + 6 * errors >= (heights - 3 * errors).max()
+        places, shares = places[contenders], errors[contenders] + errors.mean() / 4
+        shares[-1] *= 2  # it has neighbours on one side only
+        sample = Mixture(self, places, shares / shares.sum()).sampler(spheres, context.rng)
         # A randomised rule is only reported beside the main one, and is far noisier to score.
         precision = context.tolerance * (1.0 if rule.randomised else 0.25)
-        return self._highest(rule, lengths, context, precision)
+        return sampled.widened(self._maximum(sample, context, precision))
 
     def posterior(self, rule: Rule, rng: np.random.Generator) -> Posterior:
         if rule.family == RIDGE:
             return super().posterior(rule, rng)
-        radii, weights = rule.shared["atoms"][:, 0] / self.problem.noise, rule.members["weights"]
-        radii, weights = radii[weights.any(axis=0)], weights[:, weights.any(axis=0)]
-        step = max(_ENTRIES_AT_ONCE // (len(radii) * self.problem.dim), 1)
-
-        def estimates(values: Floats, scores: Floats) -> Floats:
-            found = np.empty_like(scores)
-            for start in range(0, len(scores), step):
-                rows = slice(start, start + step)
-                logs, means = shells.posteriors(values[rows], scores[rows], radii)
-                if rule.randomised:
-                    found[rows] = MeanTable(logs, means).paired_means(
-                        rng.choice(weights, logs.shape[1])
-                    )
-                else:
-                    found[rows] = _mean_of_members(weights, logs, means)
-            return found
-
-        return estimates
+        return SphereRule.of(rule, self.problem.noise, rng)
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
         if rule.family == RIDGE:
             return super().risk_curve(rule, context)
         lengths = _lengths(self.problem.radius, 26)
-        count = int(np.clip(2**18 // (self._steps.count * self.problem.dim), 128, 4096))
-        draws = _Draws.fresh(self.problem, count, context.rng)
-        posterior = self.posterior(rule, context.rng)
-        risks = [self._losses(posterior, draws, each).mean() for each in lengths[:, None]]
-        return self.beside_baselines(lengths, np.array(risks), SIMULATED)
+        return self.beside_baselines(lengths, self._rough_risks(rule, lengths, context), SIMULATED)
 
     def other_radii(self, rule: Rule, context: Context) -> tuple[float, float]:
         if rule.family == RIDGE:
             return super().other_radii(rule, context)
-        radius = self.problem.radius
-        ranges = np.linspace(0, radius / 2, self._steps.count), np.linspace(radius, 2 * radius, 5)
-        half, twice = (self._highest(rule, each, context, 0.01).value for each in ranges)
-        return half, twice
+        shares = np.append(np.linspace(0, 0.5, self._steps.count // 2 + 3), [1.5, 2])
+        risks = self._rough_risks(rule, self.problem.radius * shares, context)
+        return float(risks[:-2].max()), float(risks[-2:].max())
 
     @functools.cached_property
     def _fitting(self) -> tuple[Floats, Floats, Floats]:
-        """For every sphere: log masses, posterior means less ridge's, and ridge's risk."""
+        """For every sphere: log masses, posterior means less ridge's, and ridge's risk.
+
+        The last is corrected by the controls, with the amounts that suit a first solution.
+        """
         radii = self._steps.points[:, 0] / self.problem.noise
-        total = min(_TABLE_ENTRIES // (len(radii) * self.problem.dim), _MOST_FITTING_DRAWS)
-        # The outer spheres carry most of the prior.
-        shares = 1 + 3 * (radii / self.ratio) ** 2
-        counts = np.ceil(total * shares / shares.sum()).astype(int)
-        draws = _Draws.fresh(self.problem, counts.sum(), sampled.fitting_rng())
-        scores = draws.scores(radii.repeat(counts)[:, None])
-        logs, means = shells.posteriors(draws.values, scores, radii)
-        means -= scores / (draws.values + self.penalty)
-        return sampled.log_masses(logs, counts / counts.sum()), means, self.ridge_risks(radii)
+        count = int(np.clip(_TABLE_ENTRIES // (len(radii) * self.problem.dim), *_FITTING_DRAWS))
+        pool = Mixture.leaning_outwards(self, radii).pool(count, sampled.fitting_rng())
+        masses, risks = pool.log_ratios - math.log(count), self.ridge_risks(radii)
+        rough = sampled.table(masses, pool.offsets, risks)
+        weights, _ = least_favourable(rough, np.full(len(radii), 1 / len(radii)), 1e-3)
+        terms = pool.excess(rough.actions(weights[None]).mean)
+        change = Controls(terms, pool.controls).reduced(terms, pool.controls) - terms
+        return masses, pool.offsets, risks + change.mean(axis=1)
 
     @functools.cached_property
     def _whole_table(self) -> Table:
         return sampled.table(*self._fitting, self.problem.noise**2)
 
-    def _losses(self, posterior: Posterior, draws: _Draws, atom: Floats) -> Floats:
-        """Draws whose mean is the risk: ridge's, plus the posterior mean of the excess loss."""
-        length = atom / self.problem.noise
-        scores = draws.scores(length)
-        best = shells.posteriors(draws.values, scores, length)[1][0]
-        ours, ridge = posterior(draws.values, scores), scores / (draws.values + self.penalty)
-        excess = ((ours - best) ** 2 - (ridge - best) ** 2).sum(axis=1)
-        return np.asarray(self.problem.noise**2 * (self.ridge_risks(length) + excess))
+    def _rough_risks(self, rule: Rule, lengths: Floats, context: Context) -> Floats:
+        noise, rng = self.problem.noise, context.rng
+        mixture = Mixture.leaning_outwards(self, lengths / noise)
+        return noise**2 * mixture.estimates(SphereRule.of(rule, noise, rng), rng)[0]
 
-    def _sampler(self, rule: Rule) -> Sampler:
-        def sample(atom: Floats, count: int, rng: np.random.Generator) -> Floats:
-            draws = _Draws.fresh(self.problem, count, rng)
-            return self._losses(self.posterior(rule, rng), draws, atom)
-
-        return sample
-
-    def _highest(self, rule: Rule, lengths: Floats, context: Context, precision: float) -> Bound:
-        """A pilot on common draws gives a smooth curve. What could be its top is scored afresh."""
-        draws = _Draws.fresh(self.problem, _PILOT_DRAWS, context.rng)
-        posterior = self.posterior(rule, context.rng)
-        losses = np.array([self._losses(posterior, draws, each) for each in lengths[:, None]])
-        curve = CubicSpline(lengths / lengths[-1], losses / losses.mean())
-        mean = CubicSpline(curve.x, curve(curve.x).mean(axis=1))
-        turns = mean.derivative().roots(extrapolate=False)
-        places = np.union1d(curve.x, turns[mean(turns, 2) < 0])
-        behind = curve(places[mean(places).argmax()]) - curve(places)
-        contenders = behind.mean(axis=1) <= 5 * behind.std(axis=1) / math.sqrt(_PILOT_DRAWS)
-        bound = simulated_maximum(
-            self._sampler(rule),
-            lengths[-1] * places[contenders, None],
-            context,
-            precision=precision,
-            most_draws=_MOST_NUMBERS_DRAWN // (10 + self.problem.dim),
+    def _maximum(self, sample: JointSampler, context: Context, precision: float) -> Bound:
+        """In the user's units, from terms at noise 1."""
+        most = _MOST_NUMBERS // (self._steps.count * (10 + self.problem.dim))
+        found = joint_maximum(
+            sample, context, precision=precision, most_draws=most, first_draws=_FIRST_DRAWS
         )
-        return sampled.widened(bound)
-
-
-def _mean_of_members(weights: Floats, logs: Floats, means: Floats) -> Floats:
-    """Posterior weights are averaged first, so that more members cost next to nothing."""
-    weights, mass = np.maximum(weights, 1e-100), np.exp(np.maximum(logs - logs.max(axis=0), -300))
-    shares = mass * (weights.T @ (1 / (weights @ mass))) / len(weights)
-    return np.asarray(np.einsum("ij,ijk->jk", shares, means))
+        scale = self.problem.noise**2
+        return attrs.evolve(found, value=scale * found.value, error=scale * found.error)

@@ -10,6 +10,8 @@ from scipy import stats
 
 import oracular
 from oracular_plugins.regression.minimax import spectrum
+from oracular_plugins.regression.minimax.pooling import Mixture
+from oracular_plugins.regression.minimax.sphere_rule import SphereRule
 
 
 @functools.cache
@@ -46,7 +48,8 @@ def test_the_spectrum_has_the_moments_of_a_wishart_matrix(dim, samples):
 def test_the_bracket_overlaps_the_known_value(dim, samples, factor, least, most, ridge):
     solution = solve(dim, samples, factor * math.sqrt(dim), tolerance=None)
     assert solution.gap <= 0.01
-    assert solution.lower <= most and least <= solution.upper
+    # The known values were simulated, with standard errors of up to 0.002.
+    assert solution.lower <= most + 0.001 and least - 0.001 <= solution.upper
     assert solution.baselines["ridge"] == pytest.approx(ridge, abs=0.002)
     assert solution.baselines["ols"] == pytest.approx(dim / (samples - dim - 1))
 
@@ -70,6 +73,24 @@ def test_the_saved_estimator_keeps_under_its_bound(tmp_path, dim, samples, radiu
         risk, error = simulated_risk(saved.estimator, share * radius * direction, samples, noise)
         assert risk <= saved.upper + 4 * error
     assert risk >= saved.lower * 0.98 - 4 * error  # the boundary is always least favourable
+
+
+@pytest.mark.parametrize("size", [(1, 1, 3.0), (4, 2, 2.0), (3, 5, 2.0), (12, 30, 3.0)])
+def test_every_control_has_a_mean_of_zero(size):
+    problem = oracular.problem("regression", dim=size[0], samples=size[1], radius=size[2])
+    mixture = Mixture.leaning_outwards(problem.game(), np.linspace(0, size[2], 4))
+    controls = mixture.pool(30_000, np.random.default_rng(0)).controls
+    assert (abs(controls.mean(axis=1)) <= 4.5 * stats.sem(controls, axis=1)).all()
+
+
+@pytest.mark.parametrize("size", [(1, 1, 3.0), (4, 2, 2.0)])
+def test_pooled_risks_are_those_of_the_estimator_on_raw_rows(size):
+    solution, rng = solve(*size), np.random.default_rng(0)
+    rule, lengths = SphereRule.of(solution.outcome.best.rule, 1.0, rng), np.array([0, 0.9, 2, 4])
+    pooled = Mixture.leaning_outwards(solution.game, lengths).sampler(rule, rng)(8000, rng)
+    for length, terms in zip(lengths, pooled, strict=True):
+        risk, error = simulated_risk(solution.estimator, length * np.eye(size[0])[0], size[1])
+        assert terms.mean() == pytest.approx(risk, abs=4 * math.hypot(error, stats.sem(terms)))
 
 
 def test_least_squares_with_too_few_rows_has_its_stated_risk():
