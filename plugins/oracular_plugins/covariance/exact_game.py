@@ -1,11 +1,9 @@
 """The covariance game in one or two dimensions, where the mean over axes is a Bessel function."""
 
-import functools
 import math
 
 import attrs
 import numpy as np
-from scipy import special
 
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Maximum, Method
@@ -14,19 +12,19 @@ from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch, mesh
 from oracular.games.listings import ESTIMATE, Listing
 from oracular.games.neural.interface import is_network
-from oracular.games.oracles import MaxOracle, Objective
-from oracular.games.quadrature import gauss_legendre, panels
+from oracular.games.oracles import BayesOracle, MaxOracle, Objective
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import Actions, MeanTable
 from oracular.games.tabulated import TableOracle, TabulatedGame
 from oracular_plugins.covariance.base import JAMES_STEIN
 from oracular_plugins.covariance.game import NetworkGame
 from oracular_plugins.covariance.problem import Covariance
+from oracular_plugins.covariance.scatter_grid import Likelihood, ScatterGrid
 
 STEIN = Divergence(lambda a: -np.log(a), lambda a: -1 / a, lambda a: 1 / a**2)
 """Between precisions along one axis."""
 
-_ORDER = 6
+_ATOMS_AT_ONCE = 128
 _RANKS = ("larger", "smaller")
 _DATA_AT_ONCE = 2048
 
@@ -44,42 +42,50 @@ class ExactGame(TabulatedGame, NetworkGame):
         else:
             self.tolerance, self.tidying_rounds = 1e-2, 0
         self.most_atoms, self.resolution = 600, min(0.15 / problem.resolvable, 0.1)
-        self._nodes, self._log_weights = _nodes(problem, fineness)
+        self._grid = ScatterGrid.of(problem, fineness)
 
     def start(self, context: Context) -> Floats:
         count = math.ceil(self.problem.resolvable / 1.6) + 2
         return np.unique(self.domain.from_unit(mesh(count, self.dim)), axis=0)
 
     def table(self, atoms: Floats) -> MeanTable:
-        logs, targets = self._posterior_terms(atoms, self._nodes)
-        logs += self._log_weights
-        logs -= special.logsumexp(logs, axis=1, keepdims=True)
-        residual = np.einsum("an,an->a", np.exp(logs), np.log(targets.prod(axis=2)))
+        logs, targets = self._grid.laws(self._likelihood(atoms))
+        volumes = targets[:, :, 0] * (targets[:, :, 1] if self.dim > 1 else 1)
+        residual = np.einsum("an,an->a", np.exp(np.maximum(logs, -300)), np.log(volumes))
         residual += (atoms - self.domain.middle).sum(axis=1)
         return MeanTable(logs, targets, residual, divergence=STEIN)
 
     def risk(self, actions: Actions) -> Objective:
-        each = super().risk(actions)
+        tangent = STEIN.tangent(actions.mean) + (0 if actions.jitter is None else actions.jitter)
+        weighted = self._grid.weighted(tangent)
 
         def risks(atoms: Floats) -> Floats:
             # A grid on the square meets every sorted spectrum twice.
             distinct, place = np.unique(atoms, axis=0, return_inverse=True)
-            return each(distinct)[place.ravel()]
+            blocks = np.split(distinct, range(_ATOMS_AT_ONCE, len(distinct), _ATOMS_AT_ONCE))
+            means = [self._grid.means(self._likelihood(block), weighted) for block in blocks]
+            found = (distinct - self.domain.middle).sum(axis=1) - np.concatenate(means)
+            return np.asarray(found[place.ravel()])
 
         return risks
 
     def network_risk(self, rule: Rule, context: Context) -> Objective:
         middle = math.exp(self.domain.middle)
         return self.risk(
-            Actions(middle / self.eigenvalues(rule, middle * self._nodes, context.rng))
+            Actions(middle / self.eigenvalues(rule, middle * self._grid.scatter, context.rng))
         )
+
+    def bayes_oracle(self, context: Context) -> BayesOracle:
+        # Half the nodes give risks to about 1e-4, and the certificate has its own.
+        is_rough = self.dim == 2 and context.tolerance >= 1e-3
+        return TableOracle(self._refined(-1) if is_rough else self, context)
 
     def max_oracle(self, context: Context) -> MaxOracle:
         return GridSearch(context.effort * (9 + math.ceil(1.5 * self.problem.resolvable)), 6)
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound:
         rough, fine = (
-            TableOracle(game, context).respond(prior).value
+            prior.weights @ game.rule_risk(Rule.bayes(prior), context)(prior.atoms)
             for game in (self._refined(context.effort), self._refined(context.effort + 1))
         )
         error = _error(rough, fine)
@@ -87,10 +93,9 @@ class ExactGame(TabulatedGame, NetworkGame):
 
     def worst_case(self, rule: Rule, prior: Prior, context: Context) -> Bound:
         search = self.max_oracle(attrs.evolve(context, effort=context.effort + 1))
-        tops = search.maximise(self.rule_risk(rule, context), self.domain, context.rng).points
-        rough, fine = (
-            self._refined(context.effort + more).rule_risk(rule, context)(tops) for more in (0, 1)
-        )
+        risk, finer = (self._refined(context.effort + k).rule_risk(rule, context) for k in (0, 1))
+        peaks = search.maximise(risk, self.domain, context.rng)
+        rough, fine = peaks.values, finer(peaks.points)
         error = _error(rough, fine) + fine.max() * min(context.tolerance, 1e-3) / 50
         return Bound(fine.max() + error, Method.QUADRATURE, error, Maximum.SEARCHED)
 
@@ -100,7 +105,7 @@ class ExactGame(TabulatedGame, NetworkGame):
         middle, weights = math.exp(self.domain.middle), rule.members["weights"]
         precisions = []
         for block in np.split(scatter, range(_DATA_AT_ONCE, len(scatter), _DATA_AT_ONCE)):
-            table = MeanTable(*self._posterior_terms(rule.shared["atoms"], block / middle))
+            table = MeanTable(*self._likelihood(rule.shared["atoms"]).at(block / middle))
             if rule.randomised:
                 chosen = weights[rng.integers(len(weights), size=len(block))]
                 precisions.append(table.paired_means(chosen))
@@ -111,7 +116,15 @@ class ExactGame(TabulatedGame, NetworkGame):
     def rule_risk(self, rule: Rule, context: Context) -> Objective:
         if is_network(rule):
             return self.network_risk(rule, context)
-        return TableOracle(self, context).risk(rule)
+        blocks = self._grid.blocks(self._likelihood(rule.shared["atoms"]))
+        weights = rule.members["weights"]
+        parts = [
+            MeanTable(*block, divergence=STEIN).actions(weights, rule.randomised)
+            for block in blocks
+        ]
+        jitters = [each.jitter for each in parts if each.jitter is not None]
+        means = np.concatenate([each.mean for each in parts])
+        return self.risk(Actions(means, np.concatenate(jitters) if jitters else None))
 
     def rule_table(self, rule: Rule) -> Listing | None:
         if rule.family == JAMES_STEIN.family:
@@ -135,44 +148,9 @@ class ExactGame(TabulatedGame, NetworkGame):
     def _refined(self, fineness: int) -> "ExactGame":
         return ExactGame(self.problem, fineness)
 
-    def _posterior_terms(self, atoms: Floats, scatter: Floats) -> tuple[Floats, Floats]:
-        """The log likelihood, and the mean precision along each of the sample's axes."""
-        precisions = np.exp(self.domain.middle - atoms)
-        logs = (self.freedom * np.log(precisions).sum(axis=1)[:, None] - precisions @ scatter.T) / 2
-        if self.dim == 1:
-            return logs, precisions[:, None] + np.zeros_like(scatter)
-        half = (precisions[:, 1:] - precisions[:, :1]) / 2
-        pull = half * (scatter[:, 0] - scatter[:, 1]) / 2
-        average = special.i0e(pull)
-        mixed = half * (1 - special.i1e(pull) / average)
-        targets = np.stack([precisions[:, :1] + mixed, precisions[:, 1:] - mixed], axis=2)
-        return logs + np.log(average), targets
+    def _likelihood(self, atoms: Floats) -> Likelihood:
+        return Likelihood(np.exp(self.domain.middle - atoms), self.freedom)
 
 
 def _error(rough: Floats | float, fine: Floats | float) -> float:
     return float(2 * np.max(np.abs(rough - fine)) + 1e-9 * np.max(fine))
-
-
-@functools.lru_cache(8)
-def _nodes(problem: Covariance, fineness: int) -> tuple[Floats, Floats]:
-    """Eigenvalues, and the log of their weight and of the density's part that no atom changes."""
-    freedom, reach, tail = problem.freedom, problem.span / 2, 10.0 ** -(8 + 2 * fineness)
-    order, widest = _ORDER + 2 * fineness, min(2.4 * math.sqrt(2 / freedom), 1.2)
-    # Through the trace of the scatter matrix, and that of its inverse.
-    high = reach + math.log(special.chdtri(freedom * problem.dim, tail))
-    low = -reach + math.log(special.gammaincinv(max(freedom + 1 - problem.dim, 1) / 2, tail))
-    knee = -reach + math.log(2 * special.gammaincinv(freedom / 2, 0.01))
-    # Below the knee the density is a plain power, so panels can widen.
-    widening = knee - widest * np.cumsum(1.7 ** np.arange(12))[::-1]
-    breaks = np.concatenate([[low], widening[widening > low], panels(knee, high, widest)])
-    logs, weights = gauss_legendre(breaks, order)
-    if min(problem.dim, freedom) == 1:
-        nodes = np.pad(np.exp(logs)[:, None], [(0, 0), (0, problem.dim - 1)])
-        return nodes, np.log(weights) + logs * freedom * problem.dim / 2
-    below = [gauss_legendre(np.append(breaks[breaks < each], each), order) for each in logs]
-    sizes = [len(each[0]) for each in below]
-    smaller, inner = (np.concatenate(each) for each in zip(*below, strict=True))
-    pairs = np.column_stack([np.repeat(logs, sizes), smaller])
-    nodes = np.exp(pairs)
-    measure = np.repeat(weights, sizes) * inner * (nodes[:, 0] - nodes[:, 1])
-    return nodes, np.log(measure) + (freedom - 1) / 2 * pairs.sum(axis=1)

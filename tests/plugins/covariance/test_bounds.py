@@ -16,7 +16,10 @@ from oracular.games.ftpl import PerturbedLeader
 from oracular.games.game import Context
 from oracular.games.neural.oracle import NeuralOracle
 from oracular.games.strategies import Prior
+from oracular.games.tables import Actions
 from oracular_plugins.covariance import chains, usual
+from oracular_plugins.covariance.exact_game import ExactGame
+from oracular_plugins.covariance.scatter_grid import ScatterGrid
 
 
 @functools.cache
@@ -80,6 +83,7 @@ def test_reference_values(samples, condition, low, high, james_stein):
         lambda: solved(2, 1, 10, radius=1e-8),
         lambda: solved(2, 3, 6, radius=500.0, center="mean"),
         lambda: solved(2, 5, 4, "ftpl"),
+        lambda: solved(2, 60, 8),
     ],
 )
 def test_exact_bounds_hold_in_simulation(make):
@@ -104,6 +108,21 @@ def test_with_a_free_scale_the_bound_holds_at_any_scale():
     solution = trained(3, 6, 10, radius="any")
     assert solution.lower <= solution.upper < solution.baselines["james-stein"]
     assert_simulation_agrees(solution, scale=1e-9)
+
+
+@pytest.mark.parametrize("fineness", [1, 3])
+@pytest.mark.parametrize(
+    "size",
+    [(2, 2, 1e6), (2, 6, 1e6), (2, 60, 79), (2, 10**7, 1.0107), (1, 1600, 1e6), (2, 4, 1.01)],
+)
+def test_quadrature_gives_a_known_risk_at_the_widest_limits(size, fineness):
+    dim, samples, condition = size
+    problem = oracular.problem("covariance", dim=dim, samples=samples, condition=condition)
+    game, nodes = ExactGame(problem, fineness), ScatterGrid.of(problem, fineness).scatter
+    assert isinstance(problem.game(), ExactGame)
+    atoms = np.vstack([game.domain.corners(), game.domain.sample(20, np.random.default_rng(0))])
+    empirical = game.risk(Actions(samples / nodes))(atoms)
+    assert empirical == pytest.approx(usual.constant_risks(dim, samples)["empirical"], rel=2e-7)
 
 
 @pytest.mark.parametrize("size", [(1, 3, 30), (2, 1, 10), (2, 8, 16)])
