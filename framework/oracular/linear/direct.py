@@ -18,6 +18,7 @@ from oracular.subspace.walk import NEGLIGIBLE, Iterate
 
 _DEFAULT_STEPS = 1000
 _SMOOTH_TOLERANCE = 1e-9
+_CLOSELY = 1e-5  # the accuracy of a solve that confirms a rough one
 
 
 def direct(
@@ -40,9 +41,15 @@ def direct(
         change, descent = smooth.scores(step), -float(np.vdot(gradient, step))
         length = _line_search(smooth, point, scores, step, change, descent)
         point, scores = point + length * step, scores + length * change
-        value = objective.total(objective.loss.values(scores, targets), point)
+        value = objective.total(losses := objective.loss.values(scores, targets), point)
         size = max(value, floor, 1e-300)
         left = descent / size if length else 0.0
+        # Where a line separates the rows, the few on a kink are far stiffer than the penalty, and
+        # a rough solve sees only them. Its word that little is left is then not taken.
+        is_separated = smooth is not objective and objective.weights @ losses < 0.01 * value
+        if is_separated and left <= tolerance and accuracy > _CLOSELY:
+            accuracy = _CLOSELY
+            return Reached(point, size, 1.0)
         accuracy = min(0.1, max(left, 1e-8) ** 0.25)
         return Reached(point, size, left)
 

@@ -39,6 +39,13 @@ class FewColumns(NamedTuple):
     ridge: Floats
 
 
+class Mixture(NamedTuple):
+    """Amounts of some rows of one class. Their mean stands for them, with their total weight."""
+
+    rows: Ints
+    amounts: Floats
+
+
 class Loss(ABC):
     """A convex loss. Scores have the shape (..., rows, outputs), and targets (rows, outputs).
 
@@ -46,6 +53,7 @@ class Loss(ABC):
     """
 
     link: ClassVar[Link]
+    knows_mixtures: ClassVar[bool] = False  # its stand-ins have `mixtures`, for several outputs
 
     @abstractmethod
     def local(self, scores: Floats, targets: Floats) -> Local: ...
@@ -60,6 +68,10 @@ class Loss(ABC):
     def least(self, small: FewColumns, start: Floats, tolerance: float) -> Floats | None:
         """The minimiser, if this loss has a faster way to it than through its stand-ins."""
         return None
+
+    def mixtures(self, scores: Floats, targets: Floats, weights: Floats) -> list[Mixture]:
+        """From a close stand-in's best scores: mixtures with the true loss's minimiser."""
+        raise NotImplementedError
 
     def tightened(self, scores: Floats, targets: Floats) -> "tuple[Loss, Floats] | None":
         """From a stand-in's best scores: a closer stand-in, and each row's part of the duality gap.

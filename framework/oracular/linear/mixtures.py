@@ -56,7 +56,6 @@ class MixtureCost:
         self.whole, self.solver, self.small_loss = whole, solver, small_loss
         self.guess = whole.zero()  # where the next training starts
         self.mixes_targets = whole.loss.link == "identity"
-        _check_sizes(whole, count)
         self.groups = _groups(whole, count)
         mixtures = [Multinomial(len(group.rows), group.size) for group in self.groups]
         self.manifold = Product([*mixtures, Euclidean(count)])
@@ -81,9 +80,7 @@ class MixtureCost:
     def train(self, point: Sequence[Floats]) -> Trained:
         if self._last is None or self._last.point is not point:
             small = self.condensed(point)
-            span = WithIntercept(Plane(np.linalg.qr(small.design.matrix.T).Q))
-            found = self.solver.solve(small, [span], [span.project(self.guess)])[0]
-            self.guess = span.lift(found.coordinates)
+            span, self.guess = trained_on(small, self.solver, self.guess)
             self._last = Trained(point, small, span, self.guess)
         return self._last
 
@@ -103,6 +100,14 @@ class MixtureCost:
         )
 
 
+def trained_on(
+    small: LinearObjective, solver: BlackBoxSolver, guess: Floats
+) -> tuple[WithIntercept, Floats]:
+    """The span of a few rows, and the minimiser, which lies in it."""
+    span = WithIntercept(Plane(np.linalg.qr(small.design.matrix.T).Q))
+    return span, span.lift(solver.solve(small, [span], [span.project(guess)])[0].coordinates)
+
+
 def _minus_inverse_hessian(trained: Trained, right: Floats) -> Floats:
     """Outside the span of the mixed rows, the penalty is all the curvature that there is."""
     _, small, span, model = trained
@@ -114,7 +119,7 @@ def _minus_inverse_hessian(trained: Trained, right: Floats) -> Floats:
     return answer
 
 
-def _check_sizes(whole: LinearObjective, count: int) -> None:
+def check_sizes(whole: LinearObjective, count: int) -> None:
     (rows, columns), outputs = whole.design.shape, whole.targets.shape[1]
     if not whole.penalty and (count <= columns or whole.loss.link != "identity"):
         raise InputError(f"{count} mixed rows do not settle the weights: give a penalty above 0")

@@ -11,8 +11,8 @@ from oracular.linear.design import Design
 from oracular.linear.losses import FewColumns, Local, Loss, loss_hessian
 from oracular.linear.spans import ScoredSpan, WithinSpan
 from oracular.subspace.objectives import Derivatives, Objective, Restriction
-from oracular.subspace.samplers import SubspaceSampler
-from oracular.subspace.spaces import Plane, Subspace
+from oracular.subspace.samplers import PlaneSampler, SubspaceSampler
+from oracular.subspace.spaces import Plane, Subspace, check_basis_size, check_hessian_size
 from oracular.subspace.spans import Span
 
 
@@ -51,6 +51,11 @@ class LinearObjective(Objective):
         return self.pull_back(self.loss.local(self.scores(point), self.targets).slopes, point)
 
     def adapt(self, sampler: SubspaceSampler[Floats]) -> SubspaceSampler[Floats]:
+        if isinstance(sampler, PlaneSampler):  # refuse before the first draw, which may be slow
+            (rows, columns), outputs = self.design.shape, self.targets.shape[1]
+            width = min(sampler.k, columns)
+            check_basis_size(max(rows, columns), width)
+            check_hessian_size(width * outputs)
         return _InterceptSampler(sampler)
 
     def span(self, shape: tuple[int, ...], width: int) -> ScoredSpan:

@@ -21,8 +21,8 @@ class ScoredSpan(Span):
     """Its members are whole models, intercepts and all, so k numbers serve for any classes."""
 
     def __init__(self, design: Design, shape: tuple[int, ...], width: int) -> None:
-        super().__init__(shape, width)
         check_basis_size(design.shape[0] * shape[1], width)
+        super().__init__(shape, width)
         self.design, self.preconditioner = design, Preconditioner()
         self._scores = np.zeros((width, design.shape[0] * shape[1]))
 

@@ -1,5 +1,6 @@
 """A subspace is a pair of maps between a few coordinates and a point, whatever a point is."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
@@ -17,6 +18,13 @@ _LARGEST_BASIS = 2**29  # entries: 4 GiB
 def check_basis_size(size: int, width: int) -> None:
     if size * width > _LARGEST_BASIS:
         raise InputError(f"a basis of {size:,} by {width:,} is past the limit of 4 GiB: lower k")
+
+
+def check_hessian_size(unknowns: int) -> None:
+    if unknowns > (most := math.isqrt(_LARGEST_BASIS)):
+        raise InputError(
+            f"{unknowns:,} unknowns in a subspace are past the limit of {most:,}: lower k"
+        )
 
 
 class Subspace(ABC, Generic[PointT]):

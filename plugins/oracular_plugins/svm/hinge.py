@@ -4,7 +4,8 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.linear.losses import FewColumns, Local, Loss
+from oracular.linear.losses import FewColumns, Local, Loss, Mixture
+from oracular_plugins.svm.patterns import exact_mixtures
 
 _NARROWEST = 1e-4
 
@@ -13,6 +14,7 @@ class HingeLoss(Loss):
     """max(0, 1 − margin). With more than two classes, the sum for each against the rest."""
 
     link = "margin"
+    knows_mixtures = True
 
     def local(self, scores: Floats, targets: Floats) -> Local:
         slopes = -targets * (scores * targets < 1)
@@ -26,11 +28,16 @@ class HingeLoss(Loss):
 
     def least(self, small: FewColumns, start: Floats, tolerance: float) -> Floats:
         """Each class against the rest is a problem of its own."""
-        from oracular_plugins.svm.interior import least_hinge
+        from oracular_plugins.svm.interior import Margins
+        from oracular_plugins.svm.pooling import least_hinge
 
         columns, shifts, targets, weights, ridge = small
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            columns = columns.take(kept, axis=1)
+            shifts, targets, weights = shifts[kept], targets[kept], weights[kept]
         found = [
-            least_hinge(columns * signs, 1 - signs * shift, weights, ridge, z, tolerance)
+            least_hinge(Margins(columns * signs, 1 - signs * shift, weights, ridge), z, tolerance)
             for signs, shift, z in zip(targets.T, shifts.T, start.T, strict=True)
         ]
         return np.array(found).T
@@ -60,6 +67,10 @@ class RoundedHinge(Loss):
         shares = self._shares(shortfalls)
         gaps = np.maximum(shortfalls, 0) - shares * shortfalls
         return RoundedHinge(max(self.width / 4, _NARROWEST), shares), gaps.sum(axis=-1)
+
+    def mixtures(self, scores: Floats, targets: Floats, weights: Floats) -> list[Mixture]:
+        shortfalls = 1 - scores * targets
+        return exact_mixtures(shortfalls, self._shares(shortfalls), targets.argmax(axis=1), weights)
 
     def _shares(self, shortfalls: Floats) -> Floats:
         return np.minimum(np.maximum(self.anchors + shortfalls / self.width, 0), 1)

@@ -195,3 +195,47 @@ def test_three_classes_on_unlike_scales_condense_to_the_full_fit():
     )
     assert not few.stopped_short
     assert few.loss <= 1.001 * full.loss
+
+
+@given(seeds, st.integers(3, 5), st.sampled_from([1e-3, 0.1]), st.sampled_from([3, 90]))
+def test_a_multiclass_svm_condenses_to_the_full_fit(seed, classes, penalty, columns):
+    data = sample(seed, classes, columns=columns)
+    found = fit("svm", data, "multinomial", penalty=penalty)
+    assert found.status == "converged"
+    assert found.loss == pytest.approx(fit("svm", data, penalty=penalty).loss, rel=1.1e-4)
+
+
+def test_scikit_learn_finds_each_class_of_an_svm_in_the_mixed_rows():
+    features, labels = load_wine(return_X_y=True)
+    features = (features - features.mean(axis=0)) / features.std(axis=0)
+    found = fit("svm", (features, labels), rows=20)
+    few, ours = found.condensed, found.predictor.members[0].scores(features)
+    assert (len(few.weights), found.stopped_short) == (20, False)
+    for label in range(3):
+        peer = SVC(kernel="linear", C=100, tol=1e-9)
+        peer.fit(few.features, few.targets == label, few.weights)
+        assert np.allclose(peer.decision_function(features), ours[:, label], atol=1e-2)
+
+
+def test_too_few_rows_for_an_svms_classes_are_refused_with_the_number_needed():
+    data = sample(0, 4)
+    needed = len(fit("svm", data, "multinomial").condensed.weights)
+    with pytest.raises(oracular.InputError, match=f"need {needed} mixed rows"):
+        fit("svm", data, rows=needed - 1)
+    assert not fit("svm", data, rows=needed).stopped_short
+
+
+@pytest.mark.parametrize(
+    ("driver", "options", "classes", "limit"),
+    [
+        ("walk", {"k": 6000}, 2, "4 GiB"),
+        ("walk", {"k": 3000}, 10, "23,170"),
+        ("grassmann", {"k": 6000}, 2, "4 GiB"),
+        ("multinomial", {"rows": 2000}, 2, "100,000,000"),
+    ],
+)
+def test_a_size_past_its_limit_is_refused_before_any_work(driver, options, classes, limit):
+    data = scipy.sparse.eye_array(100_000, 7000, format="csr"), np.arange(100_000) % classes
+    with pytest.raises(oracular.InputError, match=limit), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Design, "times", None)
+        fit("logistic", data, driver, **options)

@@ -117,3 +117,14 @@ def test_tall_correlated_data_are_fitted_through_sampled_hessians(driver):
     problem = oracular.problem("least-squares", defence="none", penalty=1e-3)
     found = problem.fit(features, targets, driver=driver).predictor.members[0].weights[:, 0]
     assert np.allclose(found, Ridge(3.0).fit(features, targets).coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_svm_on_separable_rows_converges_only_at_the_widest_margin(seed):
+    rng = np.random.default_rng(seed)
+    features = rng.standard_normal((60, 90))
+    labels = (features @ rng.standard_normal(90)).argsort().argsort() // 20
+    peers = [SVC(kernel="linear", C=1e6, tol=1e-8).fit(features, labels == c) for c in range(3)]
+    fit = plain("svm", penalty=1e-9).fit(features, labels)
+    assert not fit.stopped_short
+    assert fit.loss / 1e-9 == pytest.approx(sum(np.sum(p.coef_**2) for p in peers) / 2, rel=1e-3)
