@@ -19,7 +19,9 @@ from oracular.subspace.stepping import (
     Move,
     Probe,
     StepRule,
+    downhill,
 )
+from oracular.subspace.tangents import is_large
 from oracular.subspace.walk import Iterate
 
 Cost: TypeAlias = Callable[[PointT], tuple[float, Any]]
@@ -62,9 +64,13 @@ def descend(
         yield Descended(here.point, here.value, norm <= tolerance, gradient_norm=norm)
         if norm <= tolerance or taken == steps:
             return
+        if heading and heading.slope is not None and is_large(here.gradient):
+            here = here._replace(gradient=None)
         move = heading and _follow(manifold, cost, here, heading, step)
         if move is None:
-            heading = Heading(-1.0 * here.gradient, heading.length if heading else 1 / norm)
+            length, heading = heading.length if heading else 1 / norm, None
+            here = _probe(manifold, cost, here.point) if here.gradient is None else here
+            heading = downhill(here.gradient, length)
             move = _follow(manifold, cost, here, heading, step)
         if move is None:
             return
@@ -123,7 +129,9 @@ def _probe(manifold: Manifold[PointT], cost: Cost[PointT], point: PointT) -> Pro
 def _follow(
     manifold: Manifold[PointT], cost: Cost[PointT], here: Probe, heading: Heading, step: StepRule
 ) -> Move | None:
-    slope = manifold.inner(here.point, here.gradient, heading.tangent)
+    slope = heading.slope
+    if slope is None:
+        slope = manifold.inner(here.point, here.gradient, heading.tangent)
 
     def line(length: float) -> Move:
         end = _probe(manifold, cost, manifold.retract(here.point, length * heading.tangent))

@@ -12,7 +12,7 @@ from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.problems import option, whole_number
 from oracular.subspace.spaces import PointT
-from oracular.subspace.tangents import Factored, Matrix, Parts
+from oracular.subspace.tangents import BLOCK, Factored, Matrix, Parts
 
 _SIZE = whole_number(1, 10**9)
 _LEAST_SHARE = 1e-100  # keeps a mixture off the boundary, and its products from underflowing
@@ -219,17 +219,25 @@ def _frobenius(first: Matrix, second: Matrix) -> float:
     if not isinstance(first, Factored):
         first, second = second, first
     if not isinstance(first, Factored):
-        return float(np.vdot(first, np.asarray(second)))
+        first, second = np.ravel(first), np.ravel(second)
+        is_double = first.dtype == second.dtype == float  # or else `dot` would make copies that are
+        return float(first @ second if is_double else np.einsum("i,i", first, second, dtype=float))
     if isinstance(second, Factored):
         return float(np.vdot(first.left.T @ second.left, first.right.T @ second.right))
     return float(np.vdot(first.left, second @ first.right))
 
 
 def _nearest_orthonormal(columns: Floats) -> Floats:
-    """The polar factor. The Gram matrix gives it fastest, where that loses no digits."""
+    """The polar factor, which may take the place of `columns`.
+
+    The Gram matrix gives it fastest, where that loses no digits.
+    """
     squares, axes = np.linalg.eigh(columns.T @ columns)
     if squares[-1] < 100 * squares[0]:
-        return np.asarray(np.dot(columns, (axes / np.sqrt(squares)) @ axes.T))
+        root, height = (axes / np.sqrt(squares)) @ axes.T, max(256, BLOCK // len(axes))
+        for top in range(0, len(columns), height):
+            columns[top : top + height] = np.dot(columns[top : top + height], root)
+        return columns
     left, _, right = np.linalg.svd(columns, full_matrices=False)
     return np.asarray(left @ right)
 

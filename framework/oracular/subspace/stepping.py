@@ -8,6 +8,7 @@ import attrs
 
 from oracular.problems import number, option
 from oracular.subspace.manifolds import Manifold
+from oracular.subspace.tangents import Blend, is_large
 
 _SUFFICIENT_DECREASE = 1e-4
 _ROUNDING = 1e-14  # of a value
@@ -21,7 +22,7 @@ class Probe(NamedTuple):
 
     point: Any
     value: float
-    gradient: Any  # None where the value is not finite
+    gradient: Any  # None where the value is not finite, or where it was let go
 
 
 class Heading(NamedTuple):
@@ -30,6 +31,12 @@ class Heading(NamedTuple):
     tangent: Any
     length: float
     memory: Any = None  # whatever its `Direction` wants back after the step
+    slope: float | None = None  # if it is known, a large gradient is let go before the step
+
+
+def downhill(gradient: Any, length: float) -> Heading:
+    against = Blend(-1.0, gradient, 0.0, gradient) if is_large(gradient) else -1.0 * gradient
+    return Heading(against, length)
 
 
 @attrs.frozen(eq=False)
@@ -53,7 +60,7 @@ class Move:
         return self.manifold.inner(self.end.point, first, second)
 
     def slope_at_end(self) -> float:
-        return self.inner(self.end.gradient, self.carry(self.heading.tangent))
+        return self.inner(self.end.gradient, self.carry(1.0 * self.heading.tangent))
 
 
 Line: TypeAlias = Callable[[float], Move]
@@ -73,7 +80,7 @@ class Gradient(Direction):
 
     def after(self, move: Move) -> Heading:
         share = max(1 - move.slope_at_end() / move.slope, 1 / _MOST_GROWTH)
-        return Heading(-1.0 * move.end.gradient, move.length / share)
+        return downhill(move.end.gradient, move.length / share)
 
 
 class ConjugateGradient(Direction):
@@ -84,19 +91,26 @@ class ConjugateGradient(Direction):
     """
 
     def after(self, move: Move) -> Heading:
-        step, base = move.length * move.heading.tangent, move.heading.memory
-        if base is not None and move.length == move.heading.length:
-            secant = _Secant.of(move, base.behind * base.stride + step, base.value, base.gradient)
-            if secant.is_parabola:
+        base, is_lean = move.heading.memory, move.start.gradient is None
+        if base is not None and (is_lean or move.length == move.heading.length):
+            secant = _Secant.of(move, _stride(move, base.behind), base.value, base.gradient)
+            if is_lean or secant.is_parabola:
                 return secant.heading()
-        return _Secant.of(move, step, move.start.value, move.start.gradient).heading()
+        return _Secant.of(move, _stride(move, 0), move.start.value, move.start.gradient).heading()
+
+
+def _stride(move: Move, behind: float) -> Any:
+    """The step, and `behind` times the last stride, which is the first part of its heading."""
+    tangent, length = move.heading.tangent, move.length
+    if not isinstance(tangent, Blend):
+        return length * tangent
+    return attrs.evolve(tangent, a=behind + length * tangent.a, b=length * tangent.b).compact()
 
 
 class _Base(NamedTuple):
-    """The interpolated minimum of a line, which lies `behind` times `stride` short of the point."""
+    """The interpolated minimum of a line, which lies `behind` strides short of the point."""
 
     behind: float
-    stride: Any
     value: float
     gradient: Any
 
@@ -125,20 +139,18 @@ class _Secant(NamedTuple):
     def heading(self) -> Heading:
         move, stride, value, gradient, before, after = self
         if not before < min(0, after):
-            return Heading(-1.0 * move.end.gradient, move.length * _MOST_GROWTH)
+            return downhill(move.end.gradient, move.length * _MOST_GROWTH)
         share = before / (before - after)  # of the stride, at which the slope vanishes
         length = move.length * min(max(share, 1 / _MOST_GROWTH), _MOST_GROWTH)
         if self.is_parabola:
-            value, slope = (
-                value + share * before / 2,
-                (1 - share) * gradient + share * move.end.gradient,
-            )
+            value += share * before / 2
         else:
-            share, value, slope = 1.0, move.end.value, move.end.gradient
-        change = move.inner(slope, move.end.gradient) - move.inner(slope, gradient)
-        conjugacy = max(change / (after - before), 0.0)
-        tangent = (conjugacy + (share - 1) / length) * stride + -1.0 * slope
-        return Heading(tangent, length, _Base(1 - share, stride, value, slope))
+            share, value = 1.0, move.end.value
+        at_base = Blend(1 - share, gradient, share, move.end.gradient).compact()
+        along = move.inner(at_base, move.end.gradient)
+        conjugacy = max((along - move.inner(at_base, gradient)) / (after - before), 0.0)
+        tangent = Blend(conjugacy + (share - 1) / length, stride, -1.0, at_base)
+        return Heading(tangent, length, _Base(1 - share, value, at_base), tangent.a * after - along)
 
 
 class StepRule(ABC):
@@ -176,4 +188,5 @@ class Backtracking(StepRule):
                 length /= 2  # values can no longer tell, but slopes still can
             else:
                 return move if left < 1 else None
+            del move  # its arrays may be large
         return None

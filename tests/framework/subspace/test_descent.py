@@ -1,3 +1,6 @@
+import collections
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +9,7 @@ from scipy.optimize import rosen, rosen_der
 from scipy.special import softmax
 
 from oracular import InputError, OracularError
+from oracular.subspace import tangents
 from oracular.subspace.descent import descend
 from oracular.subspace.manifolds import Euclidean, Grassmann, Multinomial
 from oracular.subspace.stepping import Backtracking, ConjugateGradient, Fixed, Gradient
@@ -90,3 +94,35 @@ def test_faults_are_named():
         next(descend(Euclidean(1), lambda x: (np.inf, x), [0.0]))
     with pytest.raises(OracularError, match="diverges"), np.errstate(all="ignore"):
         list(descend(Euclidean(1), lambda x: (x @ x, 2 * x), [1.0], step=Fixed(1e30)))
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1, 1e60])
+@pytest.mark.parametrize("direction", [Gradient(), ConjugateGradient()])
+def test_a_large_descent_holds_five_arrays_and_is_as_exact(direction, scale, monkeypatch):
+    monkeypatch.setattr(tangents, "_LARGE", 1000)
+    monkeypatch.setattr(tangents, "BLOCK", 1000)
+    manifold, sizes = Grassmann(4000, 10), scale * np.r_[[2.0] * 10, np.linspace(0, 1, 3990)]
+    factors = np.repeat(-sizes[:, None], 10, axis=1)
+
+    def cost(basis):
+        slope = factors * basis
+        return np.vdot(slope, basis) / 2, slope
+
+    tracemalloc.start()
+    start = [manifold.random_point(np.random.default_rng(0))]
+    steps = descend(manifold, cost, start.pop(), direction=direction, tolerance=1e-12 * scale)
+    (last,) = collections.deque(steps, maxlen=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert last.converged
+    assert np.abs(last.point[10:]).max() < 1e-11
+    # Past the range of single precision, the two arrays that it would halve stay whole.
+    assert peak < (5.95 if scale == 1 else 7.95) * factors.nbytes
+
+
+def test_a_large_descent_follows_a_curved_valley_and_ends_at_a_wrong_gradient(monkeypatch):
+    monkeypatch.setattr(tangents, "_LARGE", 1)
+    *_, last = descend(Euclidean(3), lambda x: (rosen(x), rosen_der(x)), [0, 0, 0], tolerance=1e-8)
+    assert np.allclose(last.point, 1)
+    *_, last = descend(Euclidean(2), lambda x: (x @ x, 2 * x * [1, 3] - 1), [5.0, 1.0])
+    assert not last.converged
