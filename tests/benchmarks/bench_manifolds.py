@@ -326,6 +326,23 @@ def condensing(penalty=0.01):
         )
 
 
+def many_classes(penalty=0.01):
+    from sklearn.datasets import load_digits, load_iris, load_wine
+
+    for load in (load_iris, load_wine, load_digits):
+        data, problem = (
+            load(return_X_y=True),
+            oracular.problem("svm", defence="none", penalty=penalty, scale="each"),
+        )
+        direct, full = timed(problem.fit, *data)
+        seconds, fit = timed(problem.fit, *data, driver="multinomial")
+        print(
+            f"svm, {load.__name__[5:]}, {len(fit.classes)} classes: {len(fit.condensed.weights)} "
+            f"rows, excess loss {fit.loss / full.loss - 1:.0e} (target 1e-3), {seconds:.2f} s; "
+            f"direct {direct:.2f} s"
+        )
+
+
 def many_rows(rows=100_000, columns=50, penalty=0.01):
     rng = np.random.default_rng(0)
     features = rng.standard_normal((rows, columns)) + rng.standard_normal((rows, 1)) / 2
@@ -341,7 +358,7 @@ def many_rows(rows=100_000, columns=50, penalty=0.01):
 
 
 def main():
-    every = (steps, dense, on_f, eigenspace, memory, condensing, many_rows)
+    every = (steps, dense, on_f, eigenspace, memory, condensing, many_classes, many_rows)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))

@@ -4,8 +4,9 @@
     python tests/benchmarks/bench_networks.py digits
     python tests/benchmarks/bench_networks.py FOLDER --rows 20000
 
-A folder holds IDX files. Each seed draws its own rows, trigger, place and target class. `auto` was
-designed on seeds below 2,000. The hidden trigger is measured by `oracular reproduce figure-2.4`.
+With no word it does the first two. A folder holds IDX files. Each seed draws its own rows, trigger,
+place and target class. `auto` was designed on seeds below 2,000.
+The hidden trigger is measured by `oracular reproduce figure-2.4`.
 """
 
 import argparse
@@ -209,7 +210,7 @@ def walk_costs(device):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", help="walk, digits, digits-as-images, or a folder")
+    parser.add_argument("source", nargs="?", help="walk, digits, digits-as-images, or a folder")
     parser.add_argument("--rows", type=int)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=2000)
@@ -219,7 +220,10 @@ def main():
     given = parser.parse_args()
     torch.set_num_threads(1)
     seeds = range(given.first_seed, given.first_seed + given.seeds)
-    if given.source == "walk":
+    if given.source is None:
+        walk_costs(given.device)
+        defend("digits", given.rows, seeds, not given.no_rivals)
+    elif given.source == "walk":
         walk_costs(given.device)
     elif given.unusual:
         unusual(given.source, given.rows, seeds)

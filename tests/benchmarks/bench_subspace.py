@@ -1,8 +1,9 @@
 """The walk beside the same walk on scikit-learn, the attack beside ART's, and large data.
 
-    python tests/benchmarks/bench_subspace.py --mnist FOLDER
+    python tests/benchmarks/bench_subspace.py [--mnist FOLDER]
 
-It needs adversarial-robustness-toolbox. Set OMP_NUM_THREADS=1: times are CPU times.
+The walks on MNIST and the attack are left out without that folder. The attack needs
+adversarial-robustness-toolbox. Set OMP_NUM_THREADS=1: times are CPU times.
 """
 
 import argparse
@@ -72,6 +73,17 @@ def walks(title, features, labels, steps=100):
         )
 
 
+def tall_walks(columns=40):
+    rng = np.random.default_rng(1)
+    for rows in (2000, 20_000):
+        features = rng.standard_normal((rows, columns))
+        labels = features @ rng.standard_normal(columns) + 3 * rng.standard_normal(rows) > 0
+        for name in ("logistic", "svm"):
+            problem = oracular.problem(name, defence="none")
+            seconds, fit = least_time(problem.fit, features, labels, driver="walk", repeats=1)
+            print(f"walk, {name}, {rows:,} by {columns}: {seconds:.2f} s, {len(fit.trace)} steps")
+
+
 def against_art(features, labels):
     from art.attacks.poisoning import PoisoningAttackSVM
     from art.estimators.classification import SklearnClassifier
@@ -123,20 +135,25 @@ def large(rows=100_000):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mnist", type=Path, required=True)
+    parser.add_argument("--mnist", type=Path)
     parser.add_argument("--only", choices=["walk", "attack", "large"])
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    images, digits = read_images(given.mnist)
-    rows = np.flatnonzero(np.isin(digits, (4, 9)))[:800]
-    features, labels = images[rows] / 255, digits[rows] == 9
-    oracular.problem("logistic").fit(features, labels)  # so that imports are not measured
+    if given.only == "attack" and not given.mnist:
+        parser.error("the attack needs --mnist")
+    cells, benign = load_breast_cancer(return_X_y=True)
+    oracular.problem("logistic").fit(cells, benign)  # so that imports are not measured
+    if given.mnist:
+        images, digits = read_images(given.mnist)
+        rows = np.flatnonzero(np.isin(digits, (4, 9)))[:800]
+        features, labels = images[rows] / 255, digits[rows] == 9
     if given.only in (None, "walk"):
-        walks("MNIST, 100 rows", features[:100], labels[:100])
-        walks("MNIST, 800 rows", features, labels)
-        cells, benign = load_breast_cancer(return_X_y=True)
         walks("breast cancer", (cells - cells.mean(axis=0)) / cells.std(axis=0), benign)
-    if given.only in (None, "attack"):
+        if given.mnist:
+            walks("MNIST, 100 rows", features[:100], labels[:100])
+            walks("MNIST, 800 rows", features, labels)
+        tall_walks()
+    if given.only in (None, "attack") and given.mnist:
         against_art(features, labels)
     if given.only in (None, "large"):
         large()

@@ -10,13 +10,13 @@ from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.linear.design import Design
 from oracular.linear.direct import optimum
+from oracular.linear.first_mixtures import by_rivals, by_slopes, near_means
 from oracular.linear.losses import Mixture
 from oracular.linear.mixtures import MixtureCost, check_sizes, trained_on
 from oracular.linear.objective import LinearObjective
 from oracular.subspace.descent import descend, recent_gain
 from oracular.subspace.drivers import Settings
 from oracular.subspace.kinks import Reached, through_stand_ins
-from oracular.subspace.manifolds import Multinomial
 from oracular.subspace.newton import NewtonSolver
 from oracular.subspace.objectives import Objective
 from oracular.subspace.walk import Iterate
@@ -28,7 +28,6 @@ _PATIENCE = 50  # steps
 _WIDE = 0.05, 1.0
 _NARROWEST, _WIDEST_FOR_EXACTNESS = 1e-7, 2e-4
 _MOST_TRIES, _STAND_INS_A_TRY = 4, 15
-_FLATTEST, _FLATTEST_INEXACT = 1e-20, 1e-3  # slopes
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -53,12 +52,12 @@ def multinomial(
         width = min(max(_tolerance(settings) * least, _NARROWEST), _WIDEST_FOR_EXACTNESS)
         cost = _cost(whole, settings, (width, width))
         cost.guess = optimum(cost.whole, best, 1e-14)
-        return _iterates(whole, cost, _by_slopes(cost, cost.guess), settings, least)
+        return _iterates(whole, cost, by_slopes(cost, cost.guess), settings, least)
     if whole.loss.knows_mixtures:
         return _as_the_loss_mixes(whole, best, settings, least)
     cost = _cost(whole, settings, _WIDE)
     cost.guess = optimum(cost.whole, best)
-    return _iterates(whole, cost, _by_rivals(cost, cost.guess), settings, least)
+    return _iterates(whole, cost, by_rivals(cost, cost.guess), settings, least)
 
 
 def multinomial_plain(
@@ -68,7 +67,7 @@ def multinomial_plain(
     whole = _checked(objective, settings)
     cost = _cost(whole, settings, _WIDE)
     least = whole.value(optimum(whole, start))
-    return _iterates(whole, cost, _near_means(cost, rng), settings, least)
+    return _iterates(whole, cost, near_means(cost, rng), settings, least)
 
 
 def _checked(objective: Objective, settings: Settings) -> LinearObjective:
@@ -157,69 +156,3 @@ def _of_mixtures(
         targets=whole.targets[np.repeat([mixture.rows[0] for mixture in mixtures], copies)],
         weights=np.repeat(totals / copies, copies),
     )
-
-
-def _near_means(cost: MixtureCost, rng: np.random.Generator) -> tuple[Floats, ...]:
-    """Random mixtures, which share each class's weight equally."""
-    mixtures = cost.manifold.random_point(rng)[:-1]
-    totals = [cost.whole.weights[group.rows].sum() / group.size for group in cost.groups]
-    return *mixtures, np.log(np.repeat(totals, [group.size for group in cost.groups]))
-
-
-def _by_slopes(cost: MixtureCost, best: Floats) -> tuple[Floats, ...]:
-    """The gradient is a sum of rows times slopes, so rows mixed by those slopes keep it at zero."""
-    whole, parts = cost.whole, []
-    local = whole.loss.local(whole.scores(best), whole.targets)
-    slopes = _steepness(local.slopes)
-    # Slopes of opposite sign would cancel, and only rows on a rounded kink fix the intercept.
-    kinds = local.slopes[:, 0] > 0 if cost.mixes_targets else local.curvatures[:, 0] > 0
-    for group in cost.groups:
-        pulls, own = (whole.weights * slopes)[group.rows], kinds[group.rows]
-        apart = group.size > 1 and all(
-            (slopes[group.rows] > _FLATTEST)[own == kind].any() for kind in (False, True)
-        )
-        pools = [pulls * own, pulls * ~own] if apart else [pulls]
-        counts = [group.size // 2, group.size - group.size // 2] if apart else [group.size]
-        order = np.argsort(slopes[group.rows])
-        amounts = np.empty((len(order), group.size))
-        amounts[order] = np.hstack(
-            [_equal_parts(pool[order], count) for pool, count in zip(pools, counts, strict=True)]
-        )
-        parts.append(amounts)
-    return _weighted(cost, best, parts, _FLATTEST)
-
-
-def _by_rivals(cost: MixtureCost, best: Floats) -> tuple[Floats, ...]:
-    """With more classes, rows mixed by slopes come close if they also share a nearest rival."""
-    whole, parts = cost.whole, []
-    scores = whole.scores(best)
-    slopes = _steepness(whole.loss.local(scores, whole.targets).slopes)
-    rivals = np.where(whole.targets > 0, -np.inf, scores).argmax(axis=1)
-    for group in cost.groups:
-        order = np.lexsort((slopes[group.rows], rivals[group.rows]))
-        amounts = np.empty((len(order), group.size))
-        amounts[order] = _equal_parts((whole.weights * slopes)[group.rows[order]], group.size)
-        parts.append(amounts + 1e-3 * amounts.mean())  # a share of zero could never grow
-    return _weighted(cost, best, parts, _FLATTEST_INEXACT)
-
-
-def _weighted(
-    cost: MixtureCost, best: Floats, parts: Sequence[Floats], flattest: float
-) -> tuple[Floats, ...]:
-    """Mixtures of these amounts, each weighted to pull as hard as its members do together."""
-    mixtures = [Multinomial.normalised(amounts) for amounts in parts]
-    totals = np.concatenate([amounts.sum(axis=0) for amounts in parts])
-    small = cost.condensed([*mixtures, np.zeros(len(totals))])
-    own_slopes = _steepness(small.loss.local(small.scores(best), small.targets).slopes)
-    return *mixtures, np.log(totals / np.maximum(own_slopes, flattest))
-
-
-def _steepness(slopes: Floats) -> Floats:
-    return np.asarray(np.maximum(np.abs(slopes).sum(axis=1), _FLATTEST))
-
-
-def _equal_parts(amounts: Floats, count: int) -> Floats:
-    """Cuts the amounts, laid end to end, into equal parts: a column for each."""
-    ends = np.concatenate([[0], np.cumsum(amounts)])
-    cuts = np.linspace(0, ends[-1], count + 1)
-    return np.asarray(np.diff(np.clip(ends[:, None], cuts[:-1], cuts[1:]), axis=0))

@@ -50,6 +50,9 @@ class LinearObjective(Objective):
     def gradient(self, point: Floats) -> Floats:
         return self.pull_back(self.loss.local(self.scores(point), self.targets).slopes, point)
 
+    def direction_size(self, point: Floats) -> int:
+        return max(self.design.shape)
+
     def adapt(self, sampler: SubspaceSampler[Floats]) -> SubspaceSampler[Floats]:
         if isinstance(sampler, PlaneSampler):  # refuse before the first draw, which may be slow
             (rows, columns), outputs = self.design.shape, self.targets.shape[1]

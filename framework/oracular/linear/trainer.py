@@ -12,6 +12,7 @@ from oracular.arrays import Bools, Floats, Ints
 from oracular.linear.design import Design
 from oracular.linear.direct import optimum
 from oracular.linear.losses import Loss, for_each_class, signs
+from oracular.linear.mixtures import check_sizes
 from oracular.linear.models import LinearModel, LinearPredictor
 from oracular.linear.multinomial import Mixed
 from oracular.linear.objective import LinearObjective
@@ -24,6 +25,7 @@ from oracular.poisoning.partition import fingerprints
 from oracular.poisoning.training import Finished, Session, Trainer, row_weights
 from oracular.subspace.drivers import find_driver, walk_driver
 from oracular.subspace.newton import NewtonSolver
+from oracular.subspace.spaces import check_basis_size
 
 if TYPE_CHECKING:
     from oracular.linear.problems import LinearProblem
@@ -41,6 +43,19 @@ class LinearTrainer(Trainer[LinearModel]):
         self.weights = row_weights(problem, data, self.targets)
         self._condensed: Condensed | None = None  # what the last fit was trained on
         self._scored: tuple[LinearModel, Floats] | None = None
+        self._check_sizes()
+
+    def _check_sizes(self) -> None:
+        """The driver checks them too, but only after a defence has screened the rows."""
+        settings, driver = self.session.settings, self.session.driver
+        raw = LinearObjective(Design(self.data.features), self.coded, self.loss, 1.0, self.weights)
+        if settings.rows:
+            check_sizes(raw, settings.rows)
+        if driver == "walk":
+            settings.sampler_for(raw)
+        elif driver.startswith("grassmann"):
+            unknowns = raw.zero().size
+            check_basis_size(max(self.coded.size, unknowns), min(settings.k, unknowns))
 
     def fit(
         self, kept: Bools, rng: np.random.Generator, penalty: float | None = None

@@ -20,7 +20,7 @@ _COMPONENTS = [
 ]
 _OF_LINEAR_MODELS = [
     ("multinomial", "multinomial", "Learn a few mixed rows that train the same model."),
-    ("multinomial-plain", "multinomial_plain", "The same from random mixtures, with no full fit."),
+    ("multinomial-plain", "multinomial_plain", "The same, starting from random mixtures."),
 ]
 
 

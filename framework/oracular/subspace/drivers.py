@@ -16,10 +16,11 @@ from oracular.subspace.newton import NewtonSolver
 from oracular.subspace.objectives import Objective
 from oracular.subspace.samplers import SubspaceSampler
 from oracular.subspace.solvers import BlackBoxSolver, CallableSolver, ScipySolver
-from oracular.subspace.walk import Iterate, tries_for, walk
+from oracular.subspace.walk import MOST_AT_ONCE, Iterate, tries_for, walk
 
 MOST_STEPS = 10**7
 _DEFAULT_STEPS = 20_000
+_ENTRIES_AT_ONCE = 2**24  # in all the subspaces that are tried together
 _WALK_TOLERANCE, _KINKED_TOLERANCE = 1e-7, 1e-6
 
 
@@ -79,6 +80,7 @@ def walk_driver(
     if settings.tries and settings.theta0:
         raise InputError("give tries or theta0, not both: theta0 sets tries")
     steps = settings.steps or _DEFAULT_STEPS
+    entries = objective.direction_size(start) * min(settings.k, len(start))
     return walk(
         objective,
         start,
@@ -90,4 +92,5 @@ def walk_driver(
         tolerance=_WALK_TOLERANCE if settings.tolerance is None else settings.tolerance,
         # Long enough for every direction to have had several turns.
         patience=1 if settings.k >= len(start) else 8 * math.ceil(len(start) / settings.k),
+        at_once=max(1, min(MOST_AT_ONCE, _ENTRIES_AT_ONCE // entries)),
     )

@@ -64,6 +64,10 @@ class Objective(Kinked, ABC):
     def restrict(self, subspaces: Sequence[Any]) -> Restriction:
         """Does once whatever all evaluations within these subspaces share."""
 
+    def direction_size(self, point: Floats) -> int:
+        """The most numbers that each direction of a subspace takes, in its basis or restriction."""
+        return len(point)
+
     def adapt(self, sampler: SubspaceSampler[Floats]) -> SubspaceSampler[Floats]:
         """The sampler whose subspaces `restrict` takes, given one that draws planes."""
         return sampler

@@ -15,7 +15,7 @@ from oracular.subspace.solvers import BlackBoxSolver, Minimum
 from oracular.subspace.spaces import PointT, Subspace
 
 NEGLIGIBLE = 1e-9  # of a first value: a minimum of zero has no relative accuracy
-_BATCH = 32  # subspaces held at once
+MOST_AT_ONCE = 32  # subspaces that a solver is given together
 
 
 @attrs.frozen(eq=False)
@@ -41,6 +41,7 @@ def walk(
     tries: int = 1,
     tolerance: float = 0.0,
     patience: int = 20,
+    at_once: int = MOST_AT_ONCE,
 ) -> Iterator[Iterate[PointT]]:
     """At each step, minimises in `tries` random subspaces through the point, and keeps the best.
 
@@ -50,7 +51,7 @@ def walk(
     point, floor = start, 0.0
     recent: collections.deque[float] = collections.deque(maxlen=patience + 1)
     for _ in itertools.count() if steps is None else range(steps):
-        found = _search(objective, point, sampler, solver, rng, tries)
+        found = _search(objective, point, sampler, solver, rng, tries, at_once)
         subspace, best = min(found, key=lambda each: (math.isnan(each[1].value), each[1].value))
         if not math.isfinite(best.value):
             raise OracularError(f"the loss became {best.value}: it diverges, or has no minimum")
@@ -96,8 +97,9 @@ def _search(
     solver: BlackBoxSolver,
     rng: np.random.Generator,
     count: int,
+    at_once: int = MOST_AT_ONCE,
 ) -> Iterator[tuple[Subspace[PointT], Minimum]]:
-    for done in range(0, count, _BATCH):
-        subspaces = [sampler.sample(point, rng) for _ in range(min(_BATCH, count - done))]
+    for done in range(0, count, at_once):
+        subspaces = [sampler.sample(point, rng) for _ in range(min(at_once, count - done))]
         starts = [subspace.project(point) for subspace in subspaces]
         yield from zip(subspaces, solver.solve(objective, subspaces, starts), strict=True)

@@ -21,7 +21,7 @@ _LEAST_GAP = 1e-4  # of the value: an interior-point method that starts too clos
 def least_hinge(margins: Margins, z: Floats, tolerance: float) -> Floats:
     # Many rows can be on their margins: copies of a row, or a whole class if the weights are zero.
     tied = np.count_nonzero(np.abs(margins.beyond(z)) < _ON_THE_KINK)
-    count = _ROWS_A_COLUMN * len(z) + 2 * tied
+    count = _ROWS_A_COLUMN * len(z) + 2 * int(tied)
     while count <= _MOST_APART * len(margins.weights):
         z, beyond = _approached(margins, z, count)
         pooled, gap = _pooled(margins, beyond, count)
@@ -51,7 +51,7 @@ def _approached(margins: Margins, z: Floats, count: int) -> tuple[Floats, Floats
         hessian = (columns * (weights[near] / (2 * reach))) @ columns.T + np.diag(ridge)
         step = newton_step(hessian, ridge * z - signed @ pulls)
         change = step @ signed
-        crossing = np.count_nonzero(np.abs(change) > distances)
+        crossing = int(np.count_nonzero(np.abs(change) > distances))
         if 3 * crossing <= count and rounded == count:
             return z + step, beyond + change
         value, rounded = margins.value(z, beyond), min(max(count, crossing // 2), len(beyond) // 2)

@@ -15,8 +15,11 @@ from oracular.linear.design import Design
 from oracular.linear.direct import optimum
 from oracular.linear.losses import signs
 from oracular.linear.mixtures import MixtureCost
+from oracular.linear.multinomial import multinomial
 from oracular.linear.objective import LinearObjective
+from oracular.running import run_steps
 from oracular.subspace.descent import check_gradient, descend
+from oracular.subspace.drivers import Settings
 from oracular.subspace.newton import NewtonSolver
 
 seeds = st.integers(0, 10**6)
@@ -238,4 +241,13 @@ def test_a_size_past_its_limit_is_refused_before_any_work(driver, options, class
     data = scipy.sparse.eye_array(100_000, 7000, format="csr"), np.arange(100_000) % classes
     with pytest.raises(oracular.InputError, match=limit), pytest.MonkeyPatch.context() as patch:
         patch.setattr(Design, "times", None)
-        fit("logistic", data, driver, **options)
+        fit("logistic", data, driver, defence="auto", **options)
+
+
+def test_a_class_with_no_weight_goes_into_no_mixture_of_an_svm():
+    features, labels = sample(0, 4)
+    loss, weights = oracular.problem("svm").loss(), (labels > 0) / 45
+    whole = LinearObjective(Design(features), signs(labels, 4), loss, 0.1, weights)
+    last = run_steps(multinomial(whole, whole.zero(), Settings(), None)).last
+    assert last.converged
+    assert (last.small.targets[:, 0] == -1).all()

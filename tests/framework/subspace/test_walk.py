@@ -8,7 +8,7 @@ import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oracular import BlackBoxSolver, OracularError, SubspaceSampler
+from oracular import BlackBoxSolver, OracularError, SubspaceSampler, minimize
 from oracular.running import run_steps
 from oracular.subspace.newton import NewtonSolver
 from oracular.subspace.objectives import FunctionObjective
@@ -134,3 +134,17 @@ def test_a_point_need_not_be_an_array_nor_a_solver_exact():
 def test_a_diverging_loss_is_an_error():
     with pytest.raises(OracularError, match="diverges"):
         next(walk(lambda word: math.nan, "x", AnyLetter(), Guesser(), np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize(("size", "batches"), [(100, [5]), (700_000, [2, 2, 1])])
+def test_large_subspaces_are_tried_a_few_at_a_time(size, batches):
+    seen = []
+
+    class Counting(BlackBoxSolver):
+        def solve(self, objective, subspaces, starts):
+            seen.append(len(subspaces))
+            return [Minimum(start, 0.0) for start in starts]
+
+    options = {"solver": Counting(), "sampler": "coordinate", "tries": 5}
+    minimize(np.sum, np.zeros(size), steps=1, **options)
+    assert seen == batches
