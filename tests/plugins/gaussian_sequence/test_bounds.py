@@ -168,6 +168,13 @@ def test_the_saved_estimator_keeps_under_its_bound(tmp_path_factory, dim, ratio,
         assert risk >= saved.lower - 4 * error
 
 
+@pytest.mark.parametrize(("dim", "radius"), [(1, 40), (10, 30), (3, 100)])
+def test_ftpl_reaches_its_default_on_a_wide_ball(dim, radius):
+    found, exact = solve(dim, radius, driver="ftpl"), solve(dim, radius)
+    assert found.converged
+    assert found.lower <= exact.upper and exact.lower <= found.upper
+
+
 def test_every_output_of_ftpl_has_its_own_true_bound():
     solution = solve(3, 4, driver="ftpl", tolerance=0.5)
     bounds = solution.summary()["alternatives"]
