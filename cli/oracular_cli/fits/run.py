@@ -29,7 +29,7 @@ def run(
         Path | None, typer.Option(help="Write the data without the flagged rows to this file.")
     ] = None,
     condensed: Annotated[
-        Path | None, typer.Option(help="Write the --rows mixed rows, and their weights, as CSV.")
+        Path | None, typer.Option(help="Write the mixed rows, and their weights, as CSV.")
     ] = None,
     driver: Annotated[
         str | None,
@@ -52,7 +52,7 @@ def run(
     from oracular_cli.tables import write_table
 
     problem = problem_type.from_options(options)
-    if condensed and not problem.rows:
+    if condensed and not (problem.rows or str(driver).startswith("multinomial")):
         raise InputError("--condensed needs --rows, the number of mixed rows to write")
     check_outputs(
         [out, flags, cleaned, condensed, checkpoint], inputs.files_of(problem, data, test)
@@ -90,5 +90,7 @@ def run(
             flag_files.write_cleaned(cleaned, fit, training, source)
         if condensed and fit.condensed:
             write_table(condensed, *fit.condensed.table(fit.encoding, fit.classes))
+    if condensed and not fit.condensed:
+        raise InputError(f"this defence trains on no mixed rows, so {condensed} was not written")
     if fit.stopped_short:
         raise typer.Exit(STOPPED_SHORT)

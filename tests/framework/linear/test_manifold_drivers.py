@@ -220,6 +220,15 @@ def test_scikit_learn_finds_each_class_of_an_svm_in_the_mixed_rows():
         assert np.allclose(peer.decision_function(features), ours[:, label], atol=1e-2)
 
 
+def test_mixed_rows_are_written_or_their_absence_is_an_error(cli):
+    features, labels = sample(0, 2)
+    np.savez("rows.npz", X=features, y=labels)
+    words = ("run", "logistic", "--data", "rows.npz", "--driver", "multinomial", "--condensed")
+    assert cli(*words, "few.csv").status == 0
+    assert len(Path("few.csv").read_text().splitlines()) > 2
+    assert "was not written" in cli(*words, "none.csv", "--defence", "partition").err
+
+
 def test_too_few_rows_for_an_svms_classes_are_refused_with_the_number_needed():
     data = sample(0, 4)
     needed = len(fit("svm", data, "multinomial").condensed.weights)
