@@ -1,10 +1,11 @@
 """Entropy: gaps, times, and an attack on each upper bound that shares no code with the solver.
 
-Give sizes as `symbols,samples` to run only those.
+Give sizes as `symbols,samples` to run only those. `--long` adds the largest sizes, and makes the
+attacks exact up to 40 draws and far larger, which takes several minutes.
 """
 
+import argparse
 import math
-import sys
 import time
 
 import numpy as np
@@ -19,10 +20,10 @@ CELLS = [
     *[(d, n, 1e-3, 10) for d, n in [(10, 10), (10, 20), (20, 20), (40, 10), (40, 20), (80, 20)]],
     *[(d, 40, 1e-2, 120) for d in (20, 40, 80)],
     (80, 80, 0.1, None),
-    (100, 5000, None, 60),
-    (5000, 5000, None, 60),
-    (100_000, 3000, None, 60),
+    (120, 120, None, None),
+    (1000, 1000, None, 60),
 ]
+LONG_CELLS = [(100, 5000, None, 60), (5000, 5000, None, 60), (100_000, 3000, None, 60)]
 
 
 def partitions(total, largest, most):
@@ -119,10 +120,10 @@ def exact_attack(solution, symbols, samples, starts, rng):
 
 
 def tenfold_search(solution, symbols, rng):
-    """The solver's own last search with ten times its 60 climbers."""
+    """The solver's own last search with ten times its 288 climbers."""
     risk = solution.game.rule_risk(solution.outcome.best.rule, solution.context())
-    search = LevelSearch(600, 18, pairs=True)
-    peaks = search.maximise(risk, Levels(symbols, 6), rng, solution.prior.atoms)
+    search = LevelSearch(2880, 48, pairs=True, corner=True)
+    peaks = search.maximise(risk, Levels(symbols, 8), rng, solution.prior.atoms)
     return peaks.values[0]
 
 
@@ -144,9 +145,12 @@ def simulated_attack(solution, symbols, samples, rng):
 
 
 def main():
-    asked = [(*map(int, each.split(",")), None, None) for each in sys.argv[1:]]
-    rng = np.random.default_rng(1)
-    for symbols, samples, gap, seconds in asked or CELLS:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*")
+    parser.add_argument("--long", action="store_true")
+    given, rng = parser.parse_args(), np.random.default_rng(1)
+    asked = [(*map(int, each.split(",")), None, None) for each in given.sizes]
+    for symbols, samples, gap, seconds in asked or CELLS + LONG_CELLS * given.long:
         started = time.process_time()
         solution = oracular.solve(oracular.problem("entropy", symbols=symbols, samples=samples))
         spent = time.process_time() - started
@@ -157,13 +161,14 @@ def main():
         rivals = ", ".join(f"{name} {risk:.4g}" for name, risk in solution.baselines.items())
         print(f"  {rivals}; {time.process_time() - started:.1f} s with these", flush=True)
         if samples <= 20:
-            found = f"{exact_attack(solution, symbols, samples, 3000, rng):.6g} exactly"
-        elif samples <= 40:
+            starts = 3000 if given.long else 150
+            found = f"{exact_attack(solution, symbols, samples, starts, rng):.6g} exactly"
+        elif samples <= 40 and given.long:
             found = f"{exact_attack(solution, symbols, samples, 96, rng):.6g} exactly"
         else:
             found = "{:.4g} ± {:.2g}".format(*simulated_attack(solution, symbols, samples, rng))
         print(f"  highest risk that an attack found: {found}", flush=True)
-        if 20 < samples <= 40:
+        if 30 < samples <= 300 and given.long:
             print(f"  with ten times the starts: {tenfold_search(solution, symbols, rng):.6g}")
 
 

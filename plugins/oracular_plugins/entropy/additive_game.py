@@ -18,7 +18,7 @@ from oracular_plugins.entropy import additive, easier, levels
 from oracular_plugins.entropy.game import EntropyGame, Statistic
 from oracular_plugins.entropy.moments import Moments
 from oracular_plugins.entropy.problem import Entropy
-from oracular_plugins.entropy.search import LevelSearch
+from oracular_plugins.entropy.search import LevelSearch, dominated
 
 _LARGEST_SIMULATED = 10_000  # symbols or draws, whichever is less
 _SIMULATED_NUMBERS = 10**8
@@ -29,24 +29,33 @@ class AdditiveGame(EntropyGame):
     """By default the rule is additive, and its risk exact. A network's risk is simulated."""
 
     prior_note = f"{EntropyGame.prior_note} The lower bound does not come from this prior."
+    inexact_tolerance = 0.1
 
     def __init__(self, problem: Entropy) -> None:
         super().__init__(problem)
-        self._moments = Moments(problem.samples)
+        self._moments = Moments(problem.symbols, problem.samples)
         symbols, samples = self.symbols, self.samples
         self._budget = _SIMULATED_NUMBERS // (min(symbols, samples) + 200)
         affordable = min(symbols, samples) <= _LARGEST_SIMULATED
         self._not_additive = ("chao-shen", "jvhw") if affordable else ()
         self.costly = samples > 20_000
         # The lower bound weakens as more of the mass can lie on symbols too rare to be seen.
-        if 10 * symbols <= samples or (samples <= easier.JOINT_SAMPLES and symbols <= 2 * samples):
+        if samples <= easier.JOINT_SAMPLES and symbols <= 2 * samples:
+            self.tolerance = 0.02 if samples <= 50 else 0.05
+        elif 10 * symbols <= samples:
             self.tolerance = 0.1
         else:
             self.tolerance = 1 if samples <= 100 or symbols <= samples <= 10_000 else 100
 
+    @property
+    def _search(self) -> LevelSearch:
+        return super()._search if self.costly else LevelSearch(64, 16, corner=True)
+
     def bayes_oracle(self, context: Context) -> BayesOracle:
-        background = self.domain.sample(400, context.rng)
-        return additive.AdditiveOracle(self.samples, self.per_nat**2, background)
+        self.inexact_tolerance = self.tolerance  # this oracle reaches it, though a network may not
+        domain, rng = self.domain, context.rng
+        background = np.concatenate([domain.sample(300, rng), dominated(domain, 100, rng)])
+        return additive.AdditiveOracle(self._moments, self.samples, self.per_nat**2, background)
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound:
         error = easier.TOLERANCE * self._floor
@@ -71,7 +80,7 @@ class AdditiveGame(EntropyGame):
         if is_network(rule):
             return self.network_statistic(rule, rng)
         terms = self.per_nat * additive.terms_of(rule, self.samples)
-        return lambda tallies: tallies.total(terms[tallies.counts])
+        return lambda tallies: additive.estimates(terms, tallies, self.symbols)
 
     def baselines(self, context: Context) -> dict[str, Bound]:
         found = {name: self.usual_worst_case(risk, context) for name, risk in self._exact().items()}
@@ -97,8 +106,8 @@ class AdditiveGame(EntropyGame):
         plain = special.entr(shares)
         corrected = plain + ((shares > 0) - shares) / (2 * self.samples)
         return {
-            "plug-in": self._additive_risk(plain),
-            "miller-madow": self._additive_risk(corrected),
+            "plug-in": self._additive_risk(plain[None]),
+            "miller-madow": self._additive_risk(corrected[None]),
         }
 
     def _additive_risk(self, terms: Floats) -> Objective:

@@ -6,11 +6,12 @@ showed. Small games' least favourable priors have this shape, so there little is
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
-from oracular.arrays import Floats, Ints
+from oracular.arrays import Bools, Floats, Ints
 from oracular.games.newton import least_favourable
 from oracular.games.tables import MeanTable
 
@@ -18,6 +19,7 @@ TOLERANCE = 1e-4
 JOINT_SAMPLES = 300
 _OCCUPANCY_SAMPLES = 10_000
 _ATOMS = 120
+_NODES_AT_ONCE = 1024
 
 
 def bayes_risk(symbols: int, samples: int) -> float:
@@ -41,7 +43,8 @@ def _unknown_mass(size: int, samples: int) -> float:
     low, high = samples * (1 - masses[[-1, 0], 0]) + [-margin, margin]
     missed = np.arange(max(int(low), 0), min(int(high), samples) + 1)
     logs = _log_binomial(missed, samples, masses)
-    return _solved(logs, _entropy(masses, size), missed % _stride(samples) == 0, _stride(samples))
+    rough = logs[:, missed % _stride(samples) == 0] + math.log(_stride(samples))
+    return _solved(rough, _entropy(masses, size), lambda kept: logs[kept])
 
 
 def _unknown_size(symbols: int, samples: int) -> float:
@@ -53,7 +56,7 @@ def _unknown_size(symbols: int, samples: int) -> float:
     stirling = _log_stirling(samples, min(samples, symbols), keep_from=samples)[0]
     seen = np.flatnonzero(np.isfinite(stirling))
     logs = stirling[seen] + _log_falling(sizes, seen) - samples * np.log(sizes)
-    return _solved(logs, np.log(sizes), logs.max(axis=0) > -30, 1)
+    return _solved(logs[:, logs.max(axis=0) > -30], np.log(sizes), lambda kept: logs[kept])
 
 
 def _both_unknown(most: int, samples: int) -> float:
@@ -65,21 +68,32 @@ def _both_unknown(most: int, samples: int) -> float:
     missed, seen = np.nonzero(np.isfinite(stirling))
     everything = np.arange(samples + 1)
     by_missed = _log_binomial(everything, samples, mass) - everything * np.log(size)
-    logs = by_missed[:, missed] + _log_falling(size, everything)[:, seen] + stirling[missed, seen]
-    stride = _stride(samples)
-    rough = (missed % stride == 0) & (logs.max(axis=0) > -14)
-    return _solved(logs, _entropy(mass, size), rough, stride)
+    by_seen, stride = _log_falling(size, everything), _stride(samples)
+
+    def logs(atoms: Bools | slice, nodes: Bools | slice) -> Floats:
+        some, shown = missed[nodes], seen[nodes]
+        return np.asarray(
+            by_missed[atoms][:, some] + by_seen[atoms][:, shown] + stirling[some, shown]
+        )
+
+    rough = logs(slice(None), missed % stride == 0)
+    rough = rough[:, rough.max(axis=0) > -14] + math.log(stride)
+    return _solved(rough, _entropy(mass, size), lambda kept: logs(kept, slice(None)))
 
 
-def _solved(logs: Floats, truths: Floats, rough: np.ndarray, stride: int) -> float:
-    """Finds the prior on the rough nodes, and its Bayes risk on them all."""
-    start = np.full(len(logs), 1 / len(logs))
-    table = MeanTable(logs[:, rough] + math.log(stride), truths[:, :, None])
+def _solved(rough: Floats, truths: Floats, whole: Callable[[Bools], Floats]) -> float:
+    """Finds the prior from log masses on some nodes, and its Bayes risk from those on them all."""
+    start = np.full(len(rough), 1 / len(rough))
+    table = MeanTable(rough, truths[:, :, None])
     weights, _ = least_favourable(table, start, TOLERANCE)
     kept = weights > 1e-7
     weights = weights[kept] / weights[kept].sum()
-    table = MeanTable(logs[kept], truths[kept, :, None])
-    return float(weights @ table.risks(table.actions(weights[None])))
+    logs = whole(kept)
+    tables = (
+        MeanTable(block, truths[kept, :, None])
+        for block in np.split(logs, range(_NODES_AT_ONCE, logs.shape[1], _NODES_AT_ONCE), axis=1)
+    )
+    return float(sum(weights @ table.risks(table.actions(weights[None])) for table in tables))
 
 
 def _stride(samples: int) -> int:

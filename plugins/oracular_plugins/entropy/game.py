@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import TypeAlias
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
@@ -39,7 +40,7 @@ class EntropyGame(SimulatedGame, Listable):
     tidying_rounds = 0
     prior_note = "An atom is a distribution, with its symbols in random order."
 
-    costly: bool
+    costly = False
     """Whether a risk takes milliseconds to compute, so that searches must be smaller."""
 
     def __init__(self, problem: Entropy) -> None:
@@ -79,6 +80,10 @@ class EntropyGame(SimulatedGame, Listable):
         return np.unique(atoms, axis=0)
 
     def max_oracle(self, context: Context) -> MaxOracle:
+        return self._search
+
+    @property
+    def _search(self) -> LevelSearch:
         return LevelSearch(36, 12, True, self._suspects) if self.costly else LevelSearch(96, 24)
 
     def simulate(self, atoms: Floats, rng: np.random.Generator) -> Draws:
@@ -158,7 +163,7 @@ class EntropyGame(SimulatedGame, Listable):
     def worst_case(self, risk: Objective, hints: Floats, context: Context) -> Bound:
         """Of an exact risk: a harder search than a driver's, repeated while it finds more."""
         climbers, steps, most_levels = (60, 18, 6) if self.costly else (288, 48, 8)
-        search = LevelSearch(context.effort * climbers, steps, self.costly, self._suspects)
+        search = attrs.evolve(self._search, climbers=context.effort * climbers, steps=steps)
         wider = levels.Levels(self.symbols, most_levels)
         # The allowance is for a peak that was found, but not climbed to its very top.
         allowance = ROUNDING + min(context.tolerance, 0.1) / 20

@@ -12,7 +12,7 @@ from oracular.games.domains import Domain
 from oracular_plugins.entropy.tallies import Tallies, runs
 
 _LEAST_MASS = 1e-7
-_NUMBERS_AT_ONCE = 2**18
+_NUMBERS_AT_ONCE = 2**15
 
 
 class Levels(Domain):
@@ -105,7 +105,7 @@ def _counts(points: Floats, samples: int, rng: np.random.Generator) -> Ints:
     """Takes time in proportion to the number of symbols or of draws, whichever is less."""
     sizes, masses = split(points)[0].astype(np.intp), split(points)[1]
     support = sizes.sum(axis=1)
-    if support.max() < samples:
+    if 5 * support.max() < samples:
         # Unused cells go first, since the last cell collects any rounding error.
         each = np.zeros((len(points), support.max()))
         used = np.arange(support.max())[::-1] < support[:, None]
@@ -113,5 +113,9 @@ def _counts(points: Floats, samples: int, rng: np.random.Generator) -> Ints:
         return rng.multinomial(samples, each * (1 - 1e-12))
     totals = rng.multinomial(samples, masses[:, ::-1])[:, ::-1].ravel()
     firsts = np.repeat((np.cumsum(sizes, axis=1) - sizes).ravel(), totals)
-    drawn = firsts + rng.random(len(firsts)) * np.repeat(sizes.ravel(), totals)
-    return runs(np.sort(drawn.astype(np.int32).reshape(-1, samples), axis=1))[1]
+    places = firsts + rng.random(len(firsts)) * np.repeat(sizes.ravel(), totals)
+    drawn, width = places.astype(np.int32).reshape(-1, samples), support.max()
+    if width > 4 * samples:
+        return runs(np.sort(drawn, axis=1))[1]
+    cells = drawn + width * np.arange(len(points))[:, None]
+    return np.bincount(cells.ravel(), minlength=width * len(points)).reshape(-1, width)

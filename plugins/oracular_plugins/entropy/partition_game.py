@@ -1,6 +1,7 @@
 """The entropy game where every partition of the sample can be listed, so that all is exact."""
 
 import copy
+import functools
 from typing import Self
 
 import attrs
@@ -14,10 +15,10 @@ from oracular.games.oracles import BayesOracle, Objective, Response
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import Actions, MeanTable
 from oracular.games.tabulated import TableOracle, TabulatedGame
-from oracular_plugins.entropy import usual
+from oracular_plugins.entropy import partitions, usual
 from oracular_plugins.entropy.background import WithBackground, components, law_and_mean
 from oracular_plugins.entropy.game import ROUNDING, EntropyGame, Statistic
-from oracular_plugins.entropy.partitions import COSTLY_PARTITIONS, Partitions
+from oracular_plugins.entropy.partitions import Partitions
 from oracular_plugins.entropy.problem import Entropy
 from oracular_plugins.entropy.tallies import Tallies
 
@@ -32,14 +33,9 @@ class PartitionGame(TabulatedGame, EntropyGame):
 
     def __init__(self, problem: Entropy) -> None:
         super().__init__(problem)
-        self._nodes = Partitions(problem.symbols, problem.samples)
         self._logs: dict[bytes, Floats] = {}
-        self._background = law_and_mean(components(self.symbols), self._nodes.tallies, self.samples)
-        nodes = len(self._nodes.tallies.counts)
-        self.tolerance, self.costly = (
-            1e-3 if nodes <= _QUICK_NODES else 1e-2,
-            nodes > COSTLY_PARTITIONS,
-        )
+        is_small = partitions.count(self.symbols, self.samples) <= _QUICK_NODES
+        self.tolerance = 1e-3 if is_small else 1e-2
 
     def table(self, atoms: Floats) -> WithBackground:
         return self._table(atoms, slice(None))
@@ -103,8 +99,17 @@ class PartitionGame(TabulatedGame, EntropyGame):
     def usual_risks(self, context: Context) -> dict[str, Objective]:
         return {name: self.risk_of(self.formula(name)) for name in usual.FORMULAS}
 
+    @functools.cached_property
+    def _nodes(self) -> Partitions:
+        return Partitions(self.symbols, self.samples)
+
+    @functools.cached_property
+    def _background(self) -> tuple[Floats, Floats]:
+        return law_and_mean(components(self.symbols), self._nodes.tallies, self.samples)
+
     def _with(self, background_weight: float) -> Self:
         game = copy.copy(self)
+        game._background, game._nodes = self._background, self._nodes  # built once for both
         game.background_weight = background_weight
         return game
 

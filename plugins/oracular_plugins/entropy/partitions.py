@@ -15,21 +15,19 @@ from oracular.arrays import Floats, Ints
 from oracular_plugins.entropy.levels import probabilities, split
 from oracular_plugins.entropy.tallies import Tallies
 
-MOST_PARTITIONS, COSTLY_PARTITIONS = 40_000, 6000
 _MOST_SAMPLES = 400  # past this, multinomial coefficients overflow
 _STATES_AT_ONCE = 2**21
 
 
-def are_few(symbols: int, samples: int) -> bool:
-    """Whether the partitions of `samples` into at most `symbols` parts can be listed."""
+def count(symbols: int, samples: int) -> float:
+    """The number of partitions of `samples` into at most `symbols` parts; ∞ if far too many."""
     if samples > _MOST_SAMPLES:
-        return False
+        return math.inf
     ways = [1] + [0] * samples
     for part in range(1, min(symbols, samples) + 1):
         for total in range(part, samples + 1):
             ways[total] += ways[total - part]
-    # With many symbols to a draw, a rule on that many nodes has peaks too narrow for any search.
-    return ways[samples] <= (MOST_PARTITIONS if 2 * symbols <= samples else COSTLY_PARTITIONS)
+    return ways[samples]
 
 
 class Partitions:

@@ -14,6 +14,7 @@ from oracular_plugins.entropy import reading
 from oracular_plugins.entropy.tallies import checked_counts
 
 MOST_TOTALS = 200
+_FEW_PARTITIONS, _MOST_PARTITIONS = 6000, 40_000
 
 
 @attrs.frozen(kw_only=True)
@@ -36,10 +37,15 @@ class Entropy(GameProblem):
     units: str = option(help="nats or bits.", default="nats", check=one_of("nats", "bits"))
 
     def game(self) -> Game:
-        from oracular_plugins.entropy import additive_game, partition_game, partitions
+        """A stored result is read by the game that this picks, so it is part of the format."""
+        from oracular_plugins.entropy import additive_game, either_game, partition_game, partitions
 
-        if partitions.are_few(self.symbols, self.samples):
+        nodes = partitions.count(self.symbols, self.samples)
+        if nodes <= _FEW_PARTITIONS:
             return partition_game.PartitionGame(self)
+        # With many symbols to a draw, a rule on that many nodes has peaks too narrow to find.
+        if nodes <= _MOST_PARTITIONS and 2 * self.symbols <= self.samples:
+            return either_game.EitherGame(self)
         return additive_game.AdditiveGame(self)
 
     @classmethod

@@ -23,6 +23,7 @@ class LevelSearch(MaxOracle):
     steps: int
     pairs: bool = False  # a pool of spikes of two heights, which a few climbers seldom reach
     suspects: Sequence[Floats] = ()  # more hints, of any number of levels
+    corner: bool = False  # a pool in which one symbol has most of the mass
 
     def maximise(
         self,
@@ -41,6 +42,8 @@ class LevelSearch(MaxOracle):
         ]
         if self.pairs:
             pools.append(two_spikes(domain, 12 * climbers, rng))
+        if self.corner:
+            pools.append(dominated(domain, 6 * climbers, rng))
         if hints is not None:
             suspects = [each[:, : domain.dim] for each in self.suspects]
             pools.append(np.concatenate([domain.embed(each) for each in (hints, *suspects)]))
@@ -77,6 +80,14 @@ def two_spikes(domain: Levels, count: int, rng: np.random.Generator) -> Floats:
     rest = np.maximum(domain.symbols - sizes.sum(axis=1, keepdims=True), 0)
     points = join(np.hstack([sizes, rest]), rng.dirichlet([2.5, 1.7, 1.7], count))
     return domain.embed(points[:, : domain.dim])
+
+
+def dominated(domain: Levels, count: int, rng: np.random.Generator) -> Floats:
+    """Distributions of any shape, squeezed in beside one symbol that has most of the mass."""
+    sizes, masses = (each[:, : domain.levels - 1] for each in split(domain.sample(count, rng)))
+    left = rng.uniform(0.05, 0.7, (count, 1)) ** 2
+    masses = np.hstack([1 - left, left * masses / masses.sum(axis=1, keepdims=True)])
+    return domain.project(join(np.hstack([np.ones((count, 1)), sizes]), masses))
 
 
 def _spread(points: Floats, values: Floats, domain: Levels, count: int) -> Floats:

@@ -84,23 +84,36 @@ def test_reference_values(symbols, samples, low, high, plug_in, miller_madow):
 def test_laws_and_moments_agree_with_sums_over_all_counts(symbols, samples, seed):
     rng, counts = np.random.default_rng(seed), all_counts(symbols, samples)
     points, nodes = levels.Levels(symbols, 6).sample(4, rng), Partitions(symbols, samples)
-    terms = np.append(0, rng.standard_normal(samples))
-    risks = additive.risk_of(terms, Moments(samples), 1)(points)
+    terms = np.pad(rng.standard_normal((2, samples)), [(0, 0), (1, 0)]) * [[1], [seed % 3]]
+    risks = additive.risk_of(terms, Moments(symbols, samples), 1)(points)
+    plain, scaled = terms[:, counts].sum(axis=2)
+    estimates = plain + scaled * (counts > 0).sum(axis=1) / min(symbols, samples)
+    assert additive.estimates(terms, Tallies.of(counts), symbols) == pytest.approx(estimates)
     for point, law, risk in zip(points, nodes.law(points), risks, strict=True):
         p = written_out(point, symbols)
         each = chances(counts, p)
         assert law == pytest.approx(np.bincount(nodes.index(Tallies.of(counts)), each), abs=1e-12)
-        assert risk == pytest.approx(each @ (terms[counts].sum(axis=1) - stats.entropy(p)) ** 2)
+        assert risk == pytest.approx(each @ (estimates - stats.entropy(p)) ** 2)
 
 
-@pytest.mark.parametrize(("symbols", "samples"), [(30, 10**5), (3000, 700), (500, 4000)])
-def test_moments_and_both_samplers_agree_in_large_games(symbols, samples):
+@pytest.mark.parametrize(("symbols", "samples"), [(3, 300), (5, 60), (200, 25)])
+def test_moments_agree_with_the_law_of_partitions(symbols, samples):
+    rng, nodes = np.random.default_rng(0), Partitions(symbols, samples)
+    points = levels.Levels(symbols, 6).sample(60, rng)
+    terms = np.pad(rng.standard_normal((2, samples)), [(0, 0), (1, 0)])
+    errors = additive.estimates(terms, nodes.tallies, symbols) - levels.entropy(points)[:, None]
+    risks = additive.risk_of(terms, Moments(symbols, samples), 1)(points)
+    assert risks == pytest.approx((nodes.law(points) * errors**2).sum(axis=1), rel=1e-8)
+
+
+@pytest.mark.parametrize(("symbols", "samples"), [(30, 10**5), (3000, 700), (500, 1000)])
+def test_moments_and_the_samplers_agree_in_large_games(symbols, samples):
     rng = np.random.default_rng(0)
     point = levels.Levels(symbols, 4).embed(np.array([[1, 0.4, 5, 0.3, symbols - 6, 0.3]]))
     estimates = usual.plug_in(levels.draw(point.repeat(2000, axis=0), samples, rng), samples)
     losses = (estimates - stats.entropy(written_out(point[0], symbols))) ** 2
     terms = special.entr(np.arange(samples + 1) / samples)
-    exact = additive.risk_of(terms, Moments(samples), 1)(point)
+    exact = additive.risk_of(terms[None], Moments(symbols, samples), 1)(point)
     assert exact == pytest.approx(losses.mean(), abs=4 * stats.sem(losses))
 
 
@@ -147,7 +160,7 @@ def test_the_easier_game_is_easier_and_not_by_much(symbols, samples):
 def test_past_enumeration_the_bound_holds_in_simulation(driver, n):
     solution, rng = solved(n, n, driver), np.random.default_rng(0)
     assert solution.converged
-    assert solution.gap < 0.1
+    assert solution.gap < 0.015
     heaviest = solution.prior.atoms[np.argsort(-solution.prior.weights)[:3]]
     others = [rng.dirichlet([alpha] * n) for alpha in (0.02, 0.3, 5)]
     for index, p in enumerate([*(written_out(atom, n) for atom in heaviest), *others]):
@@ -229,8 +242,31 @@ def test_chao_shen_by_hand():
     assert usual.chao_shen(Tallies.of(np.array([[1, 0, 4, 1]])), 6) == pytest.approx(expected)
 
 
-def test_many_symbols_to_a_draw_get_a_bound_above_the_peaks_that_partitions_hide():
-    solution = oracular.solve(oracular.problem("entropy", symbols=80, samples=40))
-    # A rule on all 37,338 partitions claimed 0.1172, and had a peak of 0.1181.
+@pytest.mark.parametrize(("symbols", "known"), [(20, 0.0581), (80, 0.1172)])
+def test_forty_draws_are_solved_to_one_percent(symbols, known):
+    solution = solved(symbols, 40)
     assert solution.converged
-    assert solution.lower <= 0.1181 < solution.upper < 0.13
+    assert solution.gap <= 0.01
+    assert solution.upper == pytest.approx(known, rel=0.005)  # from rules on partitions
+    assert all(check.holds for check in verify(solution))
+
+
+def test_the_bound_holds_where_one_symbol_takes_nearly_every_draw():
+    solution, counts = solved(4, 100), all_counts(4, 100)
+    estimates, rng = solution.estimator(counts), np.random.default_rng(0)
+    ways = special.gammaln(101) - special.gammaln(counts + 1).sum(axis=1)
+    each = [*rng.dirichlet([20, 1, 0.3, 0.3], 150), *rng.dirichlet([8, 2, 2, 2], 150)]
+    risks = [np.exp(ways + counts @ np.log(p)) @ (estimates - stats.entropy(p)) ** 2 for p in each]
+    assert solution.lower < max(risks) <= solution.upper
+
+
+def test_a_finer_tolerance_gets_a_rule_on_partitions():
+    problem = oracular.problem("entropy", symbols=3, samples=270)
+    found = oracular.solve(problem, tolerance=0.005, driver=Exchange(most_rounds=1))
+    usual_one, counts = solved(3, 270), [[200, 40, 30], [90, 90, 90]]
+    assert (found.outcome.best.rule.family, usual_one.outcome.best.rule.family) == (
+        "bayes",
+        "additive",
+    )
+    assert max(found.lower, usual_one.lower) <= min(found.upper, usual_one.upper)
+    assert found.estimator(counts) == pytest.approx(usual_one.estimator(counts), abs=0.02)
