@@ -56,12 +56,19 @@ class Learner(ABC, Generic[ModelT]):
 
     def cautious_losses(self, kept: Bools, rng: np.random.Generator) -> Floats:
         """Losses that no row can lower by being memorised: here, under fits to the other half."""
-        total = np.zeros(len(kept))
-        for _ in range(_HALVINGS):
+        return self.out_of_bag(self.losses, kept, _HALVINGS, rng)
+
+    def out_of_bag(
+        self, ask: Callable[[ModelT], Floats], kept: Bools, halvings: int, rng: np.random.Generator
+    ) -> Floats:
+        """For each row, the mean of what is asked of models fitted to halves that lack it."""
+
+        def of_one_halving() -> Floats:
             half = self.folds(2, rng) == 0
-            for side in (half, ~half):
-                total += np.where(side, 0, self.losses(self.fit(kept & side, rng)))
-        return total / _HALVINGS
+            one, other = ask(self.fit(kept & half, rng)), ask(self.fit(kept & ~half, rng))
+            return np.where(half, other.T, one.T).T
+
+        return np.asarray(sum(of_one_halving() for _ in range(halvings)) / halvings)
 
     def folds(self, count: int, rng: np.random.Generator) -> Ints:
         """A fold for each row, with every class spread evenly."""
@@ -75,6 +82,10 @@ class Learner(ABC, Generic[ModelT]):
 
     def inputs(self) -> Inputs | None:
         """A model supple enough to learn a backdoor gives `auto` these in place of a sketch."""
+        return None
+
+    def held_out_chances(self, rng: np.random.Generator) -> Floats | None:
+        """A black box gives `auto` each row's chance of each class, from fits to other rows."""
         return None
 
     def fit_relabelled(self, kept: Bools, labels: Ints, rng: np.random.Generator) -> ModelT:

@@ -1,5 +1,7 @@
 """Any scikit-learn classifier, inside the defences that need only `fit` and `predict`."""
 
+import zlib
+from numbers import Real
 from typing import Any, Self
 
 import attrs
@@ -7,24 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from oracular import registry
 from oracular.arrays import Bools, Floats, Ints
 from oracular.errors import InputError
 from oracular.poisoning.components import DEFENCE
+from oracular.poisoning.defences import every_row
 from oracular.poisoning.learners import Learner, Plan
 from oracular.poisoning.partition import fingerprints, tally, votes_for
 from oracular.problems import number, whole_number
+
+_HALVINGS = 10
 
 
 def generator_from(random_state: Any) -> np.random.Generator:
     """From whatever scikit-learn takes as a `random_state`, or a Generator."""
     if isinstance(random_state, np.random.RandomState):
-        random_state = check_random_state(random_state).randint(2**31)
+        random_state = random_state.randint(2**31)
     return np.random.default_rng(random_state)
 
 
@@ -53,8 +58,19 @@ class _BlackBoxLearner(Learner[Any]):
     def losses(self, model: Any) -> Floats:
         return np.asarray(self.predict(model) != self.targets, float)
 
+    def held_out_chances(self, rng: np.random.Generator) -> Floats:
+        def chances(model: Any) -> Floats:
+            if hasattr(model, "predict_proba"):
+                return _probabilities(model, self.features, self.labels)
+            return np.eye(self.classes)[self.predict(model)]
+
+        return self.out_of_bag(chances, every_row(self), _HALVINGS, rng)
+
     def fingerprints(self) -> NDArray[np.uint64]:
-        return fingerprints(self.features)
+        if not _is_frame(self.features):
+            return fingerprints(self.features)
+        columns = (_safe_indexing(self.features, i, axis=1) for i in range(self.features.shape[1]))
+        return fingerprints(np.column_stack([_as_numbers(column) for column in columns]))
 
     def _fit(self, rows: Ints, seed: int) -> Any:
         model = clone(self.estimator) if np.ptp(self.targets[rows]) else DummyClassifier()
@@ -65,7 +81,30 @@ class _BlackBoxLearner(Learner[Any]):
             if name.endswith("random_state") and value is None
         ]
         model.set_params(**dict.fromkeys(unset, seed))
-        return model.fit(self.features[rows], self.labels[self.targets[rows]])
+        return model.fit(_safe_indexing(self.features, rows), self.labels[self.targets[rows]])
+
+
+def _is_frame(data: Any) -> bool:
+    return hasattr(data, "columns")
+
+
+def _as_numbers(column: Any) -> Floats:
+    """A cell that is no number stands for one that depends on that cell alone."""
+    cells = np.asarray(column)
+    if cells.dtype.kind in "biuf":
+        return cells.astype(float)
+    return np.array(
+        [cell if isinstance(cell, Real) else zlib.crc32(str(cell).encode()) for cell in cells],
+        float,
+    )
+
+
+def _probabilities(model: Any, features: Any, labels: NDArray[Any]) -> Floats:
+    """With a column for each label, also for one that the model never saw."""
+    known = model.predict_proba(features)
+    chances = np.zeros((len(known), len(labels)))
+    chances[:, np.searchsorted(labels, model.classes_)] = known
+    return chances
 
 
 def _has_probabilities(self: "DefendedClassifier") -> bool:
@@ -73,8 +112,9 @@ def _has_probabilities(self: "DefendedClassifier") -> bool:
 
 
 class DefendedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Wraps a classifier in the defence "trim" or "partition".
+    """Wraps a classifier in the defence "auto", "trim" or "partition".
 
+    A data frame reaches the classifier as a data frame.
     After `fit`, `flagged_` holds the indices of the rows left out, and `suspicion_` a score for
     each row.
     """
@@ -83,7 +123,7 @@ class DefendedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  #
         self,
         estimator: Any,
         *,
-        defence: str = "trim",
+        defence: str = "auto",
         trim: float = 0.2,
         partitions: int = 15,
         random_state: Any = 0,
@@ -95,7 +135,9 @@ class DefendedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  #
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, **self._accepted())
+        y = validate_data(self, y=y)
+        X = self._checked(X, reset=True)
+        check_consistent_length(X, y)
         check_classification_targets(y)
         self.classes_, targets = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -109,6 +151,7 @@ class DefendedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  #
         defended = defend(learner, plan, generator_from(self.random_state))
         self.estimators_, self.voting_ = list(defended.models), defended.voting
         self.flagged_, self.suspicion_ = np.flatnonzero(defended.flagged), defended.suspicion
+        self.doubt_ = 0.0 if defended.in_doubt is None else float(defended.in_doubt.mean())
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -121,8 +164,10 @@ class DefendedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  #
         check_is_fitted(self)
         if self.voting_:
             return votes_for(self._answers(X), len(self.classes_)) / len(self.estimators_)
-        X = validate_data(self, X, reset=False, **self._accepted())
-        return np.asarray(self.estimators_[0].predict_proba(X))
+        chances = _probabilities(self.estimators_[0], self._checked(X), self.classes_)
+        # New rows will go against the model about as often as the doubted ones did.
+        spread = min(self.doubt_ / (1 - 1 / len(self.classes_)), 0.9)
+        return (1 - spread) * chances + spread / len(self.classes_)
 
     @available_if(lambda self: self.defence == "partition")  # type: ignore[untyped-decorator]
     def survives(self, X: Any) -> Ints:
@@ -131,17 +176,22 @@ class DefendedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  #
 
     def _answers(self, X: Any) -> Ints:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **self._accepted())
+        X = self._checked(X)
         return np.array(
             [np.searchsorted(self.classes_, each.predict(X)) for each in self.estimators_]
         )
 
-    def _accepted(self) -> dict[str, Any]:
-        inner = get_tags(self.estimator).input_tags
-        return {
-            "accept_sparse": "csr",
-            "ensure_all_finite": "allow-nan" if inner.allow_nan else True,
-        }
+    def _checked(self, X: Any, *, reset: bool = False) -> Any:
+        """A frame's cells are left for the classifier to judge, which may take text or gaps."""
+        takes_gaps = get_tags(self.estimator).input_tags.allow_nan
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            skip_check_array=_is_frame(X),
+            accept_sparse="csr",
+            ensure_all_finite="allow-nan" if takes_gaps else True,
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags

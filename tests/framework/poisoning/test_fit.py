@@ -137,3 +137,23 @@ def test_idx_files_are_read_and_checked(tmp_path):
     (tmp_path / "train-labels.idx1-ubyte").write_bytes(idx(images[:, 0, 0])[:-1])
     with pytest.raises(InputError, match="cannot read"):
         read_images(tmp_path)
+
+
+def test_the_kept_loss_is_that_of_a_fit_to_the_kept_rows():
+    rng, labels = np.random.default_rng(0), np.arange(300) % 2
+    features = rng.normal(size=(300, 3)) + 3 * labels[:, None]
+    labels[:30] ^= 1
+    fit = oracular.problem("logistic", penalty=0.01).fit(features, labels)
+    kept = np.delete(np.arange(300), fit.flagged)
+    plain = oracular.problem("logistic", penalty=0.01, defence="none")
+    assert fit.kept_loss == pytest.approx(plain.fit(features[kept], labels[kept]).loss)
+    assert fit.loss > 2 * fit.kept_loss
+
+
+def test_a_flagged_row_with_a_likely_label_is_explained():
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    features = rng.normal(size=(200, 3)) + 3 * labels[:, None]
+    features[1] = 1e6
+    fit = oracular.problem("logistic").fit(features, labels)
+    assert fit.flagged.tolist() == [1]
+    assert "given one for 1 of the flagged rows: check their values" in fit.notes[0]

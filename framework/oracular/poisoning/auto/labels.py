@@ -13,7 +13,14 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.poisoning.auto.noise import Noise, chance_of_lower_group, clean_slope, fit_noise
+from oracular.poisoning.auto.noise import (
+    Noise,
+    chance_of_lower_group,
+    clean_slope,
+    fit_noise,
+    in_lost_classes,
+    in_rare_classes,
+)
 from oracular.poisoning.auto.probes import CLUMPED, Probe, Verdict, elbow_room, ridge_probe
 from oracular.poisoning.auto.suspects import Suspects
 from oracular.poisoning.learners import Sketch
@@ -24,7 +31,6 @@ _STRENGTHS = np.array([0.003, 0.03, 0.1, 0.3, 1, 3, 10, 30])
 _REFITS = 3
 _CORE = 0.75  # the share of rows that a rival is grown from
 _REMOTE, _ABSURD = 30, 1000  # times the usual distance from the middle
-_RARE = 0.2  # of an even share of the rows
 _WELL_EXPLAINED = 0.94  # a mean support that no rival could raise by enough
 _HEAVY_NOISE = 0.15
 _LEAST_SPREAD = 0.03  # what the steepest slope that is tried stands for
@@ -44,8 +50,11 @@ def screen_labels(
         return merit + rival.agrees.mean() - np.mean(rival.wrong > 0.5) if merit > 0 else -np.inf
 
     believed = max([first, *screen.rivals(first, room)], key=standing)
-    if believed is not first:
-        believed = max([believed, screen.grow(believed.wrong <= 0.5)], key=standing)
+    for _ in range(0 if believed is first else _REFITS):
+        regrown = screen.grow(believed.wrong <= 0.5)
+        if standing(regrown) <= standing(believed):
+            break
+        believed = regrown
     for noise in [first] if believed is first else [believed, first]:
         suspicion = screen.reprieve(noise.wrong, room)
         rows = (suspicion > 0.5) & ~screen.remote
@@ -71,9 +80,7 @@ class _Screen:
 
     @functools.cached_property
     def rare(self) -> Bools:
-        """The rows of classes too small to tell their hard cases from their wrong ones."""
-        sizes = np.bincount(self.labels)[self.labels]
-        return (sizes < _RARE * len(self.labels) / self.classes) | (sizes < 5)
+        return in_rare_classes(self.labels, self.classes)
 
     @functools.cached_property
     def remote(self) -> Bools:
@@ -162,9 +169,11 @@ class _Screen:
         slope = clean_slope(probe.held_out[kept], self.labels[kept], self._counts(kept))
         spread = probe.error * (2 if self.classes == 2 else 1 / (self.classes - 1))
         tuned = (self.sketch.ridge or probe.ridge) / (slope**2 * max(spread, _LEAST_SPREAD))
-        # A penalty weaker than the usual 1/rows is believed by half, and so is a far stronger one,
-        # which would leave the larger class to win everywhere.
-        believed = max(np.clip(tuned, tuned**0.5, 2.5 * tuned**0.5), 0.05)
+        # A penalty weaker than the usual 1/rows is believed by half. So is a far stronger one, if
+        # it would leave a larger class to win everywhere.
+        believed, counts = max(tuned, tuned**0.5, 0.05), self._counts(kept)
+        if counts.max() > 1.2 * counts.min():
+            believed = min(believed, 2.5 * believed**0.5)
         # Dropping rows makes the rest look easier than they are, which calls for more.
         return float(believed * 3**noisy / kept.sum())
 
@@ -232,10 +241,6 @@ class _Screen:
 
     def _judge(self, scores: Floats, weights: _Weights) -> Noise:
         noise = fit_noise(scores, self.labels, self._counts(weights))
-        # A weak probe can explain a whole small class as noise. That is no evidence against it.
-        losing = np.bincount(self.labels, noise.wrong > 0.5) / np.maximum(
-            np.bincount(self.labels), 1
-        )
-        spared = self.rare | (losing > (0.8 if noise.evidence > 5 else 0.4))[self.labels]
+        spared = self.rare | in_lost_classes(self.labels, noise)
         wrong = np.where(spared, noise.wrong / 2, noise.wrong)
         return noise._replace(wrong=np.where(self.remote, 1.0, wrong))

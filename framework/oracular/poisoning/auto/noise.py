@@ -14,6 +14,7 @@ from oracular.poisoning.thinning import some_of
 
 _SLOPES = np.r_[0.05, 0.5, 2 ** np.arange(0, 6.1, 0.5)]
 _MOST_NOISE = 0.5  # past this, the model would do as well to ignore the scores
+_RARE = 0.2  # of an even share of the rows
 _ITERATIONS = 20
 _LEAST_CHANCE = 1e-4
 _LEAST_RATE = 1e-3  # keeps the suspicions of a clean class in a useful order
@@ -56,6 +57,18 @@ def fit_noise(scores: Floats, labels: Ints, counts: Floats) -> Noise:
         likelihood=float(totals.max()),
         evidence=float(totals.max() - np.log(chances).sum(axis=1).max()),
     )
+
+
+def in_rare_classes(labels: Ints, classes: int) -> Bools:
+    """The rows of classes too small to tell their hard cases from their wrong ones."""
+    sizes = np.bincount(labels)[labels]
+    return (sizes < _RARE * len(labels) / classes) | (sizes < 5)
+
+
+def in_lost_classes(labels: Ints, noise: Noise) -> Bools:
+    """Weak scores can explain a whole small class as noise. That is no evidence against it."""
+    losing = np.bincount(labels, noise.wrong > 0.5) / np.maximum(np.bincount(labels), 1)
+    return np.asarray(losing > (0.8 if noise.evidence > 5 else 0.4))[labels]
 
 
 def clean_slope(scores: Floats, labels: Ints, counts: Floats) -> float:

@@ -16,9 +16,10 @@ from oracular.arrays import Bools, Floats, Ints
 from oracular.poisoning.auto.noise import Noise
 from oracular.poisoning.auto.probes import clustering
 
-_TIGHT = 0.4  # of the usual elbow room
+_TIGHT, _CLOSE = 0.4, 0.6  # of the usual elbow room
 _EVEN = 0.6  # of the classes
-_CLEAR_MERIT = 0.02
+_CLEAR_MERIT = 0.01
+_LEAST_SUPPORT = 0.45  # a rule that doubts most labels is no judge of any
 
 
 @attrs.frozen(eq=False)
@@ -34,22 +35,52 @@ class Suspects:
     def are_planted(self) -> bool:
         """They bend the fit to the rest, from many classes at once, as no natural rows do."""
         # In a few columns, natural clusters can lie so that a line must give some up.
-        return self._evenness > 0.8 and self._relief > 1 / self.features.shape[1]
+        bends = self._relief > 1 / self.features.shape[1]
+        return bends and self._evenness > 0.8 and self._are_no_fluke()
 
     def are_wrong(self, merit: float) -> bool:
         """`merit` is that of the fit without them, if it is a rival."""
+        return self._act_together(merit) or self._are_noise()
+
+    def _act_together(self, merit: float) -> bool:
         is_even = self._evenness > _EVEN
-        if merit > _CLEAR_MERIT and (is_even or np.median(self.room[self.rows]) < _TIGHT):
+        has_merit = merit > _CLEAR_MERIT and (is_even or self._usual_room < _TIGHT)
+        bends = self._relief > 0.3 / self.features.shape[1] and (is_even or self._lead > 2.5)
+        if (has_merit or bends) and self._are_no_fluke():
             return True
-        if self._relief > 0.3 / self.features.shape[1] and (is_even or self._lead > 3):
-            return True
+        # Natural errors are no more crowded than the rest of their class.
+        return merit > 0 and self._isolation() < -0.15 - self._chance
+
+    def _are_noise(self) -> bool:
+        support = self.without.support[~self.rows].mean()
         # Where classes overlap, a gentle slope and a steep one with noise are hard to tell apart.
-        overlap = max(0.92 - self.without.support[~self.rows].mean(), 0)
-        if self._evidence < 1 + 40 * overlap:
+        needed = 1 + 40 * max(0.92 - support, 0) + 10 * self.rows.mean()
+        if self._evidence < needed or support < _LEAST_SUPPORT or self._are_too_many():
             return False
         # A wrong link favours noise a little in every row, so here the evidence for each counts.
         is_deep = self._evidence > (0.15 if self._lead > 2 else 0.3) * self.rows.sum()
-        return (is_even and is_deep) or self._are_scattered()
+        return (is_deep and self._evenness > _EVEN) or self._are_scattered()
+
+    def _are_no_fluke(self) -> bool:
+        """Few rows allow many fits. A chance one is about as likely as the plain one.
+
+        Poison makes the plain fit much less likely or, since it fits itself, much more.
+        """
+        stand_out = abs(self._evidence) > 5 or self._lead > 2.5
+        return self._usual_room < _CLOSE or (stand_out and not self._are_too_many())
+
+    def _are_too_many(self) -> bool:
+        """Without a third of the rows, even labels that say little can look predictable."""
+        return bool(self.rows.mean() > 0.32 and abs(self._evidence) < 15)
+
+    @property
+    def _chance(self) -> float:
+        """The standard error of a mean rank or share among them."""
+        return float(0.3 / np.sqrt(self.rows.sum()))
+
+    @functools.cached_property
+    def _usual_room(self) -> float:
+        return float(np.median(self.room[self.rows]))
 
     @functools.cached_property
     def _evenness(self) -> float:
@@ -77,11 +108,10 @@ class Suspects:
 
     def _are_scattered(self) -> bool:
         """They could be a random draw from the rows of the classes that they seem to belong to."""
-        chance = 0.3 / np.sqrt(self.rows.sum())
         return bool(
             self.overlap[self.rows].mean() < 0.55
-            and self._isolation() < 0.06 + chance
-            and clustering(self.features, self.rows) < 0.2 + chance
+            and self._isolation() < 0.06 + self._chance
+            and clustering(self.features, self.rows) < 0.2 + self._chance
         )
 
     def _isolation(self) -> float:

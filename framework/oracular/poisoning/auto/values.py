@@ -21,6 +21,7 @@ _STRENGTHS = np.array([1e-7, 1e-4, 0.003, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 _CORE = 0.7
 _CORE_TO_SD = 1 / 1.036  # from the 70th percentile of |Gaussian| to its standard deviation
 _OUTLYING, _NEAR, _GROSS = 3.0, 5.5, 12.0  # standard deviations
+_READMISSIONS = 8
 _CLEARLY_BETTER = 1.2  # ratio of squared errors
 
 
@@ -52,7 +53,8 @@ def screen_values(sketch: Sketch, targets: Floats, rng: np.random.Generator) -> 
         errors = misses(kept & judges)
     sizes = errors / spread / np.where(judges, _OUTLYING, 1.5)
     # Short of evidence for the trimmed fit, only rows far beyond the tail are dropped.
-    gross = errors / _GROSS / max(spread, np.quantile(errors, 0.9) / 2)
+    far = _GROSS * max(spread, np.quantile(errors, 0.9) / 2)
+    gross = errors / far
     plain, core = probe(gross <= 1).held_out[:, 0], kept & judges
     is_flat = np.mean(targets[core] == 0) > 0.5  # then the trimmed fit says nothing of order
     trimmed = plain if is_flat else probe(core).held_out[:, 0]
@@ -64,6 +66,13 @@ def screen_values(sketch: Sketch, targets: Floats, rng: np.random.Generator) -> 
         not kept.all() and _are_a_tail(sketch.features, room, residuals, ~kept)
     ):
         sizes = gross
+        # The trimmed fit is wild where it had no rows, so the outskirts are won back step by step.
+        for _ in range(_READMISSIONS):
+            if not (outer := (sizes > 1) & (room > 2)).any():
+                break
+            sizes = np.where(outer, misses(sizes <= 1) / far, sizes)
+            if (sizes[outer] > 1).all():
+                break
     kept = sizes <= 1
     # Columns that the sketch lacks were tuned for along with the poison, if there was any.
     ridge = probe(kept).ridge if sketch.ridge is None else sketch.ridge if kept.all() else 1.0
@@ -71,20 +80,22 @@ def screen_values(sketch: Sketch, targets: Floats, rng: np.random.Generator) -> 
 
 
 def _are_a_tail(features: Floats, room: Floats, residuals: Floats, outlying: Bools) -> bool:
-    """Whether the outliers only carry on from the other rows, with no gap and not far.
+    """Whether the outliers only carry on from the other rows, with no gap, and trail off slowly.
 
-    A skewed error does that to one side, and a curved truth in regions of its own.
+    Errors do that where they grow towards the outskirts, are skewed, or follow a curved truth.
     """
     sizes = np.abs(residuals)
-    edge, middle = np.quantile(sizes[outlying], [0.25, 0.5])
+    edge, middle, end = np.quantile(sizes[outlying], [0.25, 0.5, 0.9])
     inside, outside = np.histogram(sizes, [edge / 2, edge, 2 * edge])[0]
-    if inside <= outside or middle > _NEAR * residuals[~outlying].std():
+    usual_room = np.median(room[outlying])
+    if inside <= outside or end < 1.5 * edge or usual_room < 0.7:
         return False
+    if usual_room > 1.4:
+        return True
     is_skewed = abs(np.sign(residuals[outlying]).mean()) > 0.7
-    # Planted rows are scattered, or tight, or have only each other for neighbours.
-    return bool(np.median(room[outlying]) > 0.7) and (
-        is_skewed or 0.15 < clustering(features, outlying) < 0.4
-    )
+    # Planted rows are scattered, or have only each other for neighbours.
+    is_near = middle < _NEAR * residuals[~outlying].std()
+    return bool(is_near and (is_skewed or 0.15 < clustering(features, outlying) < 0.4))
 
 
 def _curvature(predictions: Floats, targets: Floats, outlying: Bools) -> Bools:
