@@ -19,7 +19,7 @@ from oracular.games.tables import Actions, MeanTable, Table
 from oracular.games.tabulated import TabulatedGame
 
 ON_SPHERES = "An atom stands for θ spread evenly over the sphere of that radius."
-_WIDEST_FOR_A_LINEAR_TILT = 12  # past it, one tilt cannot spread ftpl's prior over the many shells
+_WIDEST_FOR_A_LINEAR_TILT = 7  # past it, one tilt cannot spread ftpl's prior over the many shells
 
 
 class BallGame(TabulatedGame):
@@ -39,7 +39,7 @@ class BallGame(TabulatedGame):
         self._span = math.sqrt(dim + self.ratio**2) - math.sqrt(dim)
         self.domain = Box(0, radius)
         self.resolution = min(0.25 / self.ratio, 0.25)
-        self.perturbs_linearly = self.ratio <= _WIDEST_FOR_A_LINEAR_TILT
+        self.perturbs_linearly = self._span <= _WIDEST_FOR_A_LINEAR_TILT
         breaks = panels(*radial.range_of_norms(dim, 0, self.ratio), 2)
         self._nodes, self._weights = gauss_legendre(breaks, 13)
         self._latest: tuple[Rule, Shrinkage] | None = None
