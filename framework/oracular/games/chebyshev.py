@@ -35,10 +35,17 @@ class Piecewise:
     ) -> Self:
         """Halves pieces until each is right to `error`, relative to its own size or `size`."""
         left, right = breaks[:-1], breaks[1:]
-        starts, series = [], []
+        starts, series, floor = [], [], 2e-18 * np.ptp(breaks)
         for depth in range(40, -1, -1):
             fitted = _fit(function, left, right, degree)
             done = _tails(fitted) <= error * np.maximum(size, abs(fitted[:, 0]))
+            # Between neighbouring numbers, as on the two sides of a jump, there is nothing to miss.
+            if (
+                slivers := right - left <= 2 * np.spacing(np.maximum(abs(left), abs(right))) + floor
+            ).any():
+                ends = function(np.append(left[slivers], right[slivers])).reshape(2, -1)
+                fitted[slivers], done[slivers] = 0, True
+                fitted[slivers, 0] = ends.max(axis=0)
             if depth == 0 or len(left) > _MOST_PIECES:
                 done[:] = True
             starts.append(left[done])
@@ -100,6 +107,7 @@ def _tails(coefficients: Floats) -> Floats:
 def _fit(function: Callable[[Floats], Floats], left: Floats, right: Floats, degree: int) -> Floats:
     shares, transform = _transform(degree)
     points = left[:, None] * (1 - shares) + right[:, None] * shares
+    points = points.clip(left[:, None], right[:, None])  # rounding must not cross a jump
     return function(points.ravel()).reshape(points.shape) @ transform
 
 

@@ -116,7 +116,7 @@ class KinkedTable(LinearTable, ConvexTable):
     Every atom's slopes rise, so filling the stretches in order is best for all atoms at once.
     """
 
-    exclusive, doubts = False, (0.1, 0.1, 0.1, 0.3, 0.3, 0.6)
+    exclusive = False
 
     def __init__(self, log_mass: Floats, targets: Floats, loss: PairLoss) -> None:
         super().__init__(log_mass, targets, loss)
@@ -130,10 +130,10 @@ class KinkedTable(LinearTable, ConvexTable):
     def actions_of(self, fill: Floats) -> Actions:
         return Actions((self._knots[0] + fill @ np.diff(self._knots))[:, None])
 
-    def best_fill(
-        self, weights: Floats, doubt: float, hint: Floats | None = None
-    ) -> tuple[Floats, Bools]:
-        joint = self.joint(weights).T
-        rises = joint @ self.extra
-        tied = abs(rises) <= min(doubt, 1) * (joint @ abs(self.extra))
-        return np.where(tied, 0.5 if hint is None else hint, rises < 0), tied
+    def best_fill(self, weights: Floats) -> Floats:
+        return np.asarray(self.joint(weights).T @ self.extra < 0, float)
+
+    def in_doubt(self, weights: Floats, fill: Floats, before: Bools, tries: int) -> Bools:
+        """The stretches near each estimate, and any others that it has filled out of order."""
+        offsets = np.arange(fill.shape[1]) + 0.5 - fill.sum(axis=1, keepdims=True)
+        return np.asarray((abs(offsets) < 3 * 1.6**tries) | (abs(fill - (offsets < 0)) > 0.5))

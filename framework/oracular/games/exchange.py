@@ -109,13 +109,19 @@ class Exchange(Driver):
                 record, idle = (standing, 0) if gained else (record, idle + 1)
             settled = not bayes.exact and settling.after(position.upper, position.reply.value)
             yield _round(floor, ceiling, bayes, settled)
-            if bayes.exact and position.gap <= target:
-                tidy = _tidied(board, position, target) if game.tidying_rounds else position
-                untidy += game.tidying_rounds > 0
-                # Tidying loses a little, which another round will usually pay for. Failing that,
-                # the tidy prior's Bayes risk has moved far less than its rule's worst case.
-                pairs = [(tidy, tidy), (tidy, position), (position, position)]
-                for low, high in pairs[: 1 if 0 < untidy <= game.tidying_rounds else None]:
+            low, high = position, position
+            if position.gap > target and not game.prior_settles_rule:
+                low, high = floor, ceiling
+            if bayes.exact and within(low.reply.value, high.upper, target):
+                pairs = [(low, high)]
+                if _is_worth_tidying(game, low.reply.prior):
+                    tidy = _tidied(board, low, high.upper, target)
+                    # Tidying loses a little, which another round will usually pay for. Failing
+                    # that, the tidy prior's Bayes risk has moved far less than its rule's risk.
+                    pairs = [(tidy, tidy), (tidy, high), *pairs]
+                    untidy += game.prior_settles_rule
+                    pairs = pairs[: 1 if 0 < untidy <= game.tidying_rounds else None]
+                for low, high in pairs:
                     if within(low.reply.value, high.upper, target):
                         yield _round(low, high, bayes, converged=True)
                         # With many parameters, a refusal is mostly for a peak that was missed.
@@ -149,7 +155,14 @@ def _exchanged(game: Game, position: _Position) -> Prior:
     return edit.with_atoms(kept, np.concatenate([rising, centres]), game.domain)
 
 
-def _tidied(board: _Board, position: _Position, target: float) -> _Position:
+def _is_worth_tidying(game: Game, prior: Prior) -> bool:
+    if not game.tidying_rounds or len(prior.atoms) <= game.most_tidied:
+        return game.tidying_rounds > 0
+    clusters = edit.merged(prior, game.domain, game.resolution).weights
+    return bool((clusters > 1e-3 / len(clusters)).sum() <= game.most_tidied)
+
+
+def _tidied(board: _Board, position: _Position, upper: float, target: float) -> _Position:
     """The same prior with close atoms merged, and idle ones dropped if the target allows."""
     game = board.game
     reply = board.solved(position.reply.prior, target / 1000)
@@ -158,10 +171,12 @@ def _tidied(board: _Board, position: _Position, target: float) -> _Position:
     for sparing in (True, True, False, False):
         prior = edit.merged(reply.prior.only(needed), game.domain, game.resolution)
         trial = board.play(prior, target / 10)
-        if trial.gap <= target:
+        if trial.gap <= target or (
+            not game.prior_settles_rule and within(trial.reply.value, upper, target)
+        ):
             break
         # Some light atoms are all that holds the risk down around them.
-        excess = board.bayes.risk(trial.reply.rule)(reply.prior.atoms) - position.upper
+        excess = board.bayes.risk(trial.reply.rule)(reply.prior.atoms) - upper
         missed = ~needed & (excess > 0)
         if not missed.any():
             break

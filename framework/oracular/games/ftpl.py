@@ -106,7 +106,9 @@ class _GumbelMatch(_Match):
         value, scale, length = current.upper - gap, self.scale, len(self.replies)
         if current.upper - risks.max() < gap / 2 and not self._noisy:
             length *= 2
-            scale *= 2 if retune and self._reversals > len(self.replies) / 4 else 1
+            if retune and self._reversals > len(self.replies) / 4:
+                # Replies that flip at a tie overshoot at any scale. The best then grows as √rounds.
+                scale *= 2 if game.prior_settles_rule else 2**0.5
         kept, rising = making_room(self.prior, risks, value, peaks, game.most_atoms)
         start = with_atoms(kept, rising, game.domain)
         # No candidate starts so light that it would take the whole match to come back.
@@ -141,7 +143,9 @@ class PerturbedLeader(Driver):
     most_rounds: int = 50_000
 
     def finest_default(self, game: Game) -> float:
-        return 3e-3 if game.domain.dim <= FEW_PARAMETERS else 2e-2
+        if game.domain.dim > FEW_PARAMETERS:
+            return 2e-2
+        return 3e-3 if game.domain.dim == 1 or game.prior_settles_rule else 1e-2
 
     def rounds(
         self, game: Game, bayes: BayesOracle, search: MaxOracle, context: Context
@@ -189,7 +193,9 @@ class PerturbedLeader(Driver):
                 np.concatenate([game.domain.from_unit(mesh(count, dim)), atoms]), axis=0
             )
         even = Prior(atoms, np.full(len(atoms), 1 / len(atoms)))
-        size = float(abs(_reply(even, bayes, context).risks).mean()) or 1.0
+        risks = abs(_reply(even, bayes, context).risks)
+        # A choice is plain at most parameter values, so its mean risk says little of its scale.
+        size = float(risks.mean() if game.prior_settles_rule else risks.max()) or 1.0
         if on_grid:
             return _Match(game, atoms, self.scale or 10 * size)
         return _GumbelMatch(game, even, self.scale or size, _FIRST_ROUNDS, noisy)

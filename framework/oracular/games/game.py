@@ -1,5 +1,6 @@
 """What a plugin states about a game, so that the framework can solve it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -70,6 +71,12 @@ class Game(ABC):
 
     With none, the prior is reported as it was found.
     """
+
+    most_tidied: float = math.inf
+    """A prior with more clusters of atoms than this is past reading, and is not tidied."""
+
+    prior_settles_rule = True
+    """False where ties leave a prior many Bayes rules. Then a tidy prior keeps the earlier rule."""
 
     @abstractmethod
     def start(self, context: Context) -> Floats:

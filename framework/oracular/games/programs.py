@@ -1,22 +1,20 @@
-"""Games on fixed atoms that are linear programs, solved by HiGHS.
+"""Games on fixed atoms that are linear programs.
 
 A rule fills, for each node, some slots from 0 to 1: the chances of actions, or the stretches that
 a scalar estimate passes. Most slots are in no doubt, and stay out of the program until they are.
 """
 
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
-import scipy
 
 from oracular.arrays import Bools, Floats
-from oracular.errors import OracularError
 from oracular.games.constraints import Constraints, Equilibrium
+from oracular.games.interior import Program
 from oracular.games.tables import Actions, DenseTable
 
-_NEGLIGIBLE = 1e-9  # HiGHS ignores smaller coefficients
-_TIE = 1e-5
+_FINEST = 1e-9
+_MOST_TRIES = 8
 
 
 class LinearTable(DenseTable):
@@ -25,42 +23,46 @@ class LinearTable(DenseTable):
     base: Floats
     extra: Floats
     exclusive: bool  # whether a node's slots may sum to one at most
-    doubts: tuple[float, ...]  # how near to a tie a slot must be to enter, try after try
 
     @abstractmethod
-    def best_fill(
-        self, weights: Floats, doubt: float, hint: Floats | None = None
-    ) -> tuple[Floats, Bools]:
-        """The Bayes fill, and the slots within `doubt` of a tie. Those follow the hint, if any."""
+    def best_fill(self, weights: Floats) -> Floats:
+        """The Bayes fill, nodes by slots."""
+
+    @abstractmethod
+    def in_doubt(self, weights: Floats, fill: Floats, before: Bools, tries: int) -> Bools:
+        """The slots to hand to the program, after some tries with `before` in it."""
 
     @abstractmethod
     def actions_of(self, fill: Floats) -> Actions: ...
+
+    def plainer(self, weights: Floats, fill: Floats) -> Floats:
+        """Nearly the same fill, without the traces that an interior point leaves."""
+        return fill
 
     def equilibrium(
         self, start: Floats, offsets: Floats, limits: Constraints, tolerance: float
     ) -> Equilibrium:
         """The minimax rule on these atoms, and from the duals, the prior."""
-        weights, fixed = start, self.best_fill(start, 0)[0]
-        unit = float(abs(self._linear(fixed) - offsets).max() or abs(self.extra).max() or 1)
-        # A trace of weight on every atom makes the rule sensible where the prior does not reach.
-        trace = np.full(len(start), tolerance / 4 / len(start))
-        free, fill = np.zeros(fixed.shape, bool), fixed
-        for doubt in (*self.doubts, np.inf):
-            free |= self.best_fill(weights, doubt)[1] | (abs(fill - fixed) > 1e-6)
-            if self.exclusive:
-                free[free.any(axis=1)] = True
-            fill = np.where(free, 0, fixed)
-            ceilings = (offsets - self._linear(fill)) / unit
-            fill[free], duals, multipliers = self._program(free, ceilings, limits, unit, trace)
-            weights = (duals + trace) / (duals + trace).sum()
-            # The program cannot see nodes of tiny mass. Only a tie needs its answer.
-            fill = self.best_fill(weights, _TIE, fill)[0]
-            risks = self._linear(fill) - offsets - limits.values @ multipliers
-            if risks.max() - weights @ risks <= max(tolerance, 1e-8) * abs(weights @ risks):
+        weights, fill, tolerance = start, self.best_fill(start), max(tolerance, _FINEST)
+        unit = float(abs(self._linear(fill) - offsets).max() or abs(self.extra).max() or 1)
+        free = np.zeros(fill.shape, bool)
+        for tries in range(_MOST_TRIES):
+            free = self.in_doubt(weights, fill, free, tries)
+            fill = np.where(free, 0, fill)
+            base = (self._linear(fill) - offsets) / unit
+            found = Program(self._effects(free) / unit, base, limits).solved(start, tolerance / 10)
+            fill[free] = found.shares[1:].T.ravel()
+            weights = found.weights / found.weights.sum()
+            multipliers = found.multipliers * unit / limits.spreads
+            owed = offsets + limits.values @ multipliers
+            value = weights @ (self._linear(self.best_fill(weights)) - owed)
+            ceiling = value + tolerance * abs(value) + 1e-12 * unit
+            if (self._linear(fill) - owed).max() <= ceiling:
                 break
+        if (self._linear(plainer := self.plainer(weights, fill)) - owed).max() <= ceiling:
+            fill = plainer
         actions = self.actions_of(fill)
-        risks = self.risks(actions) - offsets - limits.values @ multipliers
-        return Equilibrium(weights, actions, risks, multipliers)
+        return Equilibrium(weights, actions, self.risks(actions) - owed, multipliers)
 
     def _linear(self, fill: Floats) -> Floats:
         filled = self.mass @ (fill * self.node_scale[:, None])
@@ -68,46 +70,12 @@ class LinearTable(DenseTable):
             (filled * self.extra).sum(axis=1) + self.base * (self.mass @ self.node_scale)
         )
 
-    def _program(
-        self, free: Bools, ceilings: Floats, limits: Constraints, unit: float, trace: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """The variables are the free slots, the multipliers of the limits, and the game's value."""
-        (node, slot), atoms, prices = np.nonzero(free), len(ceilings), len(limits.equal)
-        effects = self.mass[:, node] * self.node_scale[node] * self.extra[:, slot] / unit
-        effects[abs(effects) < _NEGLIGIBLE] = 0
-        rows = scipy.sparse.csr_array(
-            np.column_stack([effects, -limits.values / limits.spreads, -np.ones(atoms)])
-        )
-        if self.exclusive and free.shape[1] > 1 and len(node):
-            group = np.unique(node, return_inverse=True)[1]
-            sums = scipy.sparse.csr_array(
-                (np.ones(len(node)), (group, np.arange(len(node)))), (group[-1] + 1, rows.shape[1])
-            )
-            rows, ceilings = (
-                scipy.sparse.vstack([rows, sums], "csr"),
-                np.append(ceilings, np.ones(sums.shape[0])),
-            )
-        bounds = np.tile([0.0, 1], (rows.shape[1], 1))
-        bounds[len(node) :] = [[-1e6 * equal, 1e6] for equal in limits.equal] + [[-np.inf, np.inf]]
-        costs = np.concatenate([trace @ effects, np.zeros(prices), [1]])
-        found = _solved(costs, rows, ceilings, bounds)
-        if not found.success:
-            raise OracularError(f"the linear program on {atoms} atoms failed: {found.message}")
-        duals = np.maximum(-found.ineqlin.marginals[:atoms], 0)
-        multipliers = limits.allowed(found.x[len(node) : -1] * unit / limits.spreads)
-        return found.x[: len(node)].clip(0, 1), duals, multipliers
-
-
-def _solved(costs: Floats, rows: Any, ceilings: Floats, bounds: Any) -> Any:
-    """Nearly equal atoms can defeat HiGHS at fine tolerances. Then its usual ones must do."""
-    linprog: Any = scipy.optimize.linprog  # the stubs omit sparse rows
-    fine = {
-        "presolve": False,
-        "dual_feasibility_tolerance": 1e-10,
-        "primal_feasibility_tolerance": 1e-9,
-    }
-    for method, options in (("highs-ds", fine), ("highs-ds", {}), ("highs-ipm", {})):
-        found = linprog(costs, rows, ceilings, bounds=bounds, method=method, options=options)
-        if found.success:
-            break
-    return found
+    def _effects(self, free: Bools) -> Floats:
+        """Options by groups by atoms. A group is a node if its slots are exclusive, else a slot."""
+        if self.exclusive:
+            node = np.flatnonzero(free.any(axis=1))
+            extra = self.extra.T[:, None]
+        else:
+            node, slot = np.nonzero(free)
+            extra = self.extra.T[None, slot]
+        return np.ascontiguousarray(self.mass.T[node] * self.node_scale[node, None] * extra)

@@ -14,7 +14,7 @@ from oracular.games.divergences import SQUARED, Divergence
 _BLOCK = 2**21
 # Products of entries below exp(-300) would be subnormal, which processors handle very slowly.
 _LOG_FLOOR = -300.0
-_LEAST_WEIGHT = 1e-100
+LEAST_WEIGHT = 1e-100
 
 Rows: TypeAlias = slice | Ints
 
@@ -60,7 +60,7 @@ class DenseTable(Table):
 
     def joint(self, weights: Floats) -> Floats:
         """Atoms by nodes, each node's column in proportion to its posterior."""
-        return np.maximum(weights, _LEAST_WEIGHT)[:, None] * self.mass
+        return np.maximum(weights, LEAST_WEIGHT)[:, None] * self.mass
 
     def gram(self, factor: Callable[[Rows, slice], Floats]) -> Floats:
         """R Rᵀ, where R is the mass times `factor`, which gives some atoms by some nodes by more.
@@ -121,13 +121,13 @@ class MeanTable(DenseTable):
 
     def posterior_means(self, weights: Floats) -> Floats:
         """Priors by nodes by components."""
-        weights = np.maximum(weights, _LEAST_WEIGHT)
+        weights = np.maximum(weights, LEAST_WEIGHT)
         evidence = weights @ self.mass
         return (weights @ self._moment).reshape(*evidence.shape, -1) / evidence[:, :, None]
 
     def paired_means(self, weights: Floats) -> Floats:
         """Nodes by components, where each node has a prior of its own: a row of `weights`."""
-        joint = np.maximum(weights.T, _LEAST_WEIGHT) * self.mass
+        joint = np.maximum(weights.T, LEAST_WEIGHT) * self.mass
         return np.asarray(
             (joint[:, :, None] * self.target).sum(axis=0) / joint.sum(axis=0)[:, None]
         )
@@ -156,7 +156,7 @@ class MeanTable(DenseTable):
         return np.asarray(self.scale * (self._constant - linear) + self.residual)
 
     def curvature(self, weights: Floats, actions: Actions) -> Floats:
-        evidence = np.maximum(weights, _LEAST_WEIGHT) @ self.mass
+        evidence = np.maximum(weights, LEAST_WEIGHT) @ self.mass
         stiffness = self.divergence.bend(actions.mean) * (self.node_scale / evidence)[:, None]
         root = np.sqrt(stiffness)
         target = np.broadcast_to(self.target, (*self.mass.shape, self.target.shape[2]))

@@ -31,9 +31,12 @@ class Adapter(ABC):
     def log_density(self, x: Floats) -> Floats:
         """Minus infinity outside the support."""
 
-    @abstractmethod
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        """The chances of falling below and above."""
+    def below(self, x: Floats) -> Floats:
+        """The chance of falling below, for a law that `has_cdf`."""
+        raise NotImplementedError
+
+    def above(self, x: Floats) -> Floats:
+        raise NotImplementedError
 
     @abstractmethod
     def support(self) -> tuple[Floats, Floats]: ...
@@ -80,8 +83,11 @@ class _Scipy(Adapter):
         discrete = self.kind is Kind.DISCRETE or not hasattr(self._inner, "logpdf")
         return np.asarray((self._inner.logpmf if discrete else self._inner.logpdf)(x), float)
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        return self._inner.cdf(x), (self._inner.ccdf if self._modern else self._inner.sf)(x)
+    def below(self, x: Floats) -> Floats:
+        return np.asarray(self._inner.cdf(x))
+
+    def above(self, x: Floats) -> Floats:
+        return np.asarray((self._inner.ccdf if self._modern else self._inner.sf)(x))
 
     def support(self) -> tuple[Floats, Floats]:
         low, high = np.broadcast_arrays(*self._inner.support())
@@ -127,9 +133,6 @@ class _Torch(Adapter):
         stand_in = self._torch.tensor(self.draws(1, np.random.default_rng(0))[0])
         logs = self._inner.log_prob(self._torch.where(mask, values, stand_in))
         return np.where(inside.numpy(), logs.detach().numpy(), -np.inf)
-
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        raise NotImplementedError("has_cdf is false")
 
     def support(self) -> tuple[Floats, Floats]:
         support, zeros = self._inner.support, np.zeros(self._inner.batch_shape)

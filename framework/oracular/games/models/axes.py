@@ -40,6 +40,10 @@ class Axis(ABC):
     def refined(self, parts: int) -> Self:
         return self
 
+    def matches(self, other: "Axis") -> bool:
+        pairs = zip(*(attrs.astuple(each, recurse=False) for each in (self, other)), strict=True)
+        return type(self) is type(other) and all(np.array_equal(*pair) for pair in pairs)
+
     def holds(self, data: Floats) -> Bools:
         """Whether each row is a value that the model can be expected to give."""
         return np.asarray(data[:, 0] == data[:, 0].clip(self.points.min(), self.points.max()))
@@ -166,7 +170,7 @@ class Cells(_Panelled):
         return (self.points[1:, None] + self.points[:-1, None]) / 2
 
     def masses(self, laws: Laws, statistic: Statistic) -> Floats:
-        if laws.has_cdf(statistic):
+        if statistic.has_cdf:
             return laws.cell_masses(statistic, self.points)
         support = laws.support(statistic)
         edges = self.points.clip(support[:, :1], support[:, 1:])

@@ -28,14 +28,13 @@ _NUMBERS_AT_ONCE = 2**21
 def worst_case(
     game: "SummedGame",
     space: Product,
+    fine: Product,
     values: Callable[[tuple[Axis, ...]], Floats],
     multipliers: Floats | None,
     hints: Floats,
     context: Context,
 ) -> Assessment:
-    """`values` gives a rule's members on the nodes of any axes."""
-    exact = all(isinstance(axis, Listed) for axis in space.axes)
-    fine = space if exact else space.refined(2 * context.effort)
+    """`values` gives a rule's members on any axes. `fine` is `space` itself where that is exact."""
     members = values(fine.axes)
     risk = game.risk_on(fine, members, multipliers)
     search = game.max_oracle(attrs.evolve(context, effort=2 * context.effort))
@@ -46,7 +45,7 @@ def worst_case(
     size = float(abs(risks).max())
     errors = _ROUNDING * size + 3 * _from_the_tails(game, fine, members, checked, size)
     errors += game.payoff.rounding(checked, fine.nodes)
-    if not exact:
+    if fine is not space:
         errors += 2 * abs(risks - game.risk_on(space, values(space.axes), multipliers)(checked))
     top, error = float(max(peaks.values[0], risks.max())), float(errors.max())
     curve, seen = _interpolated(game, risk, size, context) if game.domain.dim == 1 else (None, top)
@@ -83,7 +82,8 @@ def _interpolated(
     """The risk over the whole interval, unless it is too rough to follow; and the highest seen."""
     domain, allowed = game.domain, context.tolerance * 1e-2 / context.effort
     pieces = round(4 + game.survey.length / 1.5) * context.effort
-    budget, highest = 20_000 + 100 * pieces, -np.inf
+    places = game.survey.abrupt.places
+    budget, highest = 20_000 + 100 * pieces + 30 * len(places), -np.inf
 
     def counted(points: Floats) -> Floats:
         nonlocal budget, highest
@@ -93,7 +93,7 @@ def _interpolated(
         highest = max(highest, float(risks.max()))
         return risks
 
-    breaks = domain.from_unit(np.linspace(0, 1, pieces + 1)[:, None])[:, 0]
+    breaks = np.union1d(domain.from_unit(np.linspace(0, 1, pieces + 1)[:, None]), places)
     try:
         curve = Piecewise.resolving(counted, breaks, _DEGREE, allowed, size)
     except _Rough:
@@ -108,7 +108,8 @@ def bayes_risk(game: "SummedGame", space: Product, prior: Prior, context: Contex
     if weights is None:
         return None
     laws, statistics = game.family.at(prior.atoms), game.family.statistics
-    order = 2 if sum(isinstance(axis, Cells) for axis in space.axes) > 1 else 3
+    cells = [len(axis.nodes) for axis in space.axes if isinstance(axis, Cells)]
+    order = 2 if len(cells) > 1 or sum(cells) > 2000 else 3
     axes = list(space.axes)
     for index, axis in enumerate(axes):
         if isinstance(axis, Cells):
@@ -143,7 +144,7 @@ def bayes_risk(game: "SummedGame", space: Product, prior: Prior, context: Contex
         coarse if all(isinstance(axis, Listed) for axis in axes) else by_panel(2 * context.effort)
     )
     # Sampling cannot see a kink that lies between a panel's edge and its first node.
-    unseen = 1e-3 * context.tolerance if any(isinstance(a, Cells) for a in space.axes) else 0
+    unseen = 1e-3 * context.tolerance if cells else 0
     rounded_nodes = max(
         [
             0,

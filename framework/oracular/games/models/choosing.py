@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from oracular.games.domains import Box
+from oracular.games.driver import FEW_PARAMETERS
 from oracular.games.models.drawn import DrawnGame
 from oracular.games.models.functions import Simulator, UserFunction
 from oracular.games.models.game import ModelGame
@@ -12,7 +14,7 @@ from oracular.games.models.sets import domain_of
 from oracular.games.models.simulated import SimulatorGame
 from oracular.games.models.spaces import Product
 from oracular.games.models.summed import SummedGame
-from oracular.games.models.survey import spread_over, survey
+from oracular.games.models.survey import spread_over, survey, with_abrupt_places
 
 
 def game_for(model: Model) -> ModelGame:
@@ -27,10 +29,13 @@ def game_for(model: Model) -> ModelGame:
             domain.project(np.array([domain.low, domain.high])),
         ]
     )
-    found = survey(
-        Family(UserFunction("distribution", model.distribution, domain.dim), probes), domain
-    )
+    family = Family(UserFunction("distribution", model.distribution, domain.dim), probes)
+    if domain.dim <= FEW_PARAMETERS and type(domain) is Box:
+        scattered = domain.sample(128, np.random.default_rng(1))
+        family.find_roundings(scattered, domain.low, domain.high)
+    found = survey(family, domain)
     payoff = Payoff(
         model, np.concatenate([found.pilots, spread_over(found.domain, 129)]), found.space.nodes
     )
+    found = with_abrupt_places(found, payoff)
     return (SummedGame if isinstance(found.space, Product) else DrawnGame)(model, found, payoff)

@@ -100,7 +100,8 @@ class UserFunction:
 
     def _own(self, values: Floats) -> Any:
         """A copy, since the function may change what it is given."""
-        return sys.modules["torch"].tensor(values) if self.uses_torch else np.array(values)[()]
+        copy = np.array(values, order="C")
+        return sys.modules["torch"].from_numpy(copy) if self.uses_torch else copy[()]
 
 
 class Numbers(UserFunction):
@@ -214,6 +215,14 @@ class Simulator(UserFunction):
                 points[len(results)], f"raised {type(error).__name__} ({error})"
             ) from error
         return results
+
+
+def check_width(width: int, most: int) -> None:
+    if width > most:
+        raise InputError(
+            f"an observation may be {most:,} numbers, not {width:,}: "
+            "reduce the data to summary statistics"
+        )
 
 
 def _signature(function: Callable[..., Any]) -> tuple[list[str] | None, bool]:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -12,9 +12,14 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.models.adapters import Adapter, Kind, adapted, is_torch
-from oracular.games.models.functions import UserFunction
+from oracular.games.models.functions import UserFunction, check_width
 
 _CENTRAL = (0.018, 0.242, 0.758, 0.982)  # 1.4 standard deviations apart, for a normal law
+_MOST_NUMBERS = 1000
+_STRIDE = 24
+_NO_MASS = 1e-50
+
+Rounding: TypeAlias = Callable[[Floats], Floats]
 
 
 @attrs.frozen
@@ -23,6 +28,7 @@ class Statistic:
 
     part: int
     kind: Kind
+    has_cdf: bool
     column: int | None = None  # None if the distribution is of one number, or is joint
     width: int = 1
 
@@ -39,16 +45,66 @@ class Family:
         self.statistics: list[Statistic] = []
         with self.blaming(probes[:1]):
             self.shapes = [part.shape() for part in parts]
+        check_width(sum(map(math.prod, self.shapes)), _MOST_NUMBERS)
         for index, (part, shape) in enumerate(zip(parts, self.shapes, strict=True)):
             if len(shape) > 1:
                 raise function.fault(probes[0], f"gave draws of shape {shape}, which is no vector,")
             if part.kind in (Kind.COUNTS, Kind.JOINT):
-                self.statistics.append(Statistic(index, part.kind, width=math.prod(shape)))
+                self.statistics.append(Statistic(index, part.kind, False, width=math.prod(shape)))
             else:
                 columns = range(shape[0]) if shape else [None]
-                self.statistics += [Statistic(index, part.kind, column) for column in columns]
+                self.statistics += [
+                    Statistic(index, part.kind, part.has_cdf, column) for column in columns
+                ]
         self.width = sum(each.width for each in self.statistics)
         self._choose_layout(probes)
+        self.roundings: dict[int, Rounding] = {}  # by parameter, where the law takes it as whole
+
+    @property
+    def batches(self) -> bool:
+        return self._first is not None
+
+    def find_roundings(self, probes: Floats, low: Floats, high: Floats) -> None:
+        """Notes the parameters that the function rounds, as seen at every one of the probes."""
+
+        def is_idle(rounding: Rounding, axis: int, points: Floats) -> bool:
+            moved = points.copy()
+            moved[:, axis] = rounding(points[:, axis])
+            kept = (moved[:, axis] >= low[axis]) & (moved[:, axis] <= high[axis])
+            if not (moved != points)[kept].any():
+                return False
+            before, after = (self.fingerprint(each[kept]) for each in (points, moved))
+            return np.array_equal(before, after, equal_nan=True)
+
+        for axis in np.flatnonzero((high - low >= 1) & (high - low < 1e9)).tolist():
+            for rounding in (np.round, np.floor, np.ceil, np.trunc):
+                if all(
+                    is_idle(rounding, axis, some) for some in (probes[:3], probes[3:12], probes)
+                ):
+                    self.roundings[axis] = rounding
+                    self._limits = low, high
+                    break
+
+    def canonical(self, atoms: Floats) -> Floats:
+        """Atoms with the same laws, and fewer different values."""
+        atoms = atoms.copy()
+        for axis, rounding in self.roundings.items():
+            whole, (low, high) = rounding(atoms[:, axis]), self._limits
+            inside = (whole >= low[axis]) & (whole <= high[axis])
+            atoms[inside, axis] = whole[inside]
+        return atoms
+
+    def fingerprint(self, atoms: Floats) -> Floats:
+        """A row for each atom that changes if its law does: log densities at some typical data."""
+        laws = self.at(atoms)
+        if self._typical is None:
+            return laws.log_likelihood(self._sample)
+        return np.hstack(
+            [
+                laws.counts(each)[1] if each.kind is Kind.COUNTS else laws.log_density(each, at)
+                for each, at in zip(self.statistics, self._typical, strict=True)
+            ]
+        )
 
     def at(self, atoms: Floats) -> "Laws":
         if self._first is not None and len(atoms) > 1:
@@ -95,27 +151,25 @@ class Family:
 
     def _choose_layout(self, probes: Floats) -> None:
         """Calls are batched only if that gives the densities that single calls give."""
-        singly = self.at(probes)
-        if any(each.kind is Kind.JOINT for each in self.statistics):
+        self._typical: list[Floats] | None = None
+        is_joint = any(each.kind is Kind.JOINT for each in self.statistics)
+        if is_joint or len(self.statistics) > 8:
+            rng = np.random.default_rng(0)
+            self._sample = np.concatenate([self.draws(atom, 2, rng) for atom in probes])
+        else:
+            singly = self.at(probes)
+            self._typical = [
+                singly.landmarks(each).ravel() if each.kind is not Kind.COUNTS else probes
+                for each in self.statistics
+            ]
+        if is_joint:
             return
-
-        def fingerprint(laws: Laws) -> Floats:
-            return np.hstack(
-                [
-                    laws.counts(each)[1] if each.kind is Kind.COUNTS else laws.log_density(each, at)
-                    for each, at in zip(self.statistics, places, strict=True)
-                ]
-            )
-
-        places = [
-            singly.landmarks(each).ravel() if each.kind is not Kind.COUNTS else probes
-            for each in self.statistics
-        ]
-        expected = fingerprint(singly)
+        expected = self.fingerprint(probes)
         for self._first in (True, False):
             with contextlib.suppress(Exception):
-                laws = self.at(probes)
-                if laws.batched and np.allclose(fingerprint(laws), expected, 1e-9, 1e-9):
+                if self.at(probes).batched and np.allclose(
+                    self.fingerprint(probes), expected, 1e-9, 1e-9
+                ):
                     return
         self._first = None
 
@@ -136,9 +190,6 @@ class Laws:
     def batched(self) -> bool:
         return len(self._groups) < len(self.atoms)
 
-    def has_cdf(self, statistic: Statistic) -> bool:
-        return self._groups[0][statistic.part].has_cdf
-
     def listed_values(self, statistic: Statistic) -> Floats | None:
         lists = [group[statistic.part].listed_values() for group in self._groups]
         return None if lists[0] is None else np.unique(np.concatenate(lists))  # type: ignore[arg-type]
@@ -149,12 +200,29 @@ class Laws:
     def cell_masses(self, statistic: Statistic, edges: Floats) -> Floats:
         """The chance of each stretch between edges, from the nearer tail so that none is lost."""
 
-        def signed_tail(part: Adapter, at: Floats) -> Floats:
-            below, above = part.tails(at)
-            return np.where(below < 0.5, below, -above)
+        def below(at: Floats) -> Floats:
+            return self._each(statistic, lambda part, x: part.below(x), at)
 
-        tails = self._each(statistic, signed_tail, edges)
-        return np.maximum(np.diff(tails) + np.diff(np.signbit(tails)), 0)
+        def above(at: Floats) -> Floats:
+            return self._each(statistic, lambda part, x: part.above(x), at)
+
+        if len(edges) < 16 * _STRIDE:
+            lower = below(edges)
+            tails = np.where(lower < 0.5, lower, -above(edges))
+            return np.asarray(np.diff(tails) + np.diff(np.signbit(tails))).clip(0)
+        # A sample of many edges shows where each law's middle is, and how far its tails reach.
+        sample = np.append(edges[::_STRIDE], edges[-1])
+        lower, upper = below(sample), above(sample)
+        middle = abs(lower - upper).argmin(axis=1)[:, None]
+        left = (middle - (lower < _NO_MASS).sum(axis=1, keepdims=True)).max() + 1
+        right = (len(sample) - (upper < _NO_MASS).sum(axis=1, keepdims=True) - middle).max()
+        left, right = (max(each, 1) * _STRIDE for each in (left, right))
+        window = middle * _STRIDE + np.arange(-left, right + 1)
+        at = edges[window.clip(0, len(edges) - 1)]
+        inside = np.hstack([np.diff(below(at[:, : left + 1])), -np.diff(above(at[:, left:]))])
+        masses = np.zeros((len(at), len(edges) + 1))  # what is beyond the edges goes to the margins
+        np.put_along_axis(masses, window[:, 1:].clip(0, len(edges)), np.maximum(inside, 0), 1)
+        return np.asarray(masses[:, 1:-1])
 
     def support(self, statistic: Statistic) -> Floats:
         """Each atom's lowest and highest value."""
@@ -163,8 +231,7 @@ class Laws:
 
     def landmarks(self, statistic: Statistic) -> Floats:
         """Four central quantiles for each atom."""
-        part = self._groups[0][statistic.part]
-        if part.has_cdf or self.family.function.uses_torch:
+        if statistic.has_cdf or self.family.function.uses_torch:
             marks = np.hstack([self._quantile(statistic, level) for level in _CENTRAL])
         else:
             marks = self._landmarks_by_density(statistic)

@@ -15,7 +15,8 @@ from oracular.games.models.game import ModelGame
 from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.placing import MOST_ENTRIES
-from oracular.games.models.searches import Screened, Zoomed
+from oracular.games.models.searches import Landmarked, OnSimplex, Screened, Zoomed
+from oracular.games.models.sets import is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Space
 from oracular.games.models.survey import Survey, spread_over
 from oracular.games.oracles import BayesOracle, MaxOracle, Objective, Response
@@ -28,12 +29,14 @@ TOLERANCE = "tolerance"
 
 class LikelihoodGame(ModelGame):
     perturbs_linearly = False
+    most_tidied = 100
     climbing = (48, 25)  # climbers and steps, where there are too many parameters for a grid
 
     def __init__(self, model: Model, found: Survey, payoff: Payoff) -> None:
         self.family, self.survey = found.space.family, found
         super().__init__(model, self.family.function, found.domain, payoff, self.family.width)
         self.sheds_atoms = not (payoff.loss.jumps and self.domain.dim > 1)
+        self.prior_settles_rule = not (payoff.loss.kinked or model.actions is not None)
         self.resolution = 0.2 / max(found.length, 4)
         if self.domain.dim > 1:
             self.most_atoms = min(
@@ -57,12 +60,16 @@ class LikelihoodGame(ModelGame):
 
     def start(self, context: Context) -> Floats:
         length, dim = self.survey.length, self.domain.dim
-        count = (
-            9 + math.ceil(1.2 * length)
-            if dim == 1
-            else min((4 + length / 1.5) ** 2, self.most_atoms / 2)
-        )
-        atoms = self.survey.pilots if dim > 2 else spread_over(self.domain, round(count))
+        if is_small_simplex(self.domain):
+            atoms = simplex_lattice(dim, 3 + length / 1.3, self.most_atoms // 2)
+        elif dim == 1:
+            atoms = spread_over(self.domain, 9 + math.ceil(1.2 * length))
+        elif dim == 2:
+            atoms = spread_over(
+                self.domain, round(min((4 + length / 1.5) ** 2, self.most_atoms / 2))
+            )
+        else:
+            atoms = self.survey.pilots
         if self.payoff.constrained:
             pool = np.concatenate([atoms, spread_over(self.domain, 2000)])
             atoms = np.unique(
@@ -75,14 +82,19 @@ class LikelihoodGame(ModelGame):
 
     def max_oracle(self, context: Context) -> MaxOracle:
         length, dim = self.survey.length, self.domain.dim
+        if is_small_simplex(self.domain):
+            points = 41 + 5 * length if dim == 2 else min(17 + 2.5 * length, 100)
+            return OnSimplex(round(points * context.effort))
         if dim > 2:
             return Screened(self.climbing[0] * context.effort, self.climbing[1])
         if dim == 2:
             return GridSearch(round(min(17 + 2.5 * length, 100) * context.effort))
-        points = round((41 + 5 * length) * context.effort)
-        # A limit on the chance of a region puts a jump in what is maximised.
-        jumps = self.payoff.loss.jumps or self.payoff.constrained
-        return Zoomed(5 * points) if jumps else GridSearch(points)
+        search, places = self.along_interval(context), self.survey.abrupt.places
+        return Landmarked(search, places) if len(places) else search
+
+    def along_interval(self, context: Context) -> MaxOracle:
+        points = round((41 + 5 * self.survey.length) * context.effort)
+        return Zoomed(5 * points) if self.payoff.loss.jumps else GridSearch(points)
 
     def table(self, masses: Floats, nodes: Floats, atoms: Floats) -> tuple[DenseTable, float]:
         """The table, and what its risks must be multiplied by."""

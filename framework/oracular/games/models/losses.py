@@ -39,6 +39,10 @@ class Loss(ABC):
         """The loss of the right answer, for each row."""
         return np.zeros(len(targets))
 
+    def of_target(self, targets: Floats) -> Floats:
+        """For each row, the losses of a few fixed answers, if the user's code gives them."""
+        return np.zeros((len(targets), 0))
+
     def cancelling(self, targets: Floats) -> Floats:
         """For each row, the size of the terms that cancel in its risk."""
         return np.zeros(len(targets))
@@ -105,6 +109,7 @@ class Convex(Loss):
     def __init__(self, name: str, function: PairLoss, targets: Floats) -> None:
         self.name, self._function = name, function
         low, high = targets.min(), targets.max()
+        self._ends = np.array([low, high])
         some = np.unique(np.quantile(targets, np.linspace(0, 1, 9), method="nearest"))[:, None]
         step = np.minimum((high - low) / 64, some if low > 0 else np.inf)
         curves = function(np.linspace(low, high, 65), some)
@@ -139,6 +144,9 @@ class Convex(Loss):
     def at_target(self, targets: Floats) -> Floats:
         return self._function(targets, targets)[:, 0]
 
+    def of_target(self, targets: Floats) -> Floats:
+        return self._function(self._ends, targets)
+
     def table(self, log_mass: Floats, targets: Floats) -> ConvexTable:
         kind = KinkedTable if self.kinked else ConvexTable
         return kind(log_mass, targets[:, 0, 0], self._function)
@@ -158,20 +166,20 @@ class Choice(Loss):
             for a in actions
         ]
 
-    def of_actions(self, targets: Floats) -> Floats:
+    def of_target(self, targets: Floats) -> Floats:
         """Atoms by actions."""
         return np.column_stack(
             [each.scalars(targets.reshape(len(targets), -1)) for each in self._losses]
         )
 
     def each(self, values: Floats, targets: Floats) -> Floats:
-        return self.of_actions(targets) @ values.T
+        return self.of_target(targets) @ values.T
 
     def table(self, log_mass: Floats, targets: Floats) -> DenseTable:
-        return ActionTable(log_mass, self.of_actions(targets))
+        return ActionTable(log_mass, self.of_target(targets))
 
     def separated(self, values: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        return values, lambda targets: self.of_actions(targets)[:, None]
+        return values, lambda targets: self.of_target(targets)[:, None]
 
 
 def loss_of(model: Model, targets: Floats, weights: Floats) -> Loss:

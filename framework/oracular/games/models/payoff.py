@@ -56,7 +56,8 @@ class Payoff:
             return atoms[:, None]
         if not self.uses_data:
             return self._target(atoms)[:, None]
-        pairs = np.repeat(atoms, len(data), axis=0), np.tile(data, (len(atoms), 1))
+        # Laid out a component at a time, which is how the function is given them.
+        pairs = np.repeat(atoms.T, len(data), axis=1).T, np.tile(data.T, len(atoms)).T
         return self._target(*pairs).reshape(len(atoms), len(data), -1)
 
     def weights(self, atoms: Floats) -> Floats:
@@ -84,13 +85,27 @@ class Payoff:
             return np.zeros(len(atoms))
         targets = self.targets(atoms, atoms[:0])
         if isinstance(self.loss, Choice):
-            return np.asarray(self.weights(atoms) * self.loss.of_actions(targets).min(axis=1))
+            return np.asarray(self.weights(atoms) * self.loss.of_target(targets).min(axis=1))
         return self.weights(atoms) * self.loss.at_target(targets[:, 0])
 
     def rounding(self, atoms: Floats, data: Floats) -> Floats:
         """What cancellation may cost each atom's payoff."""
         sizes = self.loss.cancelling(self.targets(atoms, data[:1])[:, 0])
         return np.asarray(1e-15 * (self.weights(atoms) * sizes + abs(self.offsets(atoms))))
+
+    def terms(self, atoms: Floats, data: Floats) -> Floats:
+        """A row for each atom, of all that the payoff takes from it apart from the data's law."""
+        targets = self.targets(atoms, data)
+        losses = [] if self.uses_data else [self.loss.of_target(targets[:, 0])]
+        return np.column_stack(
+            [
+                targets.reshape(len(atoms), -1),
+                *losses,
+                self.weights(atoms),
+                self.offsets(atoms),
+                self.constraints(atoms).values,
+            ]
+        )
 
     def constraints(self, atoms: Floats) -> Constraints:
         return self._moments.at(atoms)

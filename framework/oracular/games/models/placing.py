@@ -1,6 +1,5 @@
 """Chooses the nodes for one statistic, from its laws at pilot values of the parameter."""
 
-import itertools
 import math
 
 import numpy as np
@@ -10,6 +9,7 @@ from oracular.errors import InputError
 from oracular.games.models.adapters import Kind
 from oracular.games.models.axes import Axis, Cells, Gauss, Listed, subdivided
 from oracular.games.models.laws import Laws, Statistic
+from oracular.games.models.sets import compositions
 
 MOST_NODES = 300_000
 MOST_ENTRIES = 20_000_000
@@ -31,7 +31,7 @@ def axis_for(laws: Laws, probes: Laws, statistic: Statistic) -> Axis | None:
     axis = _continuous(laws, probes, statistic, edges, ends)
     if (
         (support == ends).all()
-        and laws.has_cdf(statistic)
+        and statistic.has_cdf
         and axis.masses(laws, statistic).sum(axis=1).min() < 1 - 1e-8
     ):
         return _continuous(laws, probes, statistic, _uncovered(laws, statistic, edges), ends)
@@ -54,10 +54,14 @@ def _continuous(
 
 def check_size(pilots: int, nodes: int) -> None:
     if pilots > _MOST_PILOTS or pilots * nodes > MOST_ENTRIES:
-        raise InputError(
-            "the data tell apart too many values of the parameters. The limit is about 1,500 "
-            "standard deviations across an interval, or 100 by 100 across a box: narrow the bounds"
-        )
+        raise too_wide()
+
+
+def too_wide() -> InputError:
+    return InputError(
+        "the data tell apart too many values of the parameters. The limit is about 1,500 "
+        "standard deviations across an interval, or 100 by 100 across a box: narrow the bounds"
+    )
 
 
 def in_cells(axis: Axis, laws: Laws, statistic: Statistic, width: float) -> Cells:
@@ -71,9 +75,7 @@ def in_cells(axis: Axis, laws: Laws, statistic: Statistic, width: float) -> Cell
 def _compositions(trials: int, cells: int) -> Listed | None:
     if math.comb(trials + cells - 1, cells - 1) > MOST_NODES:
         return None
-    bars = np.array(list(itertools.combinations(range(trials + cells - 1), cells - 1)), float)
-    counts = np.diff(bars, prepend=-1, append=trials + cells - 1) - 1
-    return Listed(counts, np.array([-np.inf, np.inf]))
+    return Listed(compositions(trials, cells), np.array([-np.inf, np.inf]))
 
 
 def _lattice(laws: Laws, statistic: Statistic) -> Listed | None:

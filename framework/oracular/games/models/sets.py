@@ -1,5 +1,7 @@
 """A model's parameter set."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
-from oracular.games.domains import Box, Domain
+from oracular.games.domains import Box, Domain, Simplex
 from oracular.games.models.functions import Numbers
 from oracular.games.models.model import Model
 
@@ -25,6 +27,26 @@ def domain_of(model: Model) -> Domain:
     for each in margins:
         each.convert = _margin
     return Constrained(domain, margins)
+
+
+def is_small_simplex(domain: Domain) -> bool:
+    """Whether it is a segment or a triangle, which a grid can cover."""
+    return isinstance(domain, Simplex) and domain.dim <= 3
+
+
+def compositions(total: int, cells: int) -> Floats:
+    """Every row of whole numbers with that sum, in sorted order."""
+    bars = np.array(list(itertools.combinations(range(total + cells - 1), cells - 1)), float)
+    return np.asarray(np.diff(bars, prepend=-1, append=total + cells - 1) - 1)
+
+
+def simplex_lattice(cells: int, steps: float, most: int) -> Floats:
+    """Points with about `steps` along each edge, spread about evenly in √p."""
+    total = round(steps)
+    while math.comb(total + cells - 1, cells - 1) > most and total > 1:
+        total -= 1
+    roots = np.sin(np.pi / 2 * compositions(total, cells) / total)
+    return np.asarray(roots**2 / (roots**2).sum(axis=1, keepdims=True))
 
 
 def _margin(result: Any) -> Any:
@@ -96,3 +118,10 @@ class Warped(Box):
 
     def from_unit(self, unit: Floats) -> Floats:
         return np.column_stack(list(map(np.interp, unit.T, self._shares, self._places)))
+
+    def parted(self, jumps: Floats, gap: float) -> "Warped":
+        """An interval in which the two values in each row of `jumps` are `gap` further apart."""
+        places = np.union1d(self._places[0], jumps)
+        shares = self.to_unit(places[:, None])[:, 0]
+        shares += gap * np.searchsorted(np.sort(jumps[:, 1]), places, side="right")
+        return Warped([places], [shares / shares[-1]])

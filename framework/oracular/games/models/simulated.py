@@ -8,14 +8,17 @@ from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.domains import Domain
 from oracular.games.game import Context, Estimator
+from oracular.games.grid_search import mesh
 from oracular.games.listings import Listing
-from oracular.games.models.functions import Simulator
+from oracular.games.models.functions import Simulator, check_width
 from oracular.games.models.game import ModelGame
 from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.table_rule import on_observations
 from oracular.games.neural.interface import Draws, Inputs, Loss, SimulatedGame, outputs_of
 from oracular.games.strategies import Rule
+
+_MOST_NUMBERS = 10_000
 
 
 class SimulatorGame(ModelGame, SimulatedGame):
@@ -24,6 +27,7 @@ class SimulatorGame(ModelGame, SimulatedGame):
             raise InputError("actions, moments and log loss need a distribution, not a simulator")
         rng = np.random.default_rng(0)
         pilots = domain.sample(512, rng)
+        check_width(simulator(pilots[:2], np.random.default_rng(0)).shape[1], _MOST_NUMBERS)
         data = simulator(pilots, rng)
         super().__init__(model, simulator, domain, Payoff(model, pilots, data), data.shape[1])
         if self.payoff.uses_data:
@@ -35,6 +39,13 @@ class SimulatorGame(ModelGame, SimulatedGame):
             self.loss = Loss(self._scored, portable=False)
         if model.target is None:
             self.output_limits = (domain.low, domain.high)
+
+    def start(self, context: Context) -> Floats:
+        """Worst cases favour the corners, which a search would find only a few a round."""
+        dim = self.domain.dim
+        corners = mesh(2, dim) if dim <= 7 else context.rng.integers(2, size=(128, dim))
+        atoms = [self.domain.from_unit(np.asarray(corners, float)), super().start(context)]
+        return np.unique(np.concatenate(atoms), axis=0)
 
     def draws(self, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
         return self._simulator(np.tile(atom, (count, 1)), rng)

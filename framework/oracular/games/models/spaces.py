@@ -34,14 +34,18 @@ class Space(ABC):
 
     def factors(self, atoms: Floats) -> list[Floats]:
         """Searches come back to the same atoms, and a user's function can be slow."""
+        atoms = self.family.canonical(atoms)
         keys = [atom.tobytes() for atom in atoms]
         if (len(self._known) + len(atoms)) * sum(self.sizes) > _MOST_REMEMBERED:
             self._known.clear()
-        if new := [index for index, key in enumerate(keys) if key not in self._known]:
-            self._known.update(zip((keys[i] for i in new), self._computed(atoms[new]), strict=True))
-        return np.split(
-            np.array([self._known[key] for key in keys]), np.cumsum(self.sizes)[:-1], axis=1
-        )
+        new = {key: index for index, key in enumerate(keys) if key not in self._known}
+        if new:
+            rows = self._computed(atoms[list(new.values())])
+            rows.flags.writeable = False
+            self._known.update(zip(new, rows, strict=True))
+        if len(new) < len(keys):
+            rows = np.array([self._known[key] for key in keys])
+        return np.split(rows, np.cumsum(self.sizes)[:-1], axis=1)
 
     def masses(self, atoms: Floats) -> Floats:
         """Atoms by nodes."""
@@ -80,8 +84,10 @@ class Product(Space):
         """The nodes in the outermost tails of any axis."""
         return np.asarray(outer([(~axis.rim)[None].astype(float) for axis in self.axes])[0] == 0)
 
-    def refined(self, parts: int) -> "Product":
-        return Product(self.family, [axis.refined(parts) for axis in self.axes])
+    def with_axes(self, axes: Sequence[Axis]) -> "Product":
+        """This very space, with all that it remembers, if the axes are its own."""
+        same = all(new is old for new, old in zip(axes, self.axes, strict=True))
+        return self if same else Product(self.family, axes)
 
     def _computed(self, atoms: Floats) -> Floats:
         laws, factors = self.family.at(atoms), []
@@ -95,7 +101,7 @@ class Product(Space):
                 )
                 raise self.family.function.fault(atoms[fine.argmin()], f"gave a density {what}")
             factors.append(masses / totals[:, None])
-        return np.hstack(factors)
+        return np.hstack(factors) if len(factors) > 1 else factors[0]
 
 
 class Drawn(Space):
@@ -107,20 +113,20 @@ class Drawn(Space):
         each = -(-count // len(pilots))
         self._draws = np.concatenate([family.draws(atom, each, rng) for atom in pilots])
         super().__init__(family, [len(self._draws)])
-        self._log_proposal = np.logaddexp.reduce(family.at(pilots).log_likelihood(self._draws))
+        self._log_proposal = np.logaddexp.reduce(self._log_likelihoods(pilots))
 
     @property
     def nodes(self) -> Floats:
         return self._draws
 
     def _computed(self, atoms: Floats) -> Floats:
-        blocks = self.blocks(atoms, self._draws.size)
-        logs = np.concatenate(
-            [self.family.at(block).log_likelihood(self._draws) for block in blocks]
-        )
-        logs = np.maximum(logs - self._log_proposal, -1e300)
+        logs = np.maximum(self._log_likelihoods(atoms) - self._log_proposal, -1e300)
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def _log_likelihoods(self, atoms: Floats) -> Floats:
+        blocks = self.blocks(atoms, self._draws.size)
+        return np.concatenate([self.family.at(each).log_likelihood(self._draws) for each in blocks])
 
 
 def outer(factors: Sequence[Floats]) -> Floats:

@@ -28,6 +28,8 @@ from oracular.games.strategies import Prior, Rule
 
 _MOST_MEMBERS = 32
 _UNSETTLED = 0.04  # a share of the risk: no error this large can be trusted
+# The longest intervals, in standard deviations, on which the default is 1e-4, 1e-3 and 1e-2.
+_LONGEST = {"kinked": (8, 30, 120), "moving": (25, 120, 500)}
 _MOST_CELLS = {1: 60_000, 2: 40_000}  # by the number of axes in cells
 
 
@@ -52,18 +54,25 @@ class SummedGame(LikelihoodGame):
             for axis, statistic in zip(axes, self.family.statistics, strict=True)
             if isinstance(axis, Cells)
         )
+        gapless = self._moving or payoff.loss.kinked
         if self._moving or (payoff.loss.kinked and any(self._stepped)):
-            self.tolerance = 1e-3
-        slow = self._moving or payoff.loss.kinked
-        if parameters > 2 or sum(self._stepped) > 1 or (parameters > 1 and slow):
+            self.tidying_rounds = 0
+        if parameters > 2 or sum(self._stepped) > 1 or (parameters > 1 and gapless):
             self.tolerance = 1e-2
+        elif gapless:
+            # The atoms needed grow as length / √tolerance, and the work as their square or cube.
+            longest = _LONGEST["kinked" if payoff.loss.kinked else "moving"]
+            length = (
+                found.length if any(self._stepped) else min(found.length, found.space.size / 25)
+            )
+            self.tolerance = 1e-4 * 10 ** int(np.searchsorted(longest, length))
 
-    def max_oracle(self, context: Context) -> MaxOracle:
-        if self._moving and self.domain.dim == 1:
+    def along_interval(self, context: Context) -> MaxOracle:
+        if self._moving:
             # The risk has a ripple between each pair of atoms, and they must be this close.
             points = 41 + self.survey.length * 0.6 / math.sqrt(context.tolerance)
             return GridSearch(round(min(points * context.effort, 10_000)), refinements=3)
-        return super().max_oracle(context)
+        return super().along_interval(context)
 
     def space(self, tolerance: float) -> Product:
         if tolerance not in self._spaces:
@@ -76,19 +85,22 @@ class SummedGame(LikelihoodGame):
         return attrs.evolve(rule, shared=rule.shared | {TOLERANCE: np.array([tolerance])})
 
     def working_risk(self, rule: Rule) -> Objective:
-        table = self._tabled(rule)
-        return self.risk_on(
-            self.space(float(rule.shared[TOLERANCE][0])), table.values, table.multipliers
-        )
+        table, space = self._condensed(rule)
+        return self.risk_on(space, table.values, table.multipliers)
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound | None:
         return certificate.bayes_risk(self, self.space(context.tolerance), prior, context)
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
-        table = self._tabled(rule)
-        space = Product(self.family, table.axes)
+        table, space = self._condensed(rule)
+        fine = space.with_axes(
+            [
+                axis if self._is_exact(index, axis) else axis.refined(2 * context.effort)
+                for index, axis in enumerate(space.axes)
+            ]
+        )
         return certificate.worst_case(
-            self, space, table.on, table.multipliers, prior.atoms, context
+            self, space, fine, table.on, table.multipliers, prior.atoms, context
         ).bound
 
     def assess(
@@ -104,8 +116,9 @@ class SummedGame(LikelihoodGame):
         def values(axes: tuple[Axis, ...]) -> Floats:
             return estimator(Product(self.family, axes).nodes)[None]
 
+        fine = space.with_axes([axis.refined(2 * context.effort) for axis in space.axes])
         found = certificate.worst_case(
-            self, space, values, multipliers, self.survey.pilots, context
+            self, space, fine, values, multipliers, self.survey.pilots, context
         )
         if found.bound.error > _UNSETTLED * abs(found.risk(self.survey.pilots)).max() > 0:
             raise InputError("the estimator's risk is infinite, or too slow to settle")
@@ -121,9 +134,8 @@ class SummedGame(LikelihoodGame):
         return self._tabled(rule).listing(self.payoff.headings)
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
-        table = self._tabled(rule)
-        risk = self.risk_on(Product(self.family, table.axes), table.values, None)
-        return self.curves(risk, context)
+        table, space = self._condensed(rule)
+        return self.curves(self.risk_on(space, table.values, None), context)
 
     def risk_of(self, estimator: Rows, context: Context) -> Objective:
         if (space := self._resolving(estimator, context)) is None:
@@ -134,6 +146,33 @@ class SummedGame(LikelihoodGame):
         in_cells = self.payoff.loss.kinked or any(isinstance(a, Cells) for a in self.surveyed.axes)
         space = self.space(context.tolerance) if in_cells else self.surveyed
         return resolving(space, estimator)
+
+    def _is_exact(self, index: int, axis: Axis) -> bool:
+        """Whether a rule that is a table on this axis has the same risk on any finer one."""
+        has_cdf = self.family.statistics[index].has_cdf
+        return isinstance(axis, Cells) and has_cdf and not self.payoff.uses_data
+
+    def _condensed(self, rule: Rule) -> tuple[TableRule, Product]:
+        """The same rule and its space, with a long run of cells that act alike as one cell."""
+        table = self._tabled(rule)
+        axes = list(table.axes)
+        values = table.values.reshape(len(table.values), *(len(each.nodes) for each in axes), -1)
+        for index, axis in enumerate(axes):
+            if self._is_exact(index, axis):
+                rows = np.moveaxis(values, index + 1, 0).reshape(len(axis.nodes), -1)
+                changes = (rows[1:] != rows[:-1]).any(axis=1) | np.diff(axis.rim)
+                if changes.mean() < 0.25:
+                    starts = np.flatnonzero(np.append(True, changes))
+                    axes[index] = Cells(axis.points[np.append(starts, -1)], axis.bulk)
+                    values = values.take(starts, index + 1)
+        table = TableRule(
+            tuple(axes), values.reshape(len(values), -1, values.shape[-1]), table.multipliers
+        )
+        # The driver's space remembers the laws at the points that its searches return to.
+        for space in self._spaces.values():
+            if all(map(Axis.matches, space.axes, axes)):
+                return attrs.evolve(table, axes=space.axes), space
+        return table, Product(self.family, axes)
 
     def _tabled(self, rule: Rule) -> TableRule:
         """A randomised rule keeps evenly spaced members, and is certified as what it then is."""

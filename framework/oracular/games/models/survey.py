@@ -7,15 +7,22 @@ from oracular.arrays import Floats
 from oracular.games.domains import Box, Domain
 from oracular.games.grid_search import mesh
 from oracular.games.models import placing
+from oracular.games.models.abrupt import Abrupt, scanned, steps_of
 from oracular.games.models.adapters import Kind
 from oracular.games.models.axes import Cells, subdivided
-from oracular.games.models.laws import Family
-from oracular.games.models.sets import Warped
+from oracular.games.models.laws import Family, Laws
+from oracular.games.models.payoff import Payoff
+from oracular.games.models.sets import Warped, is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Drawn, Product, Space
+from oracular.games.oracles import Objective
 
 _FIRST_PLACES = {1: 17, 2: 7}
 _WIDEST_STEP = 2.0  # in standard deviations
+_MOST_ATTEMPTS = 25
+_MOST_LENGTH = {1: 1800, 2: 110**2}  # or area
+_FARTHEST_PILOT = 60
 DRAWS = 8192
+_SCANNED = 2000
 
 
 @attrs.frozen(eq=False)
@@ -26,14 +33,22 @@ class Survey:
     pilots: Floats
     space: Space
     length: float
+    abrupt: Abrupt = attrs.Factory(Abrupt)  # known only for one parameter
 
 
 def survey(family: Family, domain: Domain) -> Survey:
     rng = np.random.default_rng(0)  # the nodes are part of the method, and no part of the run
     probes = domain.sample(9, rng)
+    if is_small_simplex(domain) and domain.dim == 3:
+        pilots = simplex_lattice(domain.dim, 200, 200)
+        space = _space(family, pilots, probes, rng)
+        edges = [pilots[pilots[:, cell] == 0] for cell in range(3)]
+        length = max(float(_steps(space, edge[:-1], edge[1:]).sum()) for edge in edges)
+        return Survey(domain, pilots, space, length)
     if domain.dim > 2:
         corners = domain.project(domain.low + domain.width * rng.integers(2, size=(48, domain.dim)))
         pilots = np.unique(np.concatenate([corners, domain.sample(144, rng)]), axis=0)
+        _check_spacing(family, pilots)
         space = _space(family, pilots, probes, rng)
         return Survey(
             domain, pilots, space, 4 * float(np.median(_steps(space, pilots[:-1], pilots[1:])))
@@ -43,10 +58,12 @@ def survey(family: Family, domain: Domain) -> Survey:
         np.linspace(*ends, _FIRST_PLACES[domain.dim])
         for ends in zip(domain.low, domain.high, strict=True)
     ]
-    for last in [False] * 24 + [True]:
+    for attempt in range(_MOST_ATTEMPTS):
         grid = np.stack(np.meshgrid(*places, indexing="ij"), axis=-1)
         pilots = domain.project(grid.reshape(-1, domain.dim))
         placing.check_size(len(pilots), 1)
+        if attempt == 0:
+            _check_lengths(family.at(pilots), grid.shape[:-1])
         space = _space(family, pilots, probes, rng)
         placing.check_size(len(pilots), sum(space.sizes))
         grid = pilots.reshape(grid.shape)
@@ -56,7 +73,7 @@ def survey(family: Family, domain: Domain) -> Survey:
             (s > _WIDEST_STEP) & (np.diff(p) > 1e-7 * np.ptp(p))
             for s, p in zip(steps, places, strict=True)
         ]
-        if last or not any(each.any() for each in wide):
+        if attempt == _MOST_ATTEMPTS - 1 or not any(each.any() for each in wide):
             break
         parts = [
             np.where(w, np.ceil(s / 1.5), 1).astype(np.intp)
@@ -75,11 +92,73 @@ def survey(family: Family, domain: Domain) -> Survey:
     return Survey(domain, pilots, space, max(float(each.sum()) for each in steps))
 
 
+def with_abrupt_places(found: Survey, payoff: Payoff) -> Survey:
+    """Scans a model of one parameter, and sets the two sides of each jump apart in the domain."""
+    domain, family, nodes = found.domain, found.space.family, found.space.nodes
+    if domain.dim > 1:
+        return found
+    (low,), (high,) = domain.low, domain.high
+    data = nodes[:: max(len(nodes) // 8, 1)]
+
+    def scan(terms: Objective, count: int) -> Abrupt:
+        return scanned(lambda x: terms(domain.project(x[:, None])), low, high, count)
+
+    def law(atoms: Floats) -> Floats:
+        logs: Floats = np.nan_to_num(family.fingerprint(atoms), nan=-np.inf)
+        return np.asarray(np.exp(logs.clip(max=30)))
+
+    abrupt = scan(lambda atoms: payoff.terms(atoms, data), _SCANNED)
+    if family.roundings:
+        abrupt |= steps_of(family.roundings[0], low, high)
+    elif family.batches:
+        laws = scan(law, _SCANNED)
+        jumps = laws.jumps
+        if len(jumps):
+            # Where a support moves, a density jumps as its edge passes the data, but no risk does.
+            before, after = (domain.project(side[:, None]) for side in jumps.T)
+            jumps = jumps[_steps(found.space, before, after) > 1e-5]
+        abrupt |= Abrupt(jumps, laws.bends)
+    if isinstance(domain, Warped) and len(abrupt.jumps):
+        gap = min(0.4 / max(found.length, 4), 0.2 / len(abrupt.jumps))
+        domain = domain.parted(abrupt.jumps, gap)
+    return attrs.evolve(found, domain=domain, abrupt=abrupt)
+
+
 def spread_over(domain: Domain, count: int) -> Floats:
     """About that many points: a grid for one or two parameters, and otherwise a sample."""
     if domain.dim > 2:
         return domain.sample(count, np.random.default_rng(0))
     return np.unique(domain.from_unit(mesh(round(count ** (1 / domain.dim)), domain.dim)), axis=0)
+
+
+def _check_lengths(laws: Laws, shape: tuple[int, ...]) -> None:
+    """Refuses before any costly work, from how far the quantiles move across a coarse grid."""
+    squares = [np.zeros(np.subtract(shape, step)) for step in np.eye(len(shape), dtype=int)]
+    for statistic in [each for each in laws.family.statistics if each.has_cdf][:4]:
+        low, high = laws.landmarks(statistic)[:, 1:3].T.reshape(2, *shape)
+        spreads = (high - low + (statistic.kind is Kind.DISCRETE)) / 1.4
+        for axis, total in enumerate(squares):
+            widest = np.maximum(np.delete(spreads, 0, axis), np.delete(spreads, -1, axis))
+            total += (np.diff(low + high, axis=axis) / 2 / np.maximum(widest, 1e-100)) ** 2
+    lengths = []
+    for axis, total in enumerate(squares):
+        steps = np.sqrt(np.moveaxis(total, axis, 0).reshape(total.shape[axis], -1).max(axis=1))
+        # One long step may be a jump, which takes no more pilots.
+        lengths.append(np.minimum(steps, np.sort(steps)[-2]).sum())
+    if np.prod(np.maximum(lengths, 1)) > _MOST_LENGTH[len(shape)]:
+        raise placing.too_wide()
+
+
+def _check_spacing(family: Family, pilots: Floats) -> None:
+    """Refuses where the data of a pilot could not possibly have come from any other."""
+    rng, some = np.random.default_rng(0), np.arange(0, len(pilots), 8)
+    logs = family.at(pilots).log_likelihood(
+        np.concatenate([family.draws(atom, 2, rng)[:1] for atom in pilots[some]])
+    )
+    second, best = np.sort(logs, axis=0)[-2:]
+    finite = np.isfinite(second) & np.isfinite(best)
+    if finite.any() and np.median(best[finite] - second[finite]) > _FARTHEST_PILOT**2 / 2:
+        raise placing.too_wide()
 
 
 def _space(family: Family, pilots: Floats, probes: Floats, rng: np.random.Generator) -> Space:
