@@ -38,6 +38,16 @@ class Sheet:
     def rows(self) -> int:
         return len(self.lines)
 
+    @property
+    def has_names(self) -> bool:
+        """Whether there is a header, other than the 0, 1, 2, ... that pandas writes for none."""
+        names = (column.name for column in self.columns if not column.is_index)
+        return self.has_header and any(name != str(at) for at, name in enumerate(names))
+
+    def names_of(self, columns: Sequence[Column]) -> tuple[str, ...]:
+        """Their names, if the file gave them any."""
+        return tuple(column.name for column in columns) if self.has_names else ()
+
     def column(self, name: str) -> Column:
         """The column of that name; failing that, the one that differs only in case or spacing."""
         exact = [column for column in self.columns if column.name == name]

@@ -13,9 +13,10 @@ from oracular.files import write_atomically
 from oracular.poisoning.data import Dataset
 from oracular.poisoning.fit import Fit
 from oracular.poisoning.images import Images
-from oracular.sheets import Sheet
+from oracular.sheets import Column, Sheet
 from oracular_cli.fits.inputs import Source, svmlight_text
 from oracular_cli.tables import write_table
+from oracular_cli.tables.spelling import number
 
 HEADER = ["row", "id", "suspicion", "flagged", "given", "suggested"]
 
@@ -44,14 +45,7 @@ def write_cleaned(path: Path, fit: Fit, data: Dataset, source: Source) -> None:
     """The unflagged rows, whole. Sparse files keep their format, and images become an .npz."""
     kept = np.delete(np.arange(len(fit.suspicion)), fit.flagged)
     if isinstance(source, Sheet):
-        # Numbers are spelt afresh only where a comma in them would be misread in a CSV file.
-        columns: list[list[Any]] = [
-            [
-                value if "," in cell and column.is_numeric and value == value else cell
-                for cell, value in zip(column.cells, column.values.tolist(), strict=True)
-            ]
-            for column in source.columns
-        ]
+        columns = [list(_respelt(column)) for column in source.columns]
         rows = list(zip(*columns, strict=True))
         names = ["" if column.is_index else column.name for column in source.columns]
         lines = ([names] if source.has_header else []) + [list(rows[row]) for row in kept.tolist()]
@@ -64,3 +58,10 @@ def write_cleaned(path: Path, fit: Fit, data: Dataset, source: Source) -> None:
         write_atomically(path, packed.getvalue())
     else:
         write_atomically(path, svmlight_text(data.take(kept)))
+
+
+def _respelt(column: Column) -> Iterator[str | float]:
+    """The cells as typed, but for numbers such as 1,5 and 1.200 that CSV would read otherwise."""
+    for cell, value in zip(column.cells, column.values.tolist(), strict=True):
+        is_number = column.is_numeric and value == value
+        yield value if is_number and ("," in cell or number(cell) != value) else cell

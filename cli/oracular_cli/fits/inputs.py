@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -63,21 +63,25 @@ def files_of(problem: TrainingProblem, *given: Path | None) -> list[Path | None]
     return found
 
 
-def read(path: Path, named: Sequence[str | None] = (), part: str = "train") -> Source:
+def read(
+    path: Path, named: Sequence[str | None], observe: Callable[[Sheet], int], part: str = "train"
+) -> Source:
     if images.holds_images(path):
         return images.read(path, part)
     suffix = path.suffix.lower()
     if suffix != ".npz" and suffix not in _SVMLIGHT:
-        return read_sheet(path, named=[name for name in named if name])
+        return read_sheet(path, named=[name for name in named if name], observe=observe)
     try:
         return _read_npz(path) if suffix == ".npz" else _read_svmlight(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    except (ValueError, TypeError, KeyError, EOFError, OverflowError, zipfile.BadZipFile) as error:
+    except images.FAULTS as error:
         raise InputError(f"{path} is not a sparse matrix that can be used: {error}") from error
 
 
 def _read_npz(path: Path) -> Sparse:
+    with zipfile.ZipFile(path) as archive:
+        images.check_size(archive)
     stored: Any = scipy.sparse.load_npz(path)
     if max(stored.shape) > MOST_COLUMNS:
         raise ValueError(f"it has more than {MOST_COLUMNS:,} rows or columns")
@@ -97,7 +101,12 @@ def _read_svmlight(path: Path) -> Sparse:
 def training_data(problem: TrainingProblem, path: Path | None) -> tuple[Dataset, Source]:
     if path is None:
         raise InputError(f"{problem.name} needs --data, a file of training rows")
-    source = read(path, [problem.target, problem.id])
+
+    def observe(sheet: Sheet) -> int:
+        problem.dataset(sheet)
+        return 1  # every row bears on the model
+
+    source = read(path, [problem.target, problem.id], observe)
     if isinstance(source, Sheet):
         return problem.dataset(source), source
     if isinstance(source, Images):
@@ -109,7 +118,23 @@ def training_data(problem: TrainingProblem, path: Path | None) -> tuple[Dataset,
 def read_for(encoding: Encoding, path: Path) -> Source:
     """Further rows for a model. The names that it knows help the reader to find the header."""
     named = [each.name for each in encoding.features[:1]] if encoding.named else []
-    return read(path, named, "test")
+
+    def observe(sheet: Sheet) -> int:
+        if encoding.named and not sheet.has_header and encoding.header[:1] == ("0",):
+            raise InputError("it starts with the header that the training data had")
+        encoding.matrix(_for_matching(sheet, encoding))
+        return sheet.rows
+
+    source = read(path, named, observe, "test")
+    return _for_matching(source, encoding) if isinstance(source, Sheet) else source
+
+
+def _for_matching(sheet: Sheet, encoding: Encoding) -> Sheet:
+    """Where columns go by place, row labels and pandas' 0, 1, 2, ... have no say."""
+    if encoding.named and (sheet.has_names or "0" in encoding.header):
+        return sheet
+    columns = tuple(column for column in sheet.columns if not column.is_index)
+    return attrs.evolve(sheet, columns=columns, has_header=False)
 
 
 def test_data(training: Dataset, path: Path | None) -> Dataset | None:

@@ -5,17 +5,15 @@ from pathlib import Path
 import typer
 
 from oracular.games.solution import Solution
-from oracular_cli.games import estimates, text
+from oracular_cli.games import estimates, inputs, text
 from oracular_cli.output import print_json
-from oracular_cli.tables import read_sheet
 
 
 def apply(
     solution: Solution, data: Path, *, column: str | None, out: Path | None, as_json: bool
 ) -> None:
-    width = solution.problem.width(solution.problem.parameters())
-    sheet = read_sheet(data, width=width, named=[column] if column else [])
-    found = estimates.gather([solution], [solution.problem.read(sheet, column)], sheet.notes)
+    observed, notes = inputs.to_apply(solution, data, column)
+    found = estimates.gather([solution], [observed], notes)
     if out is not None:
         found.write(out)
     if as_json:

@@ -11,9 +11,9 @@ from oracular.games.models.files import file_behind
 from oracular.games.problem import GameProblem
 from oracular.running import despite_interrupt
 from oracular_cli.games import estimates, text
+from oracular_cli.games.inputs import to_solve
 from oracular_cli.options import Checkpoint, Json, Out, Resume, Seconds, Seed
 from oracular_cli.output import STOPPED_SHORT, check_outputs, print_json, progress
-from oracular_cli.tables import read_sheet
 
 if TYPE_CHECKING:
     from oracular.games.solution import Solution
@@ -51,9 +51,7 @@ def run(
             raise InputError("--column and --estimates need --data")
         problems, observed = [problem_type.from_options(options)], []
     else:
-        sheet = read_sheet(
-            data, width=problem_type.width(options), named=[column] if column else []
-        )
+        sheet = to_solve(problem_type, options, data, column)
         cases = problem_type.for_data(options, sheet, column)
         problems, observed, notes = [c[0] for c in cases], [c[1] for c in cases], sheet.notes
     paths, checkpoints = _numbered(out, len(problems)), _numbered(checkpoint, len(problems))
@@ -76,6 +74,8 @@ def run(
                 watch=watch,
             )
         despite_interrupt(solution.summary, solution.outcome.status)
+        if observed:
+            solution.names = observed[0].names
         solutions.append(solution)
 
     found = estimates.gather(solutions, observed, notes) if observed else None

@@ -3,152 +3,132 @@
 pandas only gets rows that leave nothing to judge. On any other, the file is read the usual way.
 """
 
-import functools
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
-from oracular_cli.tables.columns import Table, Words
-from oracular_cli.tables.grid import Grid
+from oracular.arrays import Floats, Ints
+from oracular_cli.tables.cells import Cells, Tally, values_of
+from oracular_cli.tables.excerpts import Excerpt, IrregularError
+from oracular_cli.tables.grid import SEPARATOR
 from oracular_cli.tables.layout import Layout
-from oracular_cli.tables.spelling import COMMENT_MARKS, unguarded
 
 if TYPE_CHECKING:
     import pandas as pd
 
-WORTHWHILE_BYTES = 8_000_000  # below this, importing pandas costs more than it saves
-_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 4_000_000, 12_000
-_HEAD_LINES, _TAIL_LINES, _FEWEST_LINES, _END_BYTES = 300, 120, 12, 300_000
-_GAPS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "?", "#N/A"]
-_MARKED = re.compile(f"[{COMMENT_MARKS}]")
+WORTHWHILE_CHARACTERS = 4_000_000  # below this, importing pandas costs more than it saves
+_GAPS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "?", ".", "#N/A"]
+_MARK = re.compile("[.,]")
 
 
-class IrregularError(Exception):
-    """The middle of the file needs the same care as its ends."""
+class Middle:
+    """The rows between an excerpt's ends. They are read once, whatever becomes of the ends."""
 
+    def __init__(self, excerpt: Excerpt, layout: Layout, mark: str, ends: Cells) -> None:
+        self._excerpt, self._layout, self._mark = excerpt, layout, mark
+        self._before = self._seam(ends)
+        self._shows_mark = bool((np.floor(ends.values) < ends.values).any())
+        self._tallies = [Tally() for _ in range(layout.width)]
+        self._text: dict[int, list[Any]] = {index: [] for index in layout.text}
+        # With room for the ends, so that the values are never copied.
+        self._values = np.empty((layout.width, excerpt.middle_lines + len(ends.lines)))
+        self._lines, self._stop = list[Ints](), self._before
+        for frame, lines in self._frames(self._options()):
+            self._take(frame, self._values[:, self._stop : self._stop + len(lines)])
+            self._lines.append(lines)
+            self._stop += len(lines)
 
-@attrs.frozen
-class Excerpt:
-    """A file cut into its first lines, its middle and its last lines."""
+    def between(self, ends: Cells) -> Cells:
+        """All the rows. The ends may have lost a first row, or last ones, since they were given."""
+        seam = self._seam(ends)
+        after = len(ends.lines) - seam
+        values = self._values[:, self._before - seam : self._stop + after]
+        values[:, :seam], values[:, -after:] = ends.values[:, :seam], ends.values[:, seam:]
 
-    content: bytes
-    start: int
-    stop: int
-    head_lines: int
-    middle_lines: int
+        def spell(indices: Sequence[int]) -> list[list[str]]:
+            parts = zip(ends.spell(indices), self._spell(indices), strict=True)
+            return [outer[:seam] + inner + outer[seam:] for outer, inner in parts]
 
-    @classmethod
-    def of(cls, content: bytes, lines: int) -> "Excerpt":
-        start, stop, head, tail = 0, len(content), 0, 0
-        while head < _FEWEST_LINES or (head < _HEAD_LINES and start < _END_BYTES):
-            start, head = content.find(b"\n", start) + 1, head + 1
-        while tail < _FEWEST_LINES or (tail < _TAIL_LINES and len(content) - stop < _END_BYTES):
-            stop, tail = content.rfind(b"\n", 0, max(stop - 1, 0)) + 1, tail + 1
-        middle = lines - head - content.count(b"\n", stop)
-        if middle <= 0 or start >= stop or b"\0" in content:
+        lines = np.concatenate([ends.lines[:seam], *self._lines, ends.lines[seam:]])
+        tallies = [a + b for a, b in zip(ends.tallies, self._tallies, strict=True)]
+        return attrs.evolve(ends, lines=lines, values=values, tallies=tallies, spell=spell)
+
+    def _seam(self, ends: Cells) -> int:
+        seam = int(np.searchsorted(ends.lines, self._excerpt.head_lines, side="right"))
+        if not 0 < seam < len(ends.lines):
             raise IrregularError
-        return cls(content, start, stop, head, middle)
+        return seam
 
-    @property
-    def ends(self) -> bytes:
-        return self.content[: self.start] + self.content[self.stop :]
+    def _options(self) -> dict[str, Any]:
+        # Between spaces, an empty cell can only come from a row that is too short.
+        gaps = _GAPS[1:] if self._layout.body.delimiter == " " else _GAPS
+        return {
+            "dtype": dict.fromkeys(self._text, object) or None,
+            "keep_default_na": False,
+            "na_values": dict.fromkeys(self._layout.numeric, gaps) if self._text else gaps,
+        }
 
-    def renumbered(self, grid: Grid) -> Grid:
-        shift = self.middle_lines * (grid.lines > self.head_lines)
-        return attrs.evolve(grid, lines=grid.lines + shift)
-
-
-class BulkTable(Table):
-    """The table of an excerpt's ends, with the rows of the middle put in between."""
-
-    def __init__(self, excerpt: Excerpt, encoding: str, layout: Layout) -> None:
-        super().__init__(layout)
-        self._excerpt, self._encoding = excerpt, encoding
-        self._seam = int(np.searchsorted(self.lines, excerpt.head_lines, side="right"))
-        if not 0 < self._seam < len(self.lines) or not layout.numeric:
-            raise IrregularError
-        middle = np.arange(excerpt.middle_lines) + (excerpt.head_lines + 1)
-        self.lines = np.concatenate([self.lines[: self._seam], middle, self.lines[self._seam :]])
-        self._middle: dict[int, list[str]] = {index: [] for index in self.text}
-
-    def cells(self, index: int) -> list[str]:
-        middle = self._middle.get(index)
-        if middle is None:
-            frames = self._frames(usecols=[index], dtype=object, na_filter=False)
-            middle = [unguarded(cell) for frame in frames for cell in frame[index].tolist()]
-        ends = super().cells(index)
-        return ends[: self._seam] + middle + ends[self._seam :]
-
-    def read_values(self) -> tuple[Floats, Words]:
-        ends, words = super().read_values()
-        start, stop = self._seam, self._seam + self._excerpt.middle_lines
-        values = np.empty((self.width, len(self.lines)))
-        values[:, :start], values[:, stop:] = ends[:, :start], ends[:, start:]
-        for frame in self._frames(
-            dtype=dict.fromkeys(self.text, object),
-            keep_default_na=False,
-            na_values=dict.fromkeys(self.layout.numeric, _GAPS) if self.text else _GAPS,
-        ):
-            if start + len(frame) > stop:
-                raise IrregularError
-            self._take(frame, values[:, start : start + len(frame)], words)
-            start += len(frame)
-        if start != stop:  # empty lines, or cells of several lines
-            raise IrregularError
-        return values, words
-
-    def _take(self, frame: "pd.DataFrame", values: Floats, words: Words) -> None:
-        import pandas as pd
-
-        beyond = frame.iloc[:, self.width :]
-        if frame.shape[1] < self.width or not (beyond.isna() | (beyond == "")).all(axis=None):
-            raise IrregularError
-        for index, (_, series) in zip(range(self.width), frame.items(), strict=False):
-            if index in self._middle:
-                codes, distinct = pd.factorize(series.to_numpy())
-                cells = distinct.tolist()
-                if codes.min() < 0 or (index == 0 and any(_MARKED.match(c) for c in cells)):
+    def _take(self, frame: "pd.DataFrame", values: Floats) -> None:
+        for index, (_, series) in enumerate(frame.items()):
+            column = np.asarray(series)[1:]
+            if column.dtype.kind in "iuf":
+                if index < len(values):
+                    values[index] = column
+                elif not np.isnan(column).all():
                     raise IrregularError
-                read, clean = self.read_distinct(cells, np.bincount(codes).tolist(), words[index])
-                values[index] = read[codes]
-                self._middle[index] += clean[codes].tolist()
-            elif series.dtype.kind in "if":
-                values[index] = series.to_numpy()
+                continue
+            if index in self._text:
+                self._text[index].append(column)
+                cells = column.tolist()
             else:
+                cells = [str(cell) for cell in column.tolist()]
+                if not self._shows_mark and any(map(_MARK.search, cells)):
+                    raise IrregularError
+            if index < len(values):
+                values[index] = values_of(cells, self._mark, self._tallies[index])
+            elif "".join(cells).strip():
                 raise IrregularError
-        # An empty row or a remark has no numbers; between spaces, a gap moves the cells after it.
-        gaps = values[:, np.isnan(values[self.layout.numeric[-1]])][self.layout.numeric]
-        if np.isnan(gaps).all(axis=0).any() or (gaps.size and self.layout.body.delimiter == " "):
-            raise IrregularError
+            if self._layout.body.delimiter == " " and "" in cells:
+                raise IrregularError
 
-    def _frames(self, **options: Any) -> "Iterator[pd.DataFrame]":
+    def _spell(self, indices: Sequence[int]) -> list[list[str]]:
+        blocks = {index: self._text.get(index, []) for index in indices}
+        if unread := [index for index in indices if index not in self._text]:
+            for frame, _ in self._frames({"usecols": unread, "dtype": object, "na_filter": False}):
+                for index in unread:
+                    blocks[index].append(np.asarray(frame[index])[1:])
+        return [
+            [cell.replace("\r\n", "\n") for block in blocks[index] for cell in block.tolist()]
+            for index in indices
+        ]
+
+    def _frames(self, options: dict[str, Any]) -> "Iterator[tuple[pd.DataFrame, Ints]]":
+        """Blocks of rows, and their lines. Each starts with a row of zeros that is not the file's:
+        pandas takes its width from the first row, and then refuses any that is longer."""
         import pandas as pd
 
-        content, start, stop = self._excerpt.content, self._excerpt.start, self._excerpt.stop
-        delimiter = self.layout.body.delimiter
-        read: Callable[[io.BytesIO], Any] = functools.partial(
-            pd.read_csv,
-            sep={" ": r"\s+", "": "\x1f"}.get(delimiter, delimiter),
-            decimal=self.mark,
-            encoding=self._encoding,
-            header=None,
-            skipinitialspace=True,
-            low_memory=False,  # otherwise it lets some rows through that are too long
-            **options,
-        )
-        size = max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * self.width)
-        while start < stop:
-            end = content.find(b"\n", min(start + size, stop - 1)) + 1
+        layout, delimiter = self._layout, self._layout.body.delimiter or SEPARATOR
+        count = max(layout.width, *(row.count(SEPARATOR) + 1 for row in layout.body.rows))
+        zeros = (delimiter.join("0" * count) + "\n").encode()
+        for block, lines in self._excerpt.blocks(layout):
             try:
                 with warnings.catch_warnings(action="error"):
-                    frame = read(io.BytesIO(content[start:end]))
+                    frame = pd.read_csv(
+                        io.BytesIO(zeros + block),
+                        sep=r"\s+" if delimiter == " " else delimiter,
+                        decimal=self._mark,
+                        header=None,
+                        skipinitialspace=True,
+                        low_memory=False,  # otherwise it lets some rows through that are too long
+                        **options,
+                    )
             except (ValueError, Warning) as error:
                 raise IrregularError from error
-            yield frame
-            start = end
+            if len(frame) != len(lines) + 1:
+                raise IrregularError
+            yield frame, lines

@@ -1,27 +1,20 @@
-"""Reads the values of a table whose layout is known."""
+"""Turns a table's cells into named columns of numbers or of text."""
 
-import collections
-import contextlib
 import functools
-import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias, overload
+from collections.abc import Callable, Iterator, Sequence
+from typing import overload
 
-import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from oracular.arrays import Floats
 from oracular.sheets import Column
-from oracular_cli.tables.decimals import decimal_mark
-from oracular_cli.tables.grid import SEPARATOR, joined
+from oracular_cli.tables.cells import Cells, Tally
 from oracular_cli.tables.layout import Layout
-from oracular_cli.tables.spelling import is_missing, is_slip, number, unguarded
+from oracular_cli.tables.spelling import unguarded
 
-_CHUNK_CELLS = 100_000
 _UNNAMED = re.compile(r"(?:Unnamed: 0(?:\.\d+)?)?")
-_COMMON_GAP = re.compile(f"{SEPARATOR}(?:NA)?(?![^{SEPARATOR}\n])")
+_MEASURE = re.compile(r"(?<![\w.,])\d+[.,]\d+(?![\d.,])|^\d+ ?[^\W\d]{1,3}$")
 
 
 class LazyCells(Sequence[str]):
@@ -48,114 +41,51 @@ class LazyCells(Sequence[str]):
         return self._cells[index]
 
 
-@attrs.define
-class Tally:
-    """What a column holds apart from numbers."""
+def columns_of(layout: Layout, cells: Cells) -> list[Column]:
+    """Every column that has a name or a filled cell."""
+    header, rows, spelled = layout.header, len(cells.lines), _spelling(cells)
+    is_lone_row = not header and rows == 1 and layout.body.delimiter != ""
+    faults = _faults_in(layout.body.cells(0, layout.width), cells.values) if is_lone_row else set()
+    names, columns = set(header or ()), list[Column]()
+    for index, name in enumerate(header or [""] * layout.width):
+        values, tally = cells.values[index], cells.tallies[index]
+        numbers = rows - int(np.count_nonzero(np.isnan(values)))
+        if not (name or numbers or tally.words or tally.marks or index in faults):
+            continue
+        leads = header is not None and (not columns or columns[-1].is_index)
+        is_index = leads and bool(_UNNAMED.fullmatch(name))
+        is_numeric = not is_index and (index in faults or _is_numeric(values, numbers, tally))
+        if not name and (name := str(len(columns) + 1)) in names:  # as under pandas' ",0,1"
+            name = "row" if is_index else f"column {name}"
+        typed = LazyCells(rows, functools.partial(spelled, index))
+        columns.append(Column(unguarded(name), values, typed, is_numeric, is_index))
+    return columns
 
-    words: int = 0
-    slips: int = 0  # those of the words that were meant as numbers
-    marks: int = 0  # such as NA
+
+def _spelling(cells: Cells) -> Callable[[int], list[str]]:
+    """Gives a column's text. A pass over the rows is dear, so each takes more columns along."""
+    done: dict[int, list[str]] = {}
+
+    def spelled(index: int) -> list[str]:
+        if index not in done:
+            rest = [later for later in range(index, len(cells.values)) if later not in done]
+            batch = rest[: max(1, len(done)) ** 2]
+            done.update(zip(batch, cells.spell(batch), strict=True))
+        done[index] = list(map(unguarded, done[index]))
+        return done[index]
+
+    return spelled
 
 
-Words: TypeAlias = list[Tally]
-
-
-class Table:
-    """The rows of a layout's body, read a chunk at a time."""
-
-    def __init__(self, layout: Layout) -> None:
-        self.layout, self.width, self.lines = layout, layout.width, layout.body.lines
-        self.mark = decimal_mark(layout)
-        self.text = sorted(set(range(self.width)) - set(layout.numeric))
-        self._rows = layout.body.rows
-        self._step = max(1, _CHUNK_CELLS // self.width)
-        self._starts = range(0, len(self._rows), self._step)
-        self._recent = functools.lru_cache(maxsize=2)(self._split)
-        self._kept: dict[int, list[str]] = {index: [] for index in self.text}
-
-    def columns(self) -> list[Column]:
-        """Every column that has a name or a filled cell."""
-        values, words = self.read_values()
-        header, columns = self.layout.header, list[Column]()
-        for index, name in enumerate(header or [""] * self.width):
-            tally = words[index]
-            numbers = len(self.lines) - int(np.count_nonzero(np.isnan(values[index])))
-            # In a lone row, an empty cell is a missing value and not a margin.
-            is_gap = not header and len(self.lines) == 1 and self.layout.body.delimiter != ""
-            if not (name or numbers or tally.words or tally.marks or is_gap):
-                continue
-            leads = header is not None and (not columns or columns[-1].is_index)
-            is_index = leads and bool(_UNNAMED.fullmatch(name))
-            is_numeric = _is_numeric(values[index], numbers, tally) or (is_gap and not tally.words)
-            cells = LazyCells(len(self.lines), functools.partial(self.cells, index))
-            name = unguarded(name) or str(len(columns) + 1)
-            columns.append(
-                Column(name, values[index], cells, is_numeric and not is_index, is_index)
-            )
-        return columns
-
-    def cells(self, index: int) -> list[str]:
-        if index in self._kept:
-            return self._kept[index]
-        parts = (self._recent(start)[index :: self.width] for start in self._starts)
-        return [unguarded(cell) for part in parts for cell in part]
-
-    def read_values(self) -> tuple[Floats, Words]:
-        """The values, one column after another, and what else each column holds."""
-        values = np.empty((self.width, len(self._rows)))
-        words = [Tally() for _ in range(self.width)]
-        for start in self._starts:
-            chunk = slice(start, start + self._step)
-            block = self._plain_numbers(self._rows[chunk])
-            if block is not None:
-                values[self.layout.numeric, chunk] = block.T
-            others = range(self.width) if block is None else self.text
-            split = self._split(start) if others else []
-            for index in others:
-                cells = split[index :: self.width]
-                counts = collections.Counter(cells)
-                read, clean = self.read_distinct(list(counts), counts.values(), words[index])
-                codes = list(
-                    map({cell: code for code, cell in enumerate(counts)}.__getitem__, cells)
-                )
-                values[index, chunk] = read[codes]
-                if index in self._kept:
-                    self._kept[index] += clean[codes].tolist()
-        return values, words
-
-    def read_distinct(
-        self, cells: list[str], counts: Iterable[int], tally: Tally
-    ) -> tuple[Floats, NDArray[np.object_]]:
-        """The value and the text of each cell. Those that are no numbers go into the tally."""
-        values = [number(cell, self.mark) for cell in cells]
-        for cell, value, count in zip(cells, values, counts, strict=True):
-            if math.isnan(value) and is_missing(cell):
-                tally.marks += count * bool(cell.strip())
-            elif math.isnan(value):
-                tally.words += count
-                tally.slips += count * is_slip(cell)
-        return np.array(values), np.array([unguarded(cell) for cell in cells], dtype=object)
-
-    def _plain_numbers(self, rows: list[str]) -> Floats | None:
-        """The numeric columns through NumPy's exact parser, unless a cell needs more care."""
-        if not self.layout.numeric:
-            return None
-        if self.mark == ",":
-            rows = [row.replace(".", "!").replace(",", ".") for row in rows]
-        load = functools.partial(
-            np.loadtxt, comments=None, delimiter=SEPARATOR, usecols=self.layout.numeric, ndmin=2
-        )
-        with contextlib.suppress(ValueError):
-            return load(rows)
-        with contextlib.suppress(ValueError):
-            return load([_COMMON_GAP.sub(f"{SEPARATOR}nan", SEPARATOR + row)[1:] for row in rows])
-        return None
-
-    def _split(self, start: int) -> list[str]:
-        """The cells of a chunk, row after row, with short rows filled out."""
-        chunk = self.layout.body[start : start + self._step]
-        rows = zip(chunk.rows, (self.width - chunk.used).tolist(), strict=True)
-        return joined(row.rstrip() + SEPARATOR * short for row, short in rows).split(SEPARATOR)
+def _faults_in(row: list[str], values: Floats) -> set[int]:
+    """Where a lone row lacks a number. No other row can show that such a cell is not a name."""
+    numbers = np.flatnonzero(~np.isnan(values[:, 0]))
+    return {
+        index
+        for index, cell in enumerate(row)
+        if not cell
+        or (len(numbers) and (numbers[0] < index < numbers[-1] or _MEASURE.search(cell)))
+    }
 
 
 def _is_numeric(values: Floats, numbers: int, tally: Tally) -> bool:

@@ -1,11 +1,13 @@
-"""Takes the comment lines out of a file."""
+"""Tells comment lines from rows that only start like one."""
 
 import re
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
-from oracular_cli.tables.grid import Grid
+from oracular.arrays import Bools
+from oracular_cli.tables.grid import SEPARATOR, Grid
 from oracular_cli.tables.headers import holds_names
 from oracular_cli.tables.spelling import COMMENT, COMMENT_MARKS, is_missing, is_number
 
@@ -13,28 +15,41 @@ _PROBE_ROWS = 200
 _MARKED = re.compile(f" *[{COMMENT_MARKS}]")
 
 
-def without_comments(grid: Grid, named: Sequence[str]) -> tuple[Grid, list[str]]:
-    """The other rows, and the cells of the comment just above the first of them."""
-    marked = [index for index, row in enumerate(grid.rows) if _MARKED.match(row)]
-    if not marked:
-        return grid, []
-    keep = np.ones(len(grid), dtype=bool)
-    keep[marked] = False
-    others = np.flatnonzero(keep)[:_PROBE_ROWS].tolist()
-    among_numbers = 2 * sum(is_number(grid.cells(row)[0]) for row in others) > len(others)
-    is_wide = bool((grid.used[others] > 1).any())
-    for row in marked:
-        first, *rest = grid.cells(row)
-        if holds_names([first], named) or is_missing(first):
-            keep[row] = True
-        elif COMMENT.match(grid.rows[row]):
-            keep[row] = False
-        elif not first.startswith("#"):
-            keep[row] = True
-        elif among_numbers:  # "#1,2" is a row put out of use, and "#,age" is a header
-            keep[row] = bool(rest) and not any(map(is_number, rest))
-        else:  # among names, "#1" is a name
-            keep[row] = bool(rest) or not is_wide
-    top = int(keep.argmax())
-    remark = grid.cells(top - 1) if top and not grid.follows_gap(top) else []
-    return grid.where(keep), [cell.lstrip(COMMENT_MARKS + " ") for cell in remark[:1]] + remark[1:]
+@attrs.frozen
+class Comments:
+    """What the unmarked rows at the top of a file say about the marked ones."""
+
+    named: Sequence[str]
+    among_numbers: bool
+    is_wide: bool
+
+    @classmethod
+    def of(cls, grid: Grid, named: Sequence[str]) -> "Comments":
+        plain = (row for row, text in enumerate(grid.rows) if not _MARKED.match(text))
+        rows = [row for row, _ in zip(plain, range(_PROBE_ROWS), strict=False)]
+        numbers = sum(is_number(grid.rows[row].partition(SEPARATOR)[0]) for row in rows)
+        return cls(named, 2 * numbers > len(rows), bool((grid.used[rows] > 1).any()))
+
+    def others(self, grid: Grid) -> Bools:
+        """Which rows are not comments."""
+        keep = np.ones(len(grid), dtype=bool)
+        for row in [row for row, text in enumerate(grid.rows) if _MARKED.match(text)]:
+            keep[row] = not self._is_comment(grid.rows[row], *grid.cells(row))
+        return keep
+
+    def _is_comment(self, row: str, first: str, *rest: str) -> bool:
+        if holds_names([first], self.named) or is_missing(first):
+            return False
+        if COMMENT.match(row):
+            return True
+        if not first.startswith("#"):
+            return False
+        if self.among_numbers:  # "#1,2" is a row put out of use, and "#,age" is a header
+            return not rest or any(map(is_number, rest))
+        return not rest and self.is_wide  # among names, "#1" is a name
+
+
+def remark_above(grid: Grid, row: int) -> list[str]:
+    """The cells of the comment just above a row."""
+    cells = grid.cells(row - 1) if row and not grid.follows_gap(row) else []
+    return [cell.lstrip(COMMENT_MARKS + " ") for cell in cells[:1]] + cells[1:]

@@ -7,6 +7,7 @@ from oracular_cli.tables.grid import refusal
 from oracular_cli.tables.spelling import FOOTNOTE, is_number
 
 _SAMPLE_CHARACTERS, _SAMPLE_LINES, _DIALECT_CHARACTERS = 1_000_000, 200, 200
+_HEADING_WORDS = 3
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
 _COMMENT = re.compile(r"\s*(?:#|//|% |```)")
 
@@ -39,7 +40,8 @@ def find_delimiter(text: str, width: int | None) -> str:
         return _within_numbers(body, above, first, width)
     if not found:
         # Under one word, "type 1" and "type 2" are symbols, not a name beside its value.
-        stems = {line.rstrip("0123456789") for line in body}
+        # What was quoted is no stem: R quotes its row names.
+        stems = {line.rstrip("0123456789") for line in body} - {"Q ", "+1 "}
         is_coded = len(above.split()) == 1 and len(stems) == 1 < len(body)
         return " " if _is_spaced(body) and not is_coded else ""
     if all(_commas_in_numbers(line, r"\s+") for line in body) and not re.search(r",\S", above):
@@ -100,18 +102,22 @@ def _within_numbers(body: list[str], above: str, first: int, width: int | None) 
     lines = [line.strip() for line in body]
     mark = " " if any(" " in line for line in lines) else ","
     counts = {line.count(mark) + 1 for line in lines}
+    if lines[0] == ",0":  # pandas' header for a series and its index
+        return ","
     if len(counts) > 1 or counts == {1} or any(re.search(r"[, ]0\d", line) for line in lines):
         has_names = re.search(r",\S", above) and not _COMMENT.match(above)
         return "," if has_names else ""
     (count,) = counts
     if re.search(r",\S", above) or width == count:
         return mark
-    if width in (1, len(lines)) or (above and mark not in above and not _COMMENT.match(above)):
+    is_heading = above and mark not in above and not _COMMENT.match(above)
+    may_be_title = lines[0] == "0,1" or len(above.split()) > _HEADING_WORDS
+    if width in (1, len(lines)) or (is_heading and not may_be_title):
         return ""
     if count > 2 or mark == " " or "," in above:
         return mark
     raise refusal(
         first,
         lines[0],
-        "may be one number or two: add a header line that names each column",
+        "may be one number or two: add a header line with a short name for each column",
     )

@@ -19,26 +19,29 @@ class Grid:
     lines: Ints  # where each row starts in the file
     used: Ints  # how many cells each row has, up to its last filled one
     delimiter: str  # the file's own, or "" where it has none
+    from_text: bool = True  # where 2 and 2.0 differ, as in a workbook they do not
 
     @classmethod
-    def of(cls, rows: list[str], lines: Ints, delimiter: str) -> "Grid":
+    def of(cls, rows: list[str], lines: Ints, delimiter: str, *, from_text: bool = True) -> "Grid":
         """The rows that are not empty."""
         used = [row.count(SEPARATOR) + 1 if row else 0 for row in map(str.rstrip, rows)]
-        grid = cls(rows, lines, np.array(used, dtype=np.intp), delimiter)
+        grid = cls(rows, lines, np.array(used, dtype=np.intp), delimiter, from_text)
         return grid.where(grid.used > 0)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, part: slice) -> "Grid":
-        return Grid(self.rows[part], self.lines[part], self.used[part], self.delimiter)
+        return attrs.evolve(
+            self, rows=self.rows[part], lines=self.lines[part], used=self.used[part]
+        )
 
     def where(self, keep: Bools) -> "Grid":
         count = np.count_nonzero(keep)
         if keep[:count].all():
             return self[:count]
         rows = [self.rows[index] for index in np.flatnonzero(keep).tolist()]
-        return Grid(rows, self.lines[keep], self.used[keep], self.delimiter)
+        return attrs.evolve(self, rows=rows, lines=self.lines[keep], used=self.used[keep])
 
     def cells(self, row: int, width: int = 0) -> list[str]:
         """The row up to its last filled cell, and then empty cells up to `width`."""

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
+import attrs
+
 from oracular.sheets import loosely
 from oracular_cli.tables.grid import Grid, refusal
-from oracular_cli.tables.spelling import is_number, is_text, number
+from oracular_cli.tables.spelling import is_missing, is_number, is_text, number
 
 _HEADING = re.compile(
     r"(?:symbol|name|id|label|value|word|token|item|class|category|species|letter|type|sample"
@@ -14,6 +16,24 @@ _HEADING = re.compile(
 )
 _YEARS = range(1900, 2101)
 _LONG_RUN = 8  # 0, 1, ..., 7 is no accident
+
+
+@attrs.frozen
+class Doubt:
+    """A first row that may be a header or data, and how the user can tell us which."""
+
+    fix: str
+    is_common: bool = False  # as the first row of a plain file without a header
+
+
+_NUMBERS = Doubt(
+    "delete it, or put names in its place, if it is a header; put a line of names above it if not"
+)
+_COMMON_NUMBERS = attrs.evolve(_NUMBERS, is_common=True)
+_WORDS = Doubt(
+    "ask for the column by that name if it is a header, "
+    "or put a line such as 'symbol' above it if it is data"
+)
 
 
 def holds_names(cells: Sequence[str], named: Sequence[str]) -> bool:
@@ -39,63 +59,79 @@ def are_labels(cells: Sequence[str]) -> bool:
     return [int(cell) for cell in numbers] == list(range(first, first + len(numbers)))
 
 
-def numbers_columns(rows: Sequence[Sequence[str]], grid: Grid, width: int | None) -> bool:
+def numbers_columns(rows: Sequence[Sequence[str]], grid: Grid) -> bool | Doubt:
     """Whether a first row of numbers is a header: pandas' 0, 1, 2, ..., or years."""
     top, below = rows[0], [row for row in rows[1:] if any(map(is_number, row))]
     places = [index for index, cell in enumerate(top) if is_number(cell)]
     if not below or not places:
         return False
-    firsts = [row[0] for row in below]
-    if not top[0] and (all(map(is_text, firsts)) or (counts_rows(firsts) and are_labels(top))):
+    firsts, labels = [row[0] for row in below], [top[index] for index in places]
+    if not top[0] and all(map(is_text, firsts)):
+        return True
+    if not top[0] and all(firsts) and are_labels(top) and (labels[0] == "0" or counts_rows(firsts)):
         return True
     if places[0] == 1 and _HEADING.fullmatch(top[0]) and top[0] not in firsts:
         return True
-    labels = [top[index] for index in places]
-    under = [[row[index] for index in places if is_number(row[index])] for row in below]
+    under = [[row[index] for row in below if is_number(row[index])] for index in places]
     if all(_is_whole(cell) and int(cell) in _YEARS for cell in labels):
-        verdict = _are_years(labels, under)
-    elif not are_labels(top) or labels[0] not in ("0", "1"):
-        verdict = False
-    elif labels == ["0"] and width in (len(grid), len(grid) - 1):
-        verdict = width != len(grid)
-    else:
-        verdict = _are_positions(labels, under)
-    if verdict is None:
-        raise refusal(
-            grid.lines[0],
-            grid.rows[0],
-            "may be a header or data: put a line of names in its place if it is a header, "
-            "or above it if it is data",
-        )
-    return verdict
+        return _are_years(labels, under)
+    if not are_labels(top) or labels[0] not in ("0", "1"):
+        return False
+    if labels[0] == "1" and len(labels) < 5:
+        return False
+    if grid.used[0] + 1 == grid.used[1] and labels[0] == "0" and counts_rows(firsts):
+        return True
+    others = (index for index in range(len(top)) if not is_number(top[index]))
+    if any(_belongs(top[index], [row[index] for row in below]) for index in others):
+        return False
+    return _are_positions(labels, under, from_text=grid.from_text)
 
 
-def _are_years(labels: list[str], under: list[list[str]]) -> bool | None:
-    """None stands for not knowing, here and below."""
+def _belongs(cell: str, column: list[str]) -> bool:
+    """Whether a cell that is no number is one of its column's values, as A is among B and C."""
+    if is_missing(cell):
+        return any(map(is_number, column))
+    stems = {each.rstrip("0123456789") for each in (cell, *column)}
+    return cell in column or len(stems) == 1 or all(len(stem) == 1 for stem in stems)
+
+
+def _are_years(labels: list[str], under: list[list[str]]) -> bool | Doubt:
     is_ordered = sorted(set(labels)) in (labels, labels[::-1])
-    if not is_ordered or any(1000 < number(cell) < 4000 for row in under for cell in row):
-        return None if len(labels) > 2 and are_labels(labels) else False
-    return True if len(labels) > 1 else None
+    if not is_ordered or any(1000 < number(cell) < 4000 for column in under for cell in column):
+        return len(labels) > 2 and are_labels(labels) and _NUMBERS
+    return len(labels) > 1 or _NUMBERS
 
 
-def _are_positions(labels: list[str], under: list[list[str]]) -> bool | None:
-    from_zero, cells = labels[0] == "0", [cell for row in under for cell in row]
-    if not from_zero and len(labels) < 5:
+def _are_positions(labels: list[str], under: list[list[str]], *, from_text: bool) -> bool | Doubt:
+    """`under` has the numbers of each label's column."""
+    wholes = [[_is_whole(cell.lstrip("-")) for cell in column] for column in under]
+    is_mixed = any(any(column) and not all(column) for column in wholes)
+    decimals = [
+        cell for c, whole in zip(under, wholes, strict=True) if not any(whole) for cell in c
+    ]
+    # A program that writes 2.0 would have written 0.0, had it been data.
+    shows_zeros = any(cell.endswith((".0", ",0")) for cell in decimals)
+    is_computed = len(labels) > 1 and any(len(cell) > 12 for cell in decimals)
+    if not is_mixed and (shows_zeros or is_computed):
+        return True
+    if not any(map(any, wholes)):
+        return (labels[0] == "0" and len(labels) > 2) or _NUMBERS
+    rows = {tuple(map(number, row)) for row in zip(*under, strict=False)}
+    totals = set(map(sum, rows))  # equal, in rows of counts
+    goes_on = are_labels([*labels, *(cell for column in under for cell in column[:1])])
+    if totals == {sum(map(int, labels))} or goes_on:
+        return _COMMON_NUMBERS
+    if (labels[0] == "0" and len(labels) >= _LONG_RUN) or (len(totals) == 1 and len(rows) > 2):
+        return True
+    if len(labels) > 2:
+        return _NUMBERS
+    if is_mixed and from_text:  # pandas writes no 2 beside 1.5
         return False
-    if not any(_is_whole(cell.lstrip("-")) for cell in cells):
-        # A program that writes 2.0 would have written 0.0, had it been data.
-        shows_zeros = any(cell.endswith(".0") for cell in cells)
-        is_computed = len(labels) > 1 and any(len(cell) > 12 for cell in cells)
-        return True if shows_zeros or is_computed or (from_zero and len(labels) > 2) else None
-    totals = {sum(map(number, row)) for row in under}  # equal, in rows of counts
-    is_common = len(labels) == 1 or (len(labels) == 2 and bool({"0", "1"} & set(cells)))
-    if is_common or totals == {sum(map(int, labels))} or are_labels(under[0]):
-        return False
-    is_header = (from_zero and len(labels) >= _LONG_RUN) or (len(totals) == 1 and len(under) > 2)
-    return True if is_header else None
+    recurs = any(cell in ("0", "1") for column in under for cell in column)
+    return _COMMON_NUMBERS if len(labels) == 1 or recurs else _NUMBERS
 
 
-def names_text(rows: Sequence[Sequence[str]], grid: Grid, named: Sequence[str]) -> bool:
+def names_text(rows: Sequence[Sequence[str]], grid: Grid, named: Sequence[str]) -> bool | Doubt:
     """Whether the first row of a table without numbers is a header."""
     top, below = rows[0], rows[1:]
     if not below:
@@ -117,14 +153,7 @@ def names_text(rows: Sequence[Sequence[str]], grid: Grid, named: Sequence[str]) 
         return True
     if all(len(cell) == 1 for row in rows for cell in row):
         return False
-    if len(recurs) > 1 or any(map(is_text, named)):
-        return True
-    raise refusal(
-        grid.lines[0],
-        grid.rows[0],
-        "may be a header or data: ask for the column by that name if it is a header, "
-        "or put a line such as 'symbol' above it if it is data",
-    )
+    return len(recurs) > 1 or any(map(is_text, named)) or _WORDS
 
 
 def _is_whole(cell: str) -> bool:

@@ -9,14 +9,15 @@ import numpy as np
 
 from oracular import InputError
 from oracular_cli.tables import headers, limits
-from oracular_cli.tables.comments import without_comments
+from oracular_cli.tables.comments import Comments, remark_above
 from oracular_cli.tables.grid import SEPARATOR, Grid, joined, refusal, shown
-from oracular_cli.tables.headers import holds_names
+from oracular_cli.tables.headers import Doubt, holds_names
 from oracular_cli.tables.spelling import FOOTNOTE, is_number, is_slip, is_text
 
 _PROBE_ROWS, _PROBE_CELLS, _MARGIN_ROWS = 200, 20_000, 100
 _MOST_DETAILS = 3
 _FIGURE = re.compile(r"(?<![\w.])\d")
+_PHRASE = re.compile(r"\w+,? \w+,? \w")
 _RULE = re.compile(r"[-–—=:_]*")
 
 
@@ -27,22 +28,45 @@ class Layout:
     width: int
     numeric: list[int]  # the columns that seem, from a sample, to hold numbers
     notes: list[str]
+    comments: Comments
+    header_line: int | None  # if a later row that repeats it is the header again, and not data
+    header_text: str | None
+    doubt: Doubt | None  # the first row of the body may be the header
+
+    @property
+    def text(self) -> list[int]:
+        return sorted(set(range(self.width)) - set(self.numeric))
+
+    def data_among(self, grid: Grid) -> Grid:
+        """Further rows of this file, without its comments and its header."""
+        return _without(grid.where(self.comments.others(grid)), self.header_text)
+
+    def headed(self) -> "Layout":
+        """The other side of the doubt."""
+        title = [f"left out {shown(joined(self.header))}, as a title"] if self.header else []
+        header, notes = self.body.cells(0, self.width), self.notes + title
+        return attrs.evolve(self, header=header, body=self.body[1:], notes=notes, doubt=None)
 
 
-def find_layout(whole: Grid, width: int | None, named: Sequence[str]) -> Layout:
+def find_layout(whole: Grid, named: Sequence[str]) -> Layout:
     limits.check_shape(len(whole), int(whole.used.max(initial=0)))
-    grid, remark = without_comments(whole, named)
+    comments = Comments.of(whole, named)
+    grid = whole.where(kept := comments.others(whole))
     if not grid:
         raise InputError("no rows of data")
     top = _Top.of(grid[: _start_of_notes(grid)])
-    header_row, start = top.find_header(width, named)
+    header_row, start, doubt = top.find_header(named)
     end = _end_of_rows(grid, top, start)
-    body = grid[start:end]
     header = None if header_row is None else grid.cells(header_row)
+    remark = remark_above(whole, int(kept.argmax()))
     if header is None and len(remark) == top.usual and all(map(is_text, remark)):
-        header = remark  # as numpy.savetxt writes it
-    if header_row is not None and grid.rows[header_row] in body.rows:  # files joined end to end
-        body = body.where(np.array([row != grid.rows[header_row] for row in body.rows]))
+        header, doubt = remark, None  # as numpy.savetxt writes it
+    # Files joined end to end repeat their header. But 0,1,2 or a lone word may recur as data.
+    line, text = None, None
+    is_numbered = header and headers.are_labels(header) and all(map(is_number, header))
+    if header_row is not None and not is_numbered and (top.numeric or top.usual > 1):
+        line, text = int(grid.lines[header_row]), grid.rows[header_row]
+    body = _without(grid[start:end], text)
     if not body:
         raise InputError("no rows of data")
     if header is not None:
@@ -51,7 +75,14 @@ def find_layout(whole: Grid, width: int | None, named: Sequence[str]) -> Layout:
     _check_widths(body, size, top.usual, has_header=header is not None)
     skipped = [row for row in (*range(start), *range(end, len(grid))) if row != header_row]
     notes = [f"left out line {grid.lines[row]}: {shown(grid.rows[row])}" for row in skipped]
-    return Layout(header, body, size, [index for index in top.numeric if index < size], notes)
+    numeric = [index for index in top.numeric if index < size]
+    return Layout(header, body, size, numeric, notes, comments, line, text, doubt)
+
+
+def _without(grid: Grid, row: str | None) -> Grid:
+    if row is None or row not in grid.rows:
+        return grid
+    return grid.where(np.array([each != row for each in grid.rows]))
 
 
 @attrs.frozen
@@ -83,8 +114,8 @@ class _Top:
         slips = sum(map(is_slip, words))
         return sum(map(is_number, there)) + slips, len(words) - slips
 
-    def find_header(self, width: int | None, named: Sequence[str]) -> tuple[int | None, int]:
-        """The header's row, if there is one, and the first row of data."""
+    def find_header(self, named: Sequence[str]) -> tuple[int | None, int, Doubt | None]:
+        """The header's row, if there is one, the first row of data, and any doubt about that."""
         rows = range(self._end_of_details(), len(self.rows))
         first = next((row for row in rows if self._is_data(row)), None)
         if first is None:
@@ -93,8 +124,8 @@ class _Top:
             if self.usual == 1 and len(self.rows) > 2 and " " in self.rows[0][0]:
                 first = next((r for r in (1, 2) if self.grid.follows_gap(r)), 0)
             first = asked[0] if asked else first
-            is_header = asked or headers.names_text(self.rows[first:], self.grid[first:], named)
-            return (first, first + 1) if is_header else (None, first)
+            verdict = bool(asked) or headers.names_text(self.rows[first:], self.grid[first:], named)
+            return _judged(first, verdict)
         asked = [row for row in range(first + 1) if holds_names(self.rows[row], named)]
         above = [row for row in range(first) if self._may_be_header(row)]
         if asked or above:
@@ -102,12 +133,24 @@ class _Top:
             start = row + 1
             while start < first and self._continues_header(start):
                 start += 1
-            return row, start
+            if not asked and self._is_like_title(row) and self._starts_from_zero(start):
+                verdict = headers.numbers_columns(self.rows[start:], self.grid[start:])
+                return _judged(start, verdict, row)
+            return row, start, None
         start = 0
         while start < first and self._is_title(start):
             start += 1
-        is_header = headers.numbers_columns(self.rows[start:], self.grid[start:], width)
-        return (start, start + 1) if is_header else (None, start)
+        return _judged(start, headers.numbers_columns(self.rows[start:], self.grid[start:]))
+
+    def _is_like_title(self, row: int) -> bool:
+        """A title can be as wide as a narrow table, and so pass for its header."""
+        return self._is_detached(row) or (
+            self.usual == 1 and bool(_PHRASE.match(self.rows[row][0]))
+        )
+
+    def _starts_from_zero(self, row: int) -> bool:
+        cells = [cell for cell in self.rows[row] if cell]
+        return cells == [str(index) for index in range(len(cells))]
 
     def _end_of_details(self) -> int:
         """Lines such as "Rows,3", with a gap and a header below them, only look like data."""
@@ -189,6 +232,14 @@ class _Top:
         )
 
 
+def _judged(
+    row: int, verdict: bool | Doubt, above: int | None = None
+) -> tuple[int | None, int, Doubt | None]:
+    if verdict is True:
+        return row, row + 1, None
+    return above, row, verdict or None
+
+
 def _is_footnote(cell: str) -> bool:
     return cell.startswith(("*", "(")) or bool(FOOTNOTE.match(cell))
 
@@ -228,7 +279,9 @@ def _fitted(header: list[str], body: Grid, top: _Top) -> list[str]:
     """The header, with empty cells for the columns that it does not name."""
     if len(header) == top.usual - 1 and header[0]:
         firsts = [body.cells(row)[0] for row in range(min(len(body), len(top.rows)))]
-        named_rows = 0 not in top.numeric and len(set(firsts)) == len(firsts)
+        # R's write.table keeps the row numbers of a frame that was sorted or filtered.
+        from_r = body.delimiter in (" ", "\t") and all(map(str.isdigit, firsts))
+        named_rows = (from_r or 0 not in top.numeric) and len(set(firsts)) == len(firsts)
         if headers.counts_rows(firsts) or named_rows:
             return ["", *header]
         raise refusal(

@@ -1,34 +1,47 @@
 """Opens a file of any supported kind, and takes it through the steps of reading."""
 
 import contextlib
-import functools
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import attrs
+import numpy as np
 
 from oracular import InputError
 from oracular.sheets import Sheet
 from oracular_cli.tables import bulk, limits, text
-from oracular_cli.tables.columns import Table
-from oracular_cli.tables.grid import shown
+from oracular_cli.tables.cells import Cells, Tally, read_cells
+from oracular_cli.tables.columns import columns_of
+from oracular_cli.tables.decimals import decimal_mark
+from oracular_cli.tables.excerpts import Excerpt, IrregularError
+from oracular_cli.tables.grid import Grid, refusal, shown
 from oracular_cli.tables.layout import Layout, find_layout
 from oracular_cli.tables.npy import read_array
 from oracular_cli.tables.totals import count_totals
 
 _NPY, _ZIP = b"\x93NUMPY", b"PK\x03\x04"
 
+Observe: TypeAlias = Callable[[Sheet], int]
 
-def read_sheet(path: Path, *, width: int | None = None, named: Sequence[str] = ()) -> Sheet:
+
+def read_sheet(
+    path: Path,
+    *,
+    width: int | None = None,
+    named: Sequence[str] = (),
+    observe: Observe | None = None,
+) -> Sheet:
     """Reads CSV, TSV, space-separated text, xlsx or npy, from a file or, for `-`, standard input.
 
     `width` is how many numbers make an observation, and `named` the columns that the user asked
-    for. Both only settle what the file leaves open; the caller still checks the result.
+    for. `observe` counts the observations in a sheet, or raises InputError if it is of no use.
+    All three only settle what the file leaves open; the caller still checks the result.
     """
     source = "standard input" if str(path) == "-" else str(path)
     try:
-        return _read(_open(path), source, width, named)
+        return _Request(source, width, named, observe).read(path)
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror}") from error
     except MemoryError as error:
@@ -36,6 +49,75 @@ def read_sheet(path: Path, *, width: int | None = None, named: Sequence[str] = (
     except InputError as error:
         joint = ", " if str(error).startswith("line ") else ": "
         raise InputError(f"{source}{joint}{error}") from error
+
+
+@attrs.frozen
+class _Request:
+    source: str
+    width: int | None
+    named: Sequence[str]
+    observe: Observe | None
+
+    def read(self, path: Path) -> Sheet:
+        """The kind of a file is told by its content, since a pipe has no name to go by."""
+        content = _open(path)
+        if isinstance(content, Path) or content.startswith(_NPY):
+            return read_array(content, self.source)
+        if content.startswith(_ZIP):
+            from oracular_cli.tables.workbooks import read_workbook
+
+            return self._settled(*self._readings(read_workbook(content, self.named)))
+        lines = limits.check_text(content)
+        decoded = text.decode(content)
+        if not decoded.isascii() and 0 in content:
+            lines = 0  # in UTF-16, other characters hold a line feed's byte too
+        del content
+        readings = None
+        if len(decoded) >= bulk.WORTHWHILE_CHARACTERS:
+            # The ends alone may be refused where the whole is not: say, if cut inside a cell.
+            with contextlib.suppress(IrregularError, InputError):
+                excerpt = Excerpt.of(decoded, lines)
+                readings = self._readings(excerpt.ends(self.width), excerpt)
+        return self._settled(*(readings or self._readings(text.split(decoded, self.width))))
+
+    def _readings(self, grid: Grid, excerpt: Excerpt | None = None) -> tuple[Layout, list[Sheet]]:
+        """The table and, if its first row is in doubt, the one with that row as its header."""
+        layout = find_layout(grid, self.named)
+        mark = decimal_mark(layout)
+        middle = excerpt and bulk.Middle(excerpt, layout, mark, read_cells(layout, mark))
+
+        def cells_of(layout: Layout) -> Cells:
+            cells = read_cells(layout, mark)
+            return middle.between(cells) if middle else cells
+
+        layouts = [layout, layout.headed()] if layout.doubt and len(layout.body) > 1 else [layout]
+        return layout, [_sheet(self.source, each, cells_of) for each in layouts]
+
+    def _settled(self, layout: Layout, sheets: list[Sheet]) -> Sheet:
+        """Of two readings, the one that the caller can use. If neither, the caller says why."""
+        if layout.doubt is None or len(sheets) == 1:
+            return sheets[0]
+        counts = {}
+        for sheet in sheets:
+            with contextlib.suppress(InputError):
+                counts[sheet] = (self.observe or self._observations)(sheet)
+        if not counts:
+            return sheets[0]
+        usable = [s for s in counts if s.rows == self.width != 1 == layout.width] or list(counts)
+        line, row = layout.body.lines[0], layout.body.rows[0]
+        # Where each row stands alone, one row more changes no other row's answer.
+        if len(usable) > 1 and not (layout.doubt.is_common and counts[sheets[0]] == sheets[0].rows):
+            raise refusal(line, row, f"may be a header or data: {layout.doubt.fix}")
+        if len(usable) == 1 and usable[0] is sheets[0]:
+            return sheets[0]
+        taken = "data: if it is a header, delete it" if len(usable) > 1 else "the header"
+        note = f"line {line}, {shown(row)}, is read as {taken}"
+        return attrs.evolve(usable[0], notes=(*usable[0].notes, note))
+
+    def _observations(self, sheet: Sheet) -> int:
+        for name in self.named:
+            sheet.column(name)
+        return sheet.rows if len(sheet.measurements()) == self.width else 1
 
 
 def _open(path: Path) -> bytes | Path:
@@ -53,35 +135,18 @@ def _open(path: Path) -> bytes | Path:
     return content
 
 
-def _read(content: bytes | Path, source: str, width: int | None, named: Sequence[str]) -> Sheet:
-    """The kind of a file is told by its content, since a pipe has no name to go by."""
-    if isinstance(content, Path) or content.startswith(_NPY):
-        return read_array(content, source)
-    if content.startswith(_ZIP):
-        from oracular_cli.tables.workbooks import read_workbook
-
-        return _sheet(source, find_layout(read_workbook(content, named), width, named), Table)
-    lines = limits.check_text(content)
-    if len(content) >= bulk.WORTHWHILE_BYTES:
-        # The ends alone may be refused where the whole is not: say, if cut inside a quoted cell.
-        with contextlib.suppress(bulk.IrregularError, InputError):
-            excerpt = bulk.Excerpt.of(content, lines)
-            ends, encoding = text.decode(excerpt.ends)
-            layout = find_layout(excerpt.renumbered(text.split(ends, width)), width, named)
-            return _sheet(source, layout, functools.partial(bulk.BulkTable, excerpt, encoding))
-    grid = text.split(text.decode(content)[0], width)
-    return _sheet(source, find_layout(grid, width, named), Table)
-
-
-def _sheet(source: str, layout: Layout, table_of: Callable[[Layout], Table]) -> Sheet:
-    table = table_of(layout)
-    columns, notes = table.columns(), list(layout.notes)
+def _sheet(source: str, layout: Layout, cells_of: Callable[[Layout], Cells]) -> Sheet:
+    cells = cells_of(layout)
+    columns, notes = columns_of(layout, cells), list(layout.notes)
     if count := count_totals(layout, columns):
         totals = layout.body[-count:]
         for line, row in zip(totals.lines, totals.rows, strict=True):
             notes.append(f"left out line {line}, a row of totals: {shown(row)}")
-        table = table_of(attrs.evolve(layout, body=layout.body[:-count]))
-        columns = table.columns()
+        layout = attrs.evolve(layout, body=layout.body[:-count])
+        columns = columns_of(layout, cells := cells_of(layout))
     if not columns:
         raise InputError("no rows of data")
-    return Sheet(source, tuple(columns), layout.header is not None, table.lines, tuple(notes))
+    for name, tally, values in zip(layout.header or (), cells.tallies, cells.values, strict=False):
+        if name and np.isnan(values[0]) and tally == Tally() and np.isnan(values).all():
+            notes.append(f"the column {name!r} is empty")
+    return Sheet(source, tuple(columns), layout.header is not None, cells.lines, tuple(notes))

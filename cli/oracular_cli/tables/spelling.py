@@ -2,13 +2,24 @@
 
 import math
 import re
+import string
 
 _MISSING = frozenset(
     {"", "-", "--", "–", "—", ".", "..", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "none"}
     | {"<na>", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "\\n", "missing"}
+    | {f".{letter}" for letter in string.ascii_lowercase}  # Stata's
 )
 _PLAIN = str.maketrans("−–－\u00a0\u202f\u2009’'０１２３４５６７８９．，", "---     0123456789.,")
-_SLIP = re.compile(r"[-+<>~≈(\s]*\d+[.,]\d+\D*|\(\d+\)|\d+-|\[+[-+\d.e]+\]*|[-+\d.e]+\]+")
+_SLIP = re.compile(
+    r"[-+<>~≈(\s]*+\d++[.,]\d++[^\d\0]*|\(\d+\)|\d++-|\[++[-+\d.e]+\]*|[-+\d.e]++\]+"
+    r"|(?i:about|approx(?:\.|imately)?|around|roughly|circa|ca\.?)[. ][-+]?\d[\d.,]*+[^\d\0]*"
+)
+# Every number, missing value and slip matches this, between the NULs that join many cells.
+_NOT_A_WORD = re.compile(
+    r"\0(?![A-Za-z]++[0-9_]|[0-9]++[A-DF-Za-df-z])(\s*+(?:"
+    r"[-+−–－$€£¥\s]*+(?:(?i:inf(?:inity)?)|[\d\s.,'’．，]*+(?:[eE][-+−–－]?\d+)?)[\s'’%$€£¥]*+"
+    rf"|{_SLIP.pattern}|(?i:{'|'.join(map(re.escape, sorted(_MISSING)))}))\s*+)(?=\0)"
+)
 
 FOOTNOTE = re.compile(r"(?:sources?|notes?|generated|exported|end of)\b", re.IGNORECASE)
 COMMENT_MARKS = "#/%`"
@@ -23,11 +34,11 @@ def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-OTHER_MARK = {".": ",", ",": "."}
+_OTHER_MARK = {".": ",", ",": "."}
 
 # A spreadsheet runs text that starts with one of =+-@, and this reader skips comments.
 _NEEDS_GUARD = re.compile(r"'*\s*(?:[=+\-@#]|// |% |```)")
-_DIGIT = re.compile(r"\d|[Ii][Nn][Ff]")
+_START = re.compile(r"\W*+(?:\d|(?i:inf))")
 _PLAIN_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.A)
 
 
@@ -36,22 +47,22 @@ def read_with(cell: str, mark: str) -> float:
     if not (match := _PATTERNS[mark].fullmatch(cell.strip().translate(_PLAIN))):
         return math.nan
     sign, digits, unit = match.groups()
-    value = float(sign + digits.replace(OTHER_MARK[mark], "").replace(" ", "").replace(mark, "."))
+    value = float(sign + digits.replace(_OTHER_MARK[mark], "").replace(" ", "").replace(mark, "."))
     return value / 100 if unit == "%" else value
 
 
 def number(cell: str, mark: str = ".") -> float:
     """The cell's value, or NaN. `mark` decides only where both readings are possible."""
-    if not _DIGIT.search(cell):
+    if not _START.match(cell):
         return math.nan
     if _PLAIN_NUMBER.fullmatch(cell) and (mark == "." or "." not in cell):
         return float(cell)
     value = read_with(cell, mark)
-    return read_with(cell, OTHER_MARK[mark]) if math.isnan(value) else value
+    return read_with(cell, _OTHER_MARK[mark]) if math.isnan(value) else value
 
 
 def is_number(cell: str) -> bool:
-    return not math.isnan(number(cell))
+    return bool(_PLAIN_NUMBER.fullmatch(cell)) or not math.isnan(number(cell))
 
 
 def is_missing(cell: str) -> bool:
@@ -65,6 +76,11 @@ def is_text(cell: str) -> bool:
 def is_slip(cell: str) -> bool:
     """Whether a cell that is not a number was meant as one, as 1.5kg and (2) were."""
     return bool(_SLIP.fullmatch(cell.strip()))
+
+
+def maybe_not_words(cells: set[str]) -> set[str]:
+    """Those that may be numbers, missing or slips. One search spares a column of names the rest."""
+    return set(_NOT_A_WORD.findall("\0" + "\0".join(cells) + "\0"))
 
 
 def guarded(text: str) -> str:

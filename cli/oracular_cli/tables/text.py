@@ -11,43 +11,42 @@ from oracular_cli.tables.delimiters import find_delimiter
 from oracular_cli.tables.grid import SEPARATOR, Grid, joined, refusal
 from oracular_cli.tables.spelling import is_number
 
-_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
-_DECLARATION = re.compile(r'"?sep=([^\w\n"])"?[,;\t ]*(?=\n)', re.IGNORECASE)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_DECLARATION = re.compile(r'"?sep=([^\w\n"])"?[,;\t ]*', re.IGNORECASE)
 _WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|([^ \t]+)')
 _COMMENT = re.compile(r"\s*#+\s")
 
 
-def decode(content: bytes) -> tuple[str, str]:
-    """The text, with plain line ends, and the name of its encoding."""
+def decode(content: bytes) -> str:
     import charset_normalizer
 
-    # Tables are not prose, so left to itself the library takes some for Chinese in UTF-16.
-    allowed = (
-        _WIDE if content.startswith(_WIDE_MARKS) or 4 * content.count(0) > len(content) else _NARROW
-    )
-    matches = charset_normalizer.from_bytes(content, cp_isolation=allowed, threshold=10)
-    best = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
-    if best is None or "\0" in (text := str(best)) or SEPARATOR in text:
+    # A table is not prose, so the library is given no sample to judge by: only what is valid.
+    match = charset_normalizer.from_bytes(
+        content, 1, 1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in (text := str(match)) or SEPARATOR in text:
         raise InputError("not a table: save it as CSV in UTF-8, as xlsx or as npy")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.lstrip("\ufeff").rstrip("\x1a"), best.encoding
+    return text
+
+
+def lines_of(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def split(text: str, width: int | None) -> Grid:
-    if declared := _DECLARATION.match(text):
-        delimiter, text = declared[1], text[declared.end() :]
+    lines = lines_of(text.lstrip("\ufeff").rstrip("\x1a"))
+    if declared := _DECLARATION.fullmatch(lines[0]):
+        delimiter, lines[0] = declared[1], ""
     else:
-        delimiter = find_delimiter(text, width)
-    rows = text.split("\n")
+        delimiter = find_delimiter("\n".join(lines), width)
+    return Grid.of(rows_of(lines, delimiter), np.arange(1, len(lines) + 1), delimiter)
+
+
+def rows_of(lines: list[str], delimiter: str) -> list[str]:
+    """One row for each line."""
     if delimiter == " ":
-        rows = _split_at_spaces(rows)
-    elif delimiter:
-        rows = list(_split_at(delimiter, rows))
-    elif '"' in text:
-        rows = list(_split_at(SEPARATOR, _with_gaps_marked(rows)))
-    return Grid.of(rows, np.arange(1, len(rows) + 1), delimiter)
+        return _split_at_spaces(lines)
+    return list(_split_at(delimiter or SEPARATOR, lines if delimiter else _with_gaps_marked(lines)))
 
 
 def _with_gaps_marked(lines: list[str]) -> list[str]:
@@ -59,7 +58,7 @@ def _with_gaps_marked(lines: list[str]) -> list[str]:
 
 
 def _split_at(delimiter: str, lines: list[str]) -> Iterator[str]:
-    """One row for each line. The further lines of a quoted cell become empty rows."""
+    """The further lines of a quoted cell become empty rows."""
     remaining = iter(lines)
     pending: list[str] = []
     ended = False

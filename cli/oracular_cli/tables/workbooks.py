@@ -66,4 +66,4 @@ def _grid(values: Iterable[Sequence[object]]) -> Grid:
         rows.append(joined(map(_spelled, row)))
         width = max(width, len(row))
         limits.check_shape(len(rows), width)
-    return Grid.of(rows, np.arange(1, len(rows) + 1), "")
+    return Grid.of(rows, np.arange(1, len(rows) + 1), "", from_text=False)

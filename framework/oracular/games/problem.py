@@ -13,6 +13,14 @@ from oracular.problems import Problem
 from oracular.sheets import Sheet
 
 
+@attrs.frozen
+class Names:
+    """What the parts of an observation were called. A result keeps them, to match new data."""
+
+    columns: tuple[str, ...] = ()  # the headings of the columns that were read, in that order
+    rows: tuple[str, ...] = ()  # of a vector down a column, if its rows cannot change places
+
+
 @attrs.frozen(eq=False)
 class Observations:
     """Data from a table, and how to lay out the estimates beside that table's names."""
@@ -22,6 +30,7 @@ class Observations:
     headings: tuple[str, ...]  # the estimates are cut into rows of this many numbers
     labels: Mapping[str, Sequence[str] | Floats] = attrs.Factory(dict)  # shown before those rows
     positions: Ints | None = None  # among the table's observations, if these are only some
+    names: Names = attrs.Factory(Names)
 
 
 class GameProblem(Problem):

@@ -11,7 +11,7 @@ from oracular.errors import InputError
 from oracular.games.bounds import Bound, relative_gap
 from oracular.games.game import Context, Estimator, Finding, Game
 from oracular.games.listings import Listable, Listing, Standalone
-from oracular.games.problem import GameProblem
+from oracular.games.problem import GameProblem, Names
 from oracular.games.strategies import Prior, Rule
 from oracular.problems import one_of
 from oracular.results import Result
@@ -58,6 +58,7 @@ class Solution(Result):
     """A prior and an estimator: `lower` ≤ minimax risk ≤ the estimator's worst case ≤ `upper`."""
 
     kind = "game"
+    names = Names()  # in the table that it was made from
 
     def __init__(self, problem: GameProblem, outcome: Outcome, game: Game | None = None) -> None:
         self.problem, self.outcome = problem, outcome
@@ -154,7 +155,7 @@ class Solution(Result):
     def with_model(self, model: GameProblem) -> "Solution":
         """A loaded result joined again with the model that it was solved for."""
         joined = Solution(model, self.outcome)
-        joined.comparison = self.comparison
+        joined.comparison, joined.names = self.comparison, self.names
         if joined.game.domain.dim != self.prior.atoms.shape[1]:
             raise InputError("this result was not solved for that model: their parameters differ")
         return joined
@@ -204,6 +205,7 @@ class Solution(Result):
             "parameters": self.problem.to_record(),
             "outcome": records.unstructure(self._portable()),
             "comparison": records.unstructure(comparison),
+            "names": records.unstructure(self.names),
         }
 
     @classmethod
@@ -221,6 +223,7 @@ class Solution(Result):
             )
         solution = cls(problem, outcome)
         solution.comparison = comparison
+        solution.names = records.structure(record.get("names", {}), Names)
         return solution
 
     def _portable(self) -> Outcome:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oracular.errors import InputError
 
-_UNSIGNED_BYTES = b"\x00\x00\x08"
+_UNSIGNED_BYTES, _GZIP = b"\x00\x00\x08", b"\x1f\x8b"
 _LARGEST_FILE = 2**30
 
 
@@ -48,13 +48,22 @@ def _files(folder: Path, stem: str) -> list[Path]:
 
 def _read(path: Path) -> NDArray[np.uint8]:
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+        with path.open("rb") as file:
+            # By its content, since a browser may unpack a download and keep its name.
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
             start = stream.read(4)
             if len(start) < 4 or start[:3] != _UNSIGNED_BYTES or not start[3]:
                 raise ValueError("it is not an IDX file of bytes")
-            shape = np.frombuffer(stream.read(4 * start[3]), ">u4").tolist()
-            if not 0 < math.prod(shape) <= _LARGEST_FILE:
+            shape = [int.from_bytes(stream.read(4)) for _ in range(start[3])]
+            if not 0 < (size := math.prod(shape)) <= _LARGEST_FILE:
                 raise ValueError("it is empty, or past the limit of 1 GiB")
-            return np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape)
+            content = stream.read(size)
+            # Reading on to the end also makes gzip test its checksum.
+            if len(content) < size or stream.read(1):
+                fault = "is cut short of" if len(content) < size else "has more than"
+                raise ValueError(f"it {fault} the {size:,} values that its header declares")
+            return np.frombuffer(content, np.uint8).reshape(shape)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path} is too large for the memory that is free") from error

@@ -17,9 +17,9 @@ from oracular.poisoning import idx
 _LARGEST_ARCHIVE = 2**32  # unpacked
 _IMAGES, _LABELS = ("images", "x", "data", "arr_0"), ("labels", "y", "targets", "target", "arr_1")
 _CHANNELS = (1, 3, 4)
-_FAULTS = (
-    *(OSError, ValueError, EOFError, MemoryError, RuntimeError, SyntaxError),
-    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
+FAULTS = (  # what NumPy and SciPy raise for a damaged archive
+    *(OSError, ValueError, TypeError, KeyError, AttributeError, OverflowError, EOFError),
+    *(MemoryError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error, tokenize.TokenError),
 )
 
 
@@ -68,7 +68,7 @@ def holds_images(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return "format.npy" not in archive.namelist()
-    except _FAULTS:
+    except FAULTS:
         return False
 
 
@@ -80,11 +80,15 @@ def read(path: Path, part: str = "train") -> Images:
     return Images(file, *idx.read_labelled(file))
 
 
+def check_size(archive: zipfile.ZipFile) -> None:
+    if sum(each.file_size for each in archive.infolist()) > _LARGEST_ARCHIVE:
+        raise ValueError("unpacked, it is past the limit of 4 GiB")
+
+
 def _read_npz(path: Path, part: str) -> Images:
     try:
         with np.load(path, allow_pickle=False) as archive:
-            if sum(each.file_size for each in archive.zip.infolist()) > _LARGEST_ARCHIVE:
-                raise ValueError("unpacked, it is past the limit of 4 GiB")
+            check_size(archive.zip)
             names = {name.lower(): name for name in archive.files}
             images, labels = (_name(names, words, part) for words in (_IMAGES, _LABELS))
             if (images := images or (archive.files[0] if len(names) == 1 else None)) is None:
@@ -95,7 +99,7 @@ def _read_npz(path: Path, part: str) -> Images:
             given = np.asarray(archive[labels]) if labels else None
             is_bytes = given is not None and given.dtype.kind == "S"
             return Images(path, pixels, np.asarray(given, str) if is_bytes else given)
-    except _FAULTS as error:
+    except FAULTS as error:
         raise InputError(f"cannot read {path}: {error}") from error
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from oracular import InputError
 from oracular.arrays import Floats
 from oracular.ellipsoids.plausibility import FALSE_ALARMS, log_chance, log_tail
-from oracular.games.problem import Observations
+from oracular.games.problem import Names, Observations
 from oracular.sheets import Column, Sheet, loosely
 
 
@@ -30,7 +30,8 @@ def vectors(sheet: Sheet, column: str | None, dim: int | None, se: str | None) -
     shown = ", ".join(names if len(names) <= 6 else (*names[:3], "...", names[-1]))
     rows = "the one row" if sheet.rows == 1 else f"each of {sheet.rows:,} rows"
     reading = f"{rows} is a vector of {len(names):,} (columns {shown})"
-    return Observations(sheet.numbers(numeric), reading, names, {c.name: c.cells for c in labels})
+    beside, kept = {each.name: each.cells for each in labels}, Names(sheet.names_of(numeric))
+    return Observations(sheet.numbers(numeric), reading, names, beside, names=kept)
 
 
 def errors(sheet: Sheet, column: Column) -> Floats:
@@ -80,8 +81,12 @@ def _beside_errors(sheet: Sheet, column: str | None, dim: int | None, se: Column
     if dim not in (None, sheet.rows):
         raise InputError(f"column {others[0].name!r} has {sheet.rows} numbers, but dim is {dim}")
     found = _one_column(sheet, others[0], sheet.labels(), None)
+    # Each row has its own error, so new data must keep this order.
+    words = (tuple(each.cells) for each in sheet.labels() if not each.is_index)
+    rows = next((cells for cells in words if len(set(cells)) == sheet.rows), ())
     return attrs.evolve(
         found,
+        names=attrs.evolve(found.names, rows=rows),
         reading=f"{found.reading}, with standard errors in column {se.name!r}",
         labels={**found.labels, se.name if sheet.has_header else "se": se.values},
     )
@@ -99,7 +104,8 @@ def _one_column(
         raise InputError(f"column {chosen.name!r} has {sheet.rows} numbers, but dim is {dim}")
     shown = {each.name: each.cells for each in labels if each is not chosen}
     observed = chosen.name if sheet.has_header else "observed"
-    return Observations(values, reading, ("estimate",), shown | {observed: values.ravel()})
+    beside, kept = shown | {observed: values.ravel()}, Names(sheet.names_of([chosen]))
+    return Observations(values, reading, ("estimate",), beside, names=kept)
 
 
 def refuse_contradiction(

@@ -1,8 +1,11 @@
 """Files as people save them give the right table, or a refusal that says why."""
 
+import hypothesis
 import pytest
+from hypothesis import strategies as st
 
 from oracular import InputError
+from oracular_cli.tables import spelling
 
 XY = {"x": [1.5, -3, 1200.25], "y": [2, 4.5, 6]}
 BARE = {"1": XY["x"], "2": XY["y"]}
@@ -84,9 +87,7 @@ def test_a_file_without_a_header_keeps_its_first_row(read, contents, text):
     assert not sheet.has_header
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings(read, contents, encoding):
     assert contents(read(NAMED.encode(encoding))) == NAMES
 
@@ -135,13 +136,24 @@ def test_names_beside_numbers(read, contents, text):
         (",0,1\n0,5,6\n1,7,8", {}, {"0": [5, 7], "1": [6, 8]}),
         ("0\n1.5\n2.0", {}, {"0": [1.5, 2]}),
         ("0\n1.5\n2.5", {"width": 3}, {"1": [0, 1.5, 2.5]}),
-        ("0\n1\n1\n3", {}, {"1": [0, 1, 1, 3]}),
-        ("0,1,2\n3,0,0", {}, {"1": [0, 3], "2": [1, 0], "3": [2, 0]}),
+        ("0\n1\n1\n3", {"width": 1}, {"1": [0, 1, 1, 3]}),
+        ("0,1,2\n3,0,0", {"width": 3}, {"1": [0, 3], "2": [1, 0], "3": [2, 0]}),
         ("0,1,y\n5,6,1\n7,8,0", {}, {"0": [5, 7], "1": [6, 8], "y": [1, 0]}),
         ("site,2020,2021\nA,1,2", {}, {"site": ["A"], "2020": [1], "2021": [2]}),
         ("2000,2010\n1.5,2", {}, {"2000": [1.5], "2010": [2]}),
         ("A,2020\nB,1.5", {"named": ["2020"]}, {"A": ["B"], "2020": [1.5]}),
         ("A,2020\nB,1987", {}, {"1": ["A", "B"], "2": [2020, 1987]}),
+        ("about 1.5,2,3", {}, {"1": [None], "2": [2], "3": [3]}),
+        ("nearly 1.5,2,3", {}, {"1": [None], "2": [2], "3": [3]}),
+        ("12kg,2,3", {}, {"1": [None], "2": [2], "3": [3]}),
+        ('"x"\n"1" 3\n"2" 0', {}, {"x": [3, 0]}),
+        ('"x"\n"a" 3\n"b" 0', {}, {"x": [3, 0]}),
+        ('"x" "y"\n"9" 1.5 2\n"4" 3 4', {}, {"x": [1.5, 3], "y": [2, 4]}),
+        ("1,two,3", {}, {"1": [1], "2": [None], "3": [3]}),
+        ("School 1,2,3", {}, {"1": ["School 1"], "2": [2], "3": [3]}),
+        ("about 1.5\n2\n3", {}, {"1": [None, 2, 3]}),
+        ("x,y\n.5,.a\n-.25,.b\n.,3", {}, {"x": [0.5, -0.25, None], "y": [None, None, 3]}),
+        ("word\nthe\nword\nis", {"named": ["word"]}, {"word": ["the", "word", "is"]}),
         ("[1.5,2,3]", {}, {"1": [None], "2": [2], "3": [None]}),
         ("A,1.5\nB,2.5", {}, {"1": ["A", "B"], "2": [1.5, 2.5]}),
         ("A,\nB,2.5\nC,1\nD,", {}, {"1": ["A", "B", "C", "D"], "2": [None, 2.5, 1, None]}),
@@ -181,6 +193,7 @@ def test_particular_files(read, contents, text, hints, expected):
     ("text", "message"),
     [
         ("1,5\n2,5\n", "line 1: '1,5' may be one number or two: add a header"),
+        ("Results of the trial\n1,5\n2,5\n", "line 2: '1,5' may be one number or two"),
         ("a;b\n1.200;3\n5;7\n", "line 2: '1.200' may have a decimal mark or a thousands"),
         ("0,1,2\n5,1,9\n4,4,4\n", "line 1: '0, 1, 2' may be a header or data"),
         ("1,2,3,4,5,6\n9,8,9,7,9,8\n", "line 1: .* may be a header or data"),
@@ -210,6 +223,10 @@ def test_cells_and_lines_are_those_of_the_file(read):
     assert sheet.notes == ("left out line 1: 'Title'", "left out line 8: 'Source: me'")
 
 
+def test_an_empty_column_is_noted(read):
+    assert read("x,y,z\n1.5,,2\n3,,4\n").notes == ("the column 'y' is empty",)
+
+
 def test_an_index_is_not_data(read):
     index, x = read(",x\n0,1.5\n1,2.5\n").columns
     assert (index.is_index, index.is_numeric, list(index.cells)) == (True, False, ["0", "1"])
@@ -225,3 +242,25 @@ def test_a_slip_is_reported_where_it_stands(read):
 def test_one_very_wide_row(read):
     sheet = read(";".join(f"{k},5" for k in range(10_000)))
     assert sheet.numbers(sheet.columns).tolist() == [[k + 0.5 for k in range(10_000)]]
+
+
+def test_utf_16_needs_its_byte_order_mark(read, contents):
+    assert contents(read(("\ufeff" + NAMED).encode("utf-16-be"))) == NAMES
+    with pytest.raises(InputError, match="save it as CSV in UTF-8"):
+        read(NAMED.encode("utf-16-le"))
+
+
+@pytest.mark.parametrize("name", ["é", "µg/m³", "5 ±1 €", "“a” – b", "Œuvre", "°C"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_short_names_are_not_garbled(read, name, encoding):
+    assert read(f"{name},x\n1.5,2\n".encode(encoding)).columns[0].name == name
+
+
+PARTS = [*"015.,-+− \u00a0'$%e()[]~_aN", "inf", "NA", "none", "about", "#N/A", "1.5", "200", "５"]
+
+
+@hypothesis.settings(max_examples=300)
+@hypothesis.given(st.sets(st.lists(st.sampled_from(PARTS), max_size=4).map("".join), min_size=8))
+def test_the_search_for_words_misses_no_other_cell(cells):
+    others = {c for c in cells if not spelling.is_text(c) or spelling.is_slip(c)}
+    assert others <= spelling.maybe_not_words(cells)

@@ -8,7 +8,7 @@ from oracular.games.models.axes import Axis, Listed
 from oracular.games.models.game import ModelGame
 from oracular.games.models.summed import SummedGame
 from oracular.games.models.table_rule import impossible
-from oracular.games.problem import Observations
+from oracular.games.problem import Names, Observations
 from oracular.sheets import Sheet
 
 
@@ -44,7 +44,10 @@ def rows_of(
     labels = {each.name: each.cells for each in sheet.labels() if each not in columns}
     reading = f"each row is an observation (columns {', '.join(names[:8])})"
     shown = labels | dict(zip(names, values.T, strict=True))
-    return Observations(values[:, 0] if width == 1 else values, reading, headings, shown)
+    kept = Names(sheet.names_of(columns))
+    return Observations(
+        values[:, 0] if width == 1 else values, reading, headings, shown, names=kept
+    )
 
 
 def refuse(rows: np.ndarray, found: Observations, sheet: Sheet) -> None:

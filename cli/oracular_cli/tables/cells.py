@@ -1,0 +1,110 @@
+"""Reads the cells of rows whose layout is known."""
+
+import collections
+import contextlib
+import functools
+import itertools
+import math
+import re
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from oracular.arrays import Floats, Ints
+from oracular_cli.tables.grid import SEPARATOR, Grid, joined
+from oracular_cli.tables.layout import Layout
+from oracular_cli.tables.spelling import is_missing, is_slip, maybe_not_words, number
+
+_CHUNK_CELLS = 100_000
+_COMMON_GAP = re.compile(f"{SEPARATOR}(?:NA)?(?![^{SEPARATOR}\n])")
+
+
+@attrs.define
+class Tally:
+    """What a column holds apart from numbers."""
+
+    words: int = 0
+    slips: int = 0  # those of the words that were meant as numbers
+    marks: int = 0  # such as NA
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.words + other.words, self.slips + other.slips, self.marks + other.marks)
+
+
+@attrs.frozen(eq=False)
+class Cells:
+    """The body of a table, one column after another."""
+
+    lines: Ints
+    values: Floats
+    tallies: list[Tally]
+    spell: Callable[[Sequence[int]], list[list[str]]]  # those columns as they were typed
+
+
+def read_cells(layout: Layout, mark: str) -> Cells:
+    """`mark` is the decimal mark."""
+    body, width = layout.body, layout.width
+    step = max(1, _CHUNK_CELLS // width)
+    chunks = {start: body[start : start + step] for start in range(0, len(body), step)}
+    values, tallies = np.empty((width, len(body))), [Tally() for _ in range(width)]
+    text = layout.text
+    for start, chunk in chunks.items():
+        block = _plain_numbers(chunk.rows, layout.numeric, mark)
+        if block is not None:
+            values[layout.numeric, start : start + step] = block.T
+        others = range(width) if block is None else text
+        cells = _split(chunk, width) if others else []
+        for index in others:
+            column = cells[index::width]
+            values[index, start : start + step] = values_of(column, mark, tallies[index])
+
+    def spell(indices: Sequence[int]) -> list[list[str]]:
+        columns: list[list[str]] = [[] for _ in indices]
+        for cells in (_split(chunk, width) for chunk in chunks.values()):
+            for index, column in zip(indices, columns, strict=True):
+                column += cells[index::width]
+        return columns
+
+    return Cells(body.lines, values, tallies, spell)
+
+
+def values_of(cells: list[str], mark: str, tally: Tally) -> Floats | float:
+    """The values of some cells of a column. Those that are no numbers go into its tally."""
+    doubtful = maybe_not_words(set(cells))
+    counts = collections.Counter(filter(doubtful.__contains__, cells) if doubtful else ())
+    tally.words += len(cells) - counts.total()
+    numbers = {}
+    for cell, count in counts.items():
+        if not math.isnan(value := number(cell, mark)):
+            numbers[cell] = value
+        elif is_missing(cell):
+            tally.marks += count * bool(cell.strip())
+        else:
+            tally.words += count
+            tally.slips += count * is_slip(cell)
+    if not numbers:
+        return math.nan
+    return np.fromiter(map(numbers.get, cells, itertools.repeat(math.nan)), float)
+
+
+def _plain_numbers(rows: list[str], numeric: list[int], mark: str) -> Floats | None:
+    """The numeric columns through NumPy's exact parser, unless a cell needs more care."""
+    if not numeric:
+        return None
+    if mark == ",":
+        rows = [row.replace(".", "!").replace(",", ".") for row in rows]
+    load = functools.partial(
+        np.loadtxt, comments=None, delimiter=SEPARATOR, usecols=numeric, ndmin=2
+    )
+    with contextlib.suppress(ValueError):
+        return load(rows)
+    with contextlib.suppress(ValueError):
+        return load([_COMMON_GAP.sub(f"{SEPARATOR}nan", SEPARATOR + row)[1:] for row in rows])
+    return None
+
+
+def _split(chunk: Grid, width: int) -> list[str]:
+    """The cells row after row, with short rows filled out."""
+    rows = zip(chunk.rows, (width - chunk.used).tolist(), strict=True)
+    return joined(row.rstrip() + SEPARATOR * short for row, short in rows).split(SEPARATOR)
