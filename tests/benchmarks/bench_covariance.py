@@ -1,22 +1,22 @@
 """Covariance: gaps, times, and an attack on each upper bound that shares no code with the solver.
 
-Give sizes as `dim,samples,condition` to run only those.
+Give sizes as `dim,samples,condition` to run only those, with `,any` for a free scale. `--long` adds
+the sizes that need a network, which take several minutes.
 """
 
+import argparse
 import math
-import sys
 import time
 
 import numpy as np
 
 import oracular
 
-# Dim, samples, condition, and the target.
-CELLS = [
-    *[(2, n, condition, "gap 0.1%") for n, condition in [(5, 4), (5, 100), (8, 16)]],
-    (5, 10, 10, "gap 8%, 25% below James–Stein, 300 s"),
-    *[(d, 2 * d, 10, "25% below James–Stein, 300 s") for d in (10, 30)],
-]
+# Each size, and its target.
+CELLS = dict.fromkeys(["2,5,4", "2,5,100", "2,8,16", "2,60,8", "2,60,8,any"], "gap 0.1%")
+LONG_CELLS = {"5,10,10": "gap 8%, 25% below James–Stein, 300 s"} | dict.fromkeys(
+    ["10,20,10", "30,60,10"], "25% below James–Stein, 300 s"
+)
 
 
 def losses(solution, logs, draws, rng):
@@ -48,14 +48,19 @@ def attack(solution, rng):
 
 
 def main():
-    asked = [(*map(int, each.split(",")), None) for each in sys.argv[1:]]
-    for dim, samples, condition, target in asked or CELLS:
-        started = time.process_time()
-        problem = oracular.problem("covariance", dim=dim, samples=samples, condition=condition)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*")
+    parser.add_argument("--long", action="store_true")
+    given = parser.parse_args()
+    cells = dict.fromkeys(given.sizes) or CELLS | (LONG_CELLS if given.long else {})
+    for size, target in cells.items():
+        values = [each if each == "any" else int(each) for each in size.split(",")]
+        options = dict(zip(["dim", "samples", "condition", "radius"], values, strict=False))
+        problem, started = oracular.problem("covariance", **options), time.process_time()
         solution = oracular.solve(problem)
         print(
-            f"d={dim} n={samples} κ={condition}: [{solution.lower:.6g}, {solution.upper:.6g}], gap "
-            f"{solution.gap:.3%}, {time.process_time() - started:.1f} s (target: {target})"
+            f"{options}: [{solution.lower:.6g}, {solution.upper:.6g}], gap "
+            f"{solution.gap:.3%}, {time.process_time() - started:.2f} s (target: {target})"
         )
         for name, risk in solution.baselines.items():
             print(f"  {name} {risk:.5g}: ours is {1 - solution.upper / risk:.1%} below")

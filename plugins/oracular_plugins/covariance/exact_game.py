@@ -1,6 +1,7 @@
 """The covariance game in one or two dimensions, where the mean over axes is a Bessel function."""
 
 import math
+from typing import Self
 
 import attrs
 import numpy as np
@@ -42,7 +43,7 @@ class ExactGame(TabulatedGame, NetworkGame):
         else:
             self.tolerance, self.tidying_rounds = 1e-2, 0
         self.most_atoms, self.resolution = 600, min(0.15 / problem.resolvable, 0.1)
-        self._grid = ScatterGrid.of(problem, fineness)
+        self._fineness = fineness
 
     def start(self, context: Context) -> Floats:
         count = math.ceil(self.problem.resolvable / 1.6) + 2
@@ -102,16 +103,8 @@ class ExactGame(TabulatedGame, NetworkGame):
     def eigenvalues(self, rule: Rule, scatter: Floats, rng: np.random.Generator) -> Floats:
         if is_network(rule):
             return super().eigenvalues(rule, scatter, rng)
-        middle, weights = math.exp(self.domain.middle), rule.members["weights"]
-        precisions = []
-        for block in np.split(scatter, range(_DATA_AT_ONCE, len(scatter), _DATA_AT_ONCE)):
-            table = MeanTable(*self._likelihood(rule.shared["atoms"]).at(block / middle))
-            if rule.randomised:
-                chosen = weights[rng.integers(len(weights), size=len(block))]
-                precisions.append(table.paired_means(chosen))
-            else:
-                precisions.append(table.actions(weights).mean)
-        return middle / np.concatenate(precisions)
+        middle = math.exp(self.domain.middle)
+        return middle / self._precisions(rule, scatter / middle, rng)
 
     def rule_risk(self, rule: Rule, context: Context) -> Objective:
         if is_network(rule):
@@ -145,8 +138,27 @@ class ExactGame(TabulatedGame, NetworkGame):
             logarithmic=True,
         )
 
-    def _refined(self, fineness: int) -> "ExactGame":
-        return ExactGame(self.problem, fineness)
+    @property
+    def _grid(self) -> ScatterGrid:
+        return ScatterGrid.of(self.problem, self._fineness)
+
+    def _refined(self, fineness: int) -> Self:
+        return type(self)(self.problem, fineness)
+
+    def _precisions(self, rule: Rule, scatter: Floats, rng: np.random.Generator) -> Floats:
+        weights, precisions = rule.members["weights"], []
+        for block in np.split(scatter, range(_DATA_AT_ONCE, len(scatter), _DATA_AT_ONCE)):
+            table = MeanTable(*self._posterior_terms(rule.shared["atoms"], block))
+            if rule.randomised:
+                chosen = weights[rng.integers(len(weights), size=len(block))]
+                precisions.append(table.paired_means(chosen))
+            else:
+                precisions.append(table.actions(weights).mean)
+        return np.concatenate(precisions)
+
+    def _posterior_terms(self, atoms: Floats, scatter: Floats) -> tuple[Floats, Floats]:
+        """The log likelihood, and the mean precision along each of the sample's axes."""
+        return self._likelihood(atoms).at(scatter)
 
     def _likelihood(self, atoms: Floats) -> Likelihood:
         return Likelihood(np.exp(self.domain.middle - atoms), self.freedom)

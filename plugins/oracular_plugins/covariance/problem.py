@@ -7,7 +7,7 @@ import attrs
 
 from oracular import InputError, option
 from oracular.games.game import Game
-from oracular.games.problem import GameProblem, Observations
+from oracular.games.problem import GameProblem, Names, Observations
 from oracular.problems import number, one_of, whole_number
 from oracular.sheets import Sheet
 
@@ -125,6 +125,10 @@ class Covariance(GameProblem):
             from oracular_plugins.covariance.exact_game import ExactGame
 
             return ExactGame(self)
+        if self.dim == 2 and self.has_james_stein:
+            from oracular_plugins.covariance.ratio_game import RatioGame
+
+            return RatioGame(self)
         from oracular_plugins.covariance.game import NetworkGame
 
         return NetworkGame(self)
@@ -162,4 +166,5 @@ def _observation(sheet: Sheet, column: str | None) -> Observations:
         raise InputError(f"{sheet.source} has no column of numbers")
     names = tuple(each.name for each in columns)
     reading = f"{sheet.rows:,} rows of {len(names):,} variables"
-    return Observations(sheet.numbers(columns)[None], reading, names, {"variable": names})
+    values, kept = sheet.numbers(columns)[None], Names(sheet.names_of(columns))
+    return Observations(values, reading, names, {"variable": names}, names=kept)

@@ -110,6 +110,26 @@ def test_with_a_free_scale_the_bound_holds_at_any_scale():
     assert_simulation_agrees(solution, scale=1e-9)
 
 
+@pytest.mark.parametrize("size", [(2, 2, 50), (2, 9, 10), (2, 6, 8, "ftpl")])
+def test_two_variables_with_a_free_scale_are_solved_exactly(size):
+    solution = solved(*size, radius="any")
+    assert solution.converged
+    assert solution.gap <= 3e-3
+    assert solved(*size[:3]).lower < solution.lower < solution.baselines["james-stein"]
+    assert_simulation_agrees(solution, scale=1e7)
+
+
+@pytest.mark.parametrize("size", [(2, 1e6), (6, 1e6), (60, 79), (10**7, 1.0107), (4, 1.01)])
+def test_with_a_free_scale_quadrature_gives_a_known_risk(size):
+    samples, condition = size
+    game = oracular.problem(
+        "covariance", dim=2, samples=samples, condition=condition, radius="any"
+    ).game()
+    atoms = game.domain.sample(20, np.random.default_rng(0))
+    empirical = game.risk(Actions(samples / game._nodes[0]))(atoms)
+    assert empirical == pytest.approx(usual.constant_risks(2, samples)["empirical"], rel=1e-6)
+
+
 @pytest.mark.parametrize("fineness", [1, 3])
 @pytest.mark.parametrize(
     "size",
