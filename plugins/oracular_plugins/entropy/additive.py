@@ -17,8 +17,8 @@ from oracular_plugins.entropy.moments import Moments
 from oracular_plugins.entropy.tallies import Tallies
 
 FAMILY = "additive"
-_BACKGROUND, _RIDGE = 0.02, 1e-8
-_MOST_SAMPLES_WITH_B = 300  # with more, b gives the risk peaks so narrow that searches miss them
+_RIDGE = 1e-8
+MOST_SAMPLES_WITH_B = 300  # with more, b gives the risk peaks so narrow that searches miss them
 
 
 def terms_of(rule: Rule, samples: int) -> Floats:
@@ -74,10 +74,11 @@ class AdditiveOracle(BayesOracle):
         wanted = np.append(np.geomspace(1, samples / 4, 10), np.linspace(samples / 4, samples, 8))
         few = np.unique(self._knots[abs(wanted[:, None] - self._knots).argmin(axis=1)])
         self._spread = np.array([np.interp(self._knots, few, each) for each in np.eye(len(few))])
-        self._spread = self._spread[: None if samples <= _MOST_SAMPLES_WITH_B else 0]
+        self._spread = self._spread[: None if samples <= MOST_SAMPLES_WITH_B else 0]
         self._grams: dict[bytes, Floats] = {}
         self._latest: tuple[Floats, _Quadratics] | None = None
-        self._background = _BACKGROUND * self._grams_of(background).mean(axis=0)
+        weight = 0.02 if len(self._spread) else 0.03
+        self._background = weight * self._grams_of(background).mean(axis=0)
         # Keeps a term at zero where nothing at all has counts.
         self._background += _RIDGE * self._background[0, 0] * np.eye(len(self._background))
 

@@ -39,6 +39,7 @@ class AdditiveGame(EntropyGame):
         affordable = min(symbols, samples) <= _LARGEST_SIMULATED
         self._not_additive = ("chao-shen", "jvhw") if affordable else ()
         self.costly = samples > 20_000
+        self.has_narrow_peaks = samples > 50 and symbols > 10
         # The lower bound weakens as more of the mass can lie on symbols too rare to be seen.
         if samples <= easier.JOINT_SAMPLES and symbols <= 2 * samples:
             self.tolerance = 0.02 if samples <= 50 else 0.05
@@ -49,12 +50,18 @@ class AdditiveGame(EntropyGame):
 
     @property
     def _search(self) -> LevelSearch:
-        return super()._search if self.costly else LevelSearch(64, 16, corner=True)
+        if self.costly:
+            return super()._search
+        if self.samples <= additive.MOST_SAMPLES_WITH_B:
+            return LevelSearch(60, 14, pairs=True, corner=True)
+        return LevelSearch(96, 24, corner=True)
 
     def bayes_oracle(self, context: Context) -> BayesOracle:
         self.inexact_tolerance = self.tolerance  # this oracle reaches it, though a network may not
         domain, rng = self.domain, context.rng
-        background = np.concatenate([domain.sample(300, rng), dominated(domain, 100, rng)])
+        background = domain.sample(400, rng)
+        if self.samples <= additive.MOST_SAMPLES_WITH_B:
+            background[300:] = dominated(domain, 100, rng)
         return additive.AdditiveOracle(self._moments, self.samples, self.per_nat**2, background)
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound:

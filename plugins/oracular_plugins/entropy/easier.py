@@ -6,7 +6,7 @@ showed. Small games' least favourable priors have this shape, so there little is
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy import special
@@ -44,7 +44,7 @@ def _unknown_mass(size: int, samples: int) -> float:
     missed = np.arange(max(int(low), 0), min(int(high), samples) + 1)
     logs = _log_binomial(missed, samples, masses)
     rough = logs[:, missed % _stride(samples) == 0] + math.log(_stride(samples))
-    return _solved(rough, _entropy(masses, size), lambda kept: logs[kept])
+    return _solved(rough, _entropy(masses, size), lambda kept: [logs[kept]])
 
 
 def _unknown_size(symbols: int, samples: int) -> float:
@@ -56,7 +56,7 @@ def _unknown_size(symbols: int, samples: int) -> float:
     stirling = _log_stirling(samples, min(samples, symbols), keep_from=samples)[0]
     seen = np.flatnonzero(np.isfinite(stirling))
     logs = stirling[seen] + _log_falling(sizes, seen) - samples * np.log(sizes)
-    return _solved(logs[:, logs.max(axis=0) > -30], np.log(sizes), lambda kept: logs[kept])
+    return _solved(logs[:, logs.max(axis=0) > -30], np.log(sizes), lambda kept: [logs[kept]])
 
 
 def _both_unknown(most: int, samples: int) -> float:
@@ -70,7 +70,7 @@ def _both_unknown(most: int, samples: int) -> float:
     by_missed = _log_binomial(everything, samples, mass) - everything * np.log(size)
     by_seen, stride = _log_falling(size, everything), _stride(samples)
 
-    def logs(atoms: Bools | slice, nodes: Bools | slice) -> Floats:
+    def logs(atoms: Bools | slice, nodes: Bools | Ints) -> Floats:
         some, shown = missed[nodes], seen[nodes]
         return np.asarray(
             by_missed[atoms][:, some] + by_seen[atoms][:, shown] + stirling[some, shown]
@@ -78,21 +78,18 @@ def _both_unknown(most: int, samples: int) -> float:
 
     rough = logs(slice(None), missed % stride == 0)
     rough = rough[:, rough.max(axis=0) > -14] + math.log(stride)
-    return _solved(rough, _entropy(mass, size), lambda kept: logs(kept, slice(None)))
+    blocks = np.array_split(np.arange(len(missed)), len(missed) // _NODES_AT_ONCE + 1)
+    return _solved(rough, _entropy(mass, size), lambda kept: (logs(kept, each) for each in blocks))
 
 
-def _solved(rough: Floats, truths: Floats, whole: Callable[[Bools], Floats]) -> float:
-    """Finds the prior from log masses on some nodes, and its Bayes risk from those on them all."""
+def _solved(rough: Floats, truths: Floats, whole: Callable[[Bools], Iterable[Floats]]) -> float:
+    """Finds the prior from log masses on some nodes, and its Bayes risk from blocks of them all."""
     start = np.full(len(rough), 1 / len(rough))
     table = MeanTable(rough, truths[:, :, None])
     weights, _ = least_favourable(table, start, TOLERANCE)
     kept = weights > 1e-7
     weights = weights[kept] / weights[kept].sum()
-    logs = whole(kept)
-    tables = (
-        MeanTable(block, truths[kept, :, None])
-        for block in np.split(logs, range(_NODES_AT_ONCE, logs.shape[1], _NODES_AT_ONCE), axis=1)
-    )
+    tables = (MeanTable(block, truths[kept, :, None]) for block in whole(kept))
     return float(sum(weights @ table.risks(table.actions(weights[None])) for table in tables))
 
 

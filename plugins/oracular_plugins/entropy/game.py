@@ -43,6 +43,8 @@ class EntropyGame(SimulatedGame, Listable):
     costly = False
     """Whether a risk takes milliseconds to compute, so that searches must be smaller."""
 
+    has_narrow_peaks = False
+
     def __init__(self, problem: Entropy) -> None:
         self.problem, self.symbols, self.samples = problem, problem.symbols, problem.samples
         self.per_nat = 1 / math.log(2) if problem.units == "bits" else 1.0
@@ -168,7 +170,7 @@ class EntropyGame(SimulatedGame, Listable):
         # The allowance is for a peak that was found, but not climbed to its very top.
         allowance = ROUNDING + min(context.tolerance, 0.1) / 20
         top, enough = float(risk(hints).max()), allowance if self.costly else allowance / 4
-        if self.costly:  # so small a search can also miss a low, narrow peak
+        if self.costly or self.has_narrow_peaks:  # then a search can also miss a low one
             allowance = max(allowance, 0.4 * min(context.tolerance, 0.01))
         for _ in range(_MOST_SEARCHES):
             peaks = search.maximise(risk, wider, context.rng, hints)
