@@ -1,7 +1,7 @@
 """First coordinates, regression and unequal errors: gaps, times, and attempts on the upper bounds.
 
-Name some of `coordinates`, `random`, `large`, `unequal` and `search` to run only those. Times are
-CPU seconds on one thread.
+Name some of `coordinates`, `random`, `large`, `unequal` and `search` to run only those. The last
+runs only if named. Times are CPU seconds on one thread.
 """
 
 import math
@@ -57,7 +57,7 @@ def random():
                 samples, radius = int(rows_each * dim), factor * math.sqrt(dim)
                 run = timed("regression", dim=dim, samples=samples, radius=radius)
                 known = KNOWN.get((dim, samples, factor))
-                target = "1%, 15 s" + (f", overlaps {known}" if known else "")
+                target = "1%, 15 s" + (f", within 0.002 of {known}" if known else "")
                 show(f"d={dim} n={samples} B={factor}√d", *run, target)
 
 
@@ -118,7 +118,7 @@ def main():
     parts = [coordinates, random, large, unequal, search]
     with threadpool_limits(1):
         for part in parts:
-            if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            if part.__name__ in sys.argv[1:] or (len(sys.argv) == 1 and part is not search):
                 part()
 
 

@@ -12,8 +12,6 @@ from oracular.arrays import Floats
 from oracular.games.bounds import Bound
 from oracular.games.tables import MeanTable
 
-_CONTOUR = 1e-4
-
 
 def fitting_rng() -> np.random.Generator:
     """Draws to fit on: always the same, and apart from the streams that certificates use."""
@@ -32,8 +30,8 @@ def table(log_mass: Floats, offsets: Floats, pilot_risks: Floats, scale: float =
     return MeanTable(log_mass, offsets, scale * (pilot_risks - gains), scale=scale)
 
 
-def widened(bound: Bound) -> Bound:
+def widened(bound: Bound, share: float = 1e-5) -> Bound:
     """Allows for the error of the posteriors, which shows when that of the draws is tiny."""
-    more = _CONTOUR * bound.value
+    more = share * bound.value
     value = bound.value - more if bound.maximum is None else bound.value + more
     return attrs.evolve(bound, value=value, error=bound.error + more)

@@ -30,6 +30,7 @@ _TABLE_ENTRIES = 2**21
 _FITTING_DRAWS = (512, 16_384)
 _FIRST_DRAWS = 4096
 _MOST_NUMBERS = 2**26
+_CONTOUR = 1e-4  # the posteriors' error, which the likelihood ratios and the controls carry too
 
 
 def game_of(problem: Regression) -> Game:
@@ -76,6 +77,10 @@ class SphereGame(RidgeGame):
 
     def __init__(self, problem: Regression, spheres: int) -> None:
         super().__init__(problem)
+        # The risk can peak between the spheres, so the certificate looks halfway too. Among many
+        # axes a few spheres are far apart, and those peaks high, so there nature has both.
+        self._halves = 2 * spheres - 1
+        spheres = self._halves if problem.dim > 9 and spheres <= 14 else spheres
         self.domain = self._steps = _Steps(problem.radius, spheres)
         self.resolution = 0.25 / spheres
         # With n near d and a large radius, rare designs carry the risk, and draws gain slowly.
@@ -104,7 +109,7 @@ class SphereGame(RidgeGame):
         sample = Mixture(self, rule.radii, prior.weights).sampler(rule, context.rng, prior.weights)
         negated = self._maximum(lambda *how: -sample(*how), context, context.tolerance / 6)
         simulated = attrs.evolve(negated, value=-negated.value, maximum=None)
-        bounds = sampled.widened(simulated), super().lower_bound(prior, context)
+        bounds = sampled.widened(simulated, _CONTOUR), super().lower_bound(prior, context)
         return max(bounds, key=lambda bound: bound.value)
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
@@ -112,8 +117,7 @@ class SphereGame(RidgeGame):
         if rule.family == RIDGE:
             return super().upper_bound(rule, prior, context)
         spheres = SphereRule.of(rule, self.problem.noise, context.rng)
-        # The risk can peak between the spheres.
-        count = 2 * context.effort * (self._steps.count - 1) + 1
+        count = context.effort * (self._halves - 1) + 1
         lengths = _lengths(self.problem.radius, count) / self.problem.noise
         risks, errors = Mixture.leaning_outwards(self, lengths).estimates(spheres, context.rng)
         curve = CubicSpline(lengths / lengths[-1], risks / risks.max())
@@ -127,7 +131,7 @@ class SphereGame(RidgeGame):
         sample = Mixture(self, places, shares / shares.sum()).sampler(spheres, context.rng)
         # A randomised rule is only reported beside the main one, and is far noisier to score.
         precision = context.tolerance * (1.0 if rule.randomised else 0.25)
-        return sampled.widened(self._maximum(sample, context, precision))
+        return sampled.widened(self._maximum(sample, context, precision), _CONTOUR)
 
     def posterior(self, rule: Rule, rng: np.random.Generator) -> Posterior:
         if rule.family == RIDGE:
