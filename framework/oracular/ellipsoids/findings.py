@@ -18,8 +18,8 @@ def other_radii(radius: float, half: float, twice: float) -> Finding:
         "if_radius_were",
         {"half": half, "twice": twice},
         f"If the radius were really {radius / 2:g}, this estimator's worst-case risk would be "
-        f"{half:.5g}; if it were {2 * radius:g}, {twice:.5g}. A radius chosen from the same data "
-        "voids the guarantee.",
+        f"about {half:.3g}; if it were {2 * radius:g}, about {twice:.3g}. A radius chosen from the "
+        "same data voids the guarantee.",
     )
 
 
