@@ -96,7 +96,7 @@ def main():
                 functools.partial(read_sheet, path),
                 functools.partial(pd.read_csv, path, **options),
             )
-            ours, theirs = np.min([list(map(seconds, readers)) for _ in range(2)], axis=0)
+            ours, theirs = np.min([list(map(seconds, readers)) for _ in range(3)], axis=0)
             print(
                 f"{name:28} {ours:.2f} s, pandas {theirs:.2f} s: {ours / theirs:.1f} times "
                 "(target 2). Peak {:.0f} MB, pandas {:.0f} MB".format(*map(megabytes, readers))

@@ -75,7 +75,7 @@ class Middle:
 
     def _take(self, frame: "pd.DataFrame", values: Floats) -> None:
         for index, (_, series) in enumerate(frame.items()):
-            column = np.asarray(series)[1:]
+            column = series.to_numpy()[1:]
             if column.dtype.kind in "iuf":
                 if index < len(values):
                     values[index] = column
@@ -101,7 +101,7 @@ class Middle:
         if unread := [index for index in indices if index not in self._text]:
             for frame, _ in self._frames({"usecols": unread, "dtype": object, "na_filter": False}):
                 for index in unread:
-                    blocks[index].append(np.asarray(frame[index])[1:])
+                    blocks[index].append(frame[index].to_numpy()[1:])
         return [
             [cell.replace("\r\n", "\n") for block in blocks[index] for cell in block.tolist()]
             for index in indices
@@ -123,7 +123,7 @@ class Middle:
                         sep=r"\s+" if delimiter == " " else delimiter,
                         decimal=self._mark,
                         header=None,
-                        skipinitialspace=True,
+                        skipinitialspace=b" " in block,  # which is slower
                         low_memory=False,  # otherwise it lets some rows through that are too long
                         **options,
                     )

@@ -40,9 +40,9 @@ def find_delimiter(text: str, width: int | None) -> str:
         return _within_numbers(body, above, first, width)
     if not found:
         # Under one word, "type 1" and "type 2" are symbols, not a name beside its value.
-        # What was quoted is no stem: R quotes its row names.
-        stems = {line.rstrip("0123456789") for line in body} - {"Q ", "+1 "}
+        stems = {line.rstrip("0123456789") for line in body}
         is_coded = len(above.split()) == 1 and len(stems) == 1 < len(body)
+        is_coded &= not stems & {"Q ", "+1 "}  # the row names that R quotes
         return " " if _is_spaced(body) and not is_coded else ""
     if all(_commas_in_numbers(line, r"\s+") for line in body) and not re.search(r",\S", above):
         all_numbers = all(is_number(word) for word in body[0].split())

@@ -13,8 +13,9 @@ from oracular_cli.tables.grid import Grid
 from oracular_cli.tables.layout import Layout
 from oracular_cli.tables.spelling import COMMENT_MARKS
 
-_BLOCK, _BLOCK_PER_COLUMN = 2_000_000, 12_000  # characters
-_HEAD_LINES, _TAIL_LINES, _FEWEST_LINES, _END = 600, 240, 24, 300_000
+# In characters: few enough rows to stay in the cache, and enough to pay for each column's upkeep.
+_BLOCK, _MOST_PER_COLUMN, _BLOCK_PER_COLUMN = 3_000_000, 500_000, 12_000
+_HEAD_LINES, _TAIL_LINES, _FEWEST_LINES, _END = 400, 200, 16, 100_000
 _NEWLINE, _QUOTE = b'\n"'
 
 Codes: TypeAlias = NDArray[np.uint8]
@@ -65,7 +66,7 @@ class Excerpt:
 
     def blocks(self, layout: Layout) -> Iterator[tuple[bytes, Ints]]:
         """Parts of the middle in UTF-8, with only their rows of data, and the lines of those."""
-        size = max(_BLOCK, _BLOCK_PER_COLUMN * layout.width)
+        size = max(min(_BLOCK, _MOST_PER_COLUMN * layout.width), _BLOCK_PER_COLUMN * layout.width)
         header = self.head[layout.header_line - 1].encode() if layout.header_line else b""
         start, line = self.start, self.head_lines + 1
         while start < self.stop:
@@ -79,9 +80,10 @@ class Excerpt:
             last_lines = _last_lines(codes, breaks, quotes, layout.body.delimiter)
             stops = breaks[last_lines] + 1
             starts, lines = np.r_[0, stops[:-1]], line + np.r_[0, last_lines[:-1] + 1]
-            if not (kept := _are_data(codes, starts, stops, quotes, layout, header)).all():
-                block, lines = _blanked(codes, starts[~kept], stops[~kept]), lines[kept]
-            yield block, lines
+            kept = _are_data(codes, starts, stops, quotes, layout, header)
+            if (dropped := ~kept & (stops - starts > 1)).any():
+                block = _blanked(codes, starts[dropped], stops[dropped])
+            yield block, lines[kept]
             start, line = end, line + len(breaks)
 
 

@@ -6,6 +6,7 @@ from oracular import InputError
 
 TEXT_BYTES = 500_000_000
 WORKBOOK_BYTES = 200_000_000  # once unpacked
+WORKBOOK_CELLS = 30_000_000  # empty ones too, which take no bytes
 ROWS = 10_000_000
 COLUMNS = 200_000
 ROW_BYTES = 10_000_000

@@ -22,6 +22,8 @@ def read_array(file: Path | bytes, source: str) -> Sheet:
             # Mapped, so that its shape is checked before its content is read.
             opened = file if isinstance(file, Path) else io.BytesIO(file)
             array = np.load(opened, "r" if opened is file else None, allow_pickle=False)
+    except OSError:  # such as no room to map it
+        raise
     except Exception as error:  # a damaged header fails in Python's own parser, in many ways
         raise InputError(
             "a damaged npy file, or one of Python objects, which are never loaded: "

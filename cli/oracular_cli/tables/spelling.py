@@ -17,7 +17,7 @@ _SLIP = re.compile(
 # Every number, missing value and slip matches this, between the NULs that join many cells.
 _NOT_A_WORD = re.compile(
     r"\0(?![A-Za-z]++[0-9_]|[0-9]++[A-DF-Za-df-z])(\s*+(?:"
-    r"[-+−–－$€£¥\s]*+(?:(?i:inf(?:inity)?)|[\d\s.,'’．，]*+(?:[eE][-+−–－]?\d+)?)[\s'’%$€£¥]*+"
+    r"[-+−–－$€£¥\s'’]*+(?:(?i:inf(?:inity)?)|[\d\s.,'’．，]*+(?:[eE][-+−–－]?\d+)?)[\s'’%$€£¥]*+"
     rf"|{_SLIP.pattern}|(?i:{'|'.join(map(re.escape, sorted(_MISSING)))}))\s*+)(?=\0)"
 )
 

@@ -45,13 +45,17 @@ def _sums_up(layout: Layout, columns: list[Column], first: int, row: int) -> boo
     filled = [c.values for c in columns if c.is_numeric and np.isfinite(c.values[row - len(body)])]
     if not filled:
         return is_labelled
-    above, stated = np.array(filled)[:, : first - len(body)], np.array(filled)[:, row - len(body)]
+    pairs = ((values[: first - len(body)], values[row - len(body)]) for values in filled)
     with np.errstate(all="ignore"):
-        sums = np.nansum(above, axis=1)
         if not is_labelled:
-            return bool(np.allclose(sums, stated, rtol=1e-9, atol=0) and (stated != 0).all())
-        means = sums / np.isfinite(above).sum(axis=1)
-        return bool(np.isclose([sums, means], stated, rtol=_ROUNDING).any())
+            return all(
+                stated != 0 and np.isclose(np.nansum(above), stated, rtol=1e-9, atol=0)
+                for above, stated in pairs
+            )
+        return any(
+            np.isclose(np.nansum(above) / [1, np.isfinite(above).sum()], stated, _ROUNDING).any()
+            for above, stated in pairs
+        )
 
 
 def _label(layout: Layout, row: int) -> str:

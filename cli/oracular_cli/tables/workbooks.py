@@ -53,7 +53,7 @@ def _visible_sheets(content: bytes) -> dict[str, Grid]:
 
 
 def _spelled(value: object) -> str:
-    text = "" if value is None else str(value).replace(SEPARATOR, " ")
+    text = str(value).replace(SEPARATOR, " ")
     # A stored 1.234 must not pass for a thousand, whatever the cells of text around it show.
     return (
         text + "0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text
@@ -63,7 +63,7 @@ def _spelled(value: object) -> str:
 def _grid(values: Iterable[Sequence[object]]) -> Grid:
     rows, width = [], 0
     for row in values:
-        rows.append(joined(map(_spelled, row)))
+        rows.append(joined(["" if value is None else _spelled(value) for value in row]))
         width = max(width, len(row))
-        limits.check_shape(len(rows), width)
+        limits.check(len(rows) * width, limits.WORKBOOK_CELLS, "cells in a sheet")
     return Grid.of(rows, np.arange(1, len(rows) + 1), "", from_text=False)

@@ -96,6 +96,8 @@ def test_sizes_past_the_limits(read, tmp_path, monkeypatch):
         read(b"1\n" * (limits.ROWS + 1))
     with pytest.raises(InputError, match="200,000 columns"):
         read(b"1," * limits.COLUMNS + b"1")
+    with pytest.raises(InputError, match="30,000,000 cells"):
+        read(workbook(a=[*[[1]] * 2000, {"XFD": 1}]))
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="once unpacked"):
         read(workbook(a=[[1]]))
