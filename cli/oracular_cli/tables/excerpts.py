@@ -134,7 +134,8 @@ def _are_data(
         first[moving] += 1
         moving = moving[_among(codes[first[moving]], filler)]
     leads = codes[first]
-    kept, suspect = leads != _NEWLINE, _among(leads, COMMENT_MARKS + filler)
+    kept: Bools = leads != _NEWLINE
+    suspect = _among(leads, COMMENT_MARKS + filler)
     if len(quotes):  # what looks empty may hold a quoted separator, or open a quotation
         suspect[~kept] = np.searchsorted(quotes, starts[~kept]) < np.searchsorted(
             quotes, stops[~kept]

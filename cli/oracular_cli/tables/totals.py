@@ -53,7 +53,9 @@ def _sums_up(layout: Layout, columns: list[Column], first: int, row: int) -> boo
                 for above, stated in pairs
             )
         return any(
-            np.isclose(np.nansum(above) / [1, np.isfinite(above).sum()], stated, _ROUNDING).any()
+            np.isclose(
+                np.nansum(above) / np.r_[1, np.isfinite(above).sum()], stated, _ROUNDING
+            ).any()
             for above, stated in pairs
         )
 
