@@ -38,6 +38,17 @@ CASES = [
     ("treatment choice", 1, oracular.problem("treatment-choice")),
     ("uniform(0, θ), θ from 0.001 to 1", 1, Model(lambda t: stats.uniform(0, t), [(1e-3, 1)])),
     ("normal mean, absolute loss", 1, Model(stats.norm, [(-2, 2)], loss="absolute")),
+    ("exponential location, absolute loss", 1, Model(stats.expon, [(0, 3)], loss="absolute")),
+    (
+        "a population's size, rounded",
+        1,
+        Model(lambda n: stats.hypergeom(round(n), 40, 30), [(70, 900)], target=np.log),
+    ),
+    (
+        "two correlated normal means",
+        10,
+        Model(lambda t: stats.multivariate_normal(t, [[1, 0.5], [0.5, 1]]), [(-1, 1)] * 2),
+    ),
     (
         "normal mean and spread",
         10,

@@ -53,7 +53,8 @@ def noted(work: Callable[[], T], kind: Any, rng: np.random.Generator, bayes: Bay
 class Settling:
     """Tells when play with an inexact oracle, which has no lower bound to go by, has settled."""
 
-    def __init__(self, target: float, bayes: BayesOracle) -> None:
+    def __init__(self, game: Game, target: float, bayes: BayesOracle) -> None:
+        self._patience = game.idle_rounds
         noisy = isinstance(bayes, Learner)
         self._gain = min(target / 12, 0.01 if noisy else 0.001)
         self._close = 0.05 if noisy else 0.002
@@ -67,7 +68,7 @@ class Settling:
             self._upper, self._idle = upper, 0
         if value > self._value + 2 * step and not close:
             self._value, self._idle = value, 0
-        return self._idle >= (3 if close else 8)
+        return self._idle >= (3 if close else self._patience)
 
 
 class Driver(ABC):

@@ -90,7 +90,7 @@ class Exchange(Driver):
         atoms = game.start(context)
         start = Prior(atoms, np.full(len(atoms), 1 / len(atoms)))
         floor = ceiling = position = board.play(start, max(target / 4, _ROUGH))
-        record, idle, untidy, settling = np.inf, 0, 0, Settling(target, bayes)
+        record, idle, untidy, settling = np.inf, 0, 0, Settling(game, target, bayes)
         for _ in range(self.most_rounds):
             if game.domain.dim > FEW_PARAMETERS or position.noisy:
                 # A search can miss a peak here, and the round that missed one looks the best.

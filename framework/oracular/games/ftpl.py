@@ -153,7 +153,7 @@ class PerturbedLeader(Driver):
         target = context.tolerance * (1 - game.certificate_share)
         match, left = self._first_match(game, bayes, context), self.most_rounds
         stride = 4 if isinstance(bayes, Learner) else _ROUNDS_BETWEEN_STEPS
-        settling = Settling(target, bayes)
+        settling = Settling(game, target, bayes)
         best: Round | None = None
         for _ in range(_MOST_MATCHES if isinstance(match, _GumbelMatch) else left):
             due = min(max(len(match.replies), match.opening), left)

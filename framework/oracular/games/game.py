@@ -51,6 +51,9 @@ class Game(ABC):
     inexact_tolerance = 0.05
     """The default is no finer than this with a Bayes oracle that is not exact."""
 
+    idle_rounds = 8
+    """With such an oracle, play ends after this many rounds that gain nothing."""
+
     certificate_share = 0.2
     """The part of the tolerance that drivers leave for the error of the final bounds."""
 

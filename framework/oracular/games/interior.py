@@ -5,6 +5,7 @@ one small factorisation. Among equally good answers it finds the most central. T
 down between atoms too, where a vertex from the simplex method would send it up.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,7 @@ from oracular.games.constraints import Constraints
 
 _MOST_STEPS = 60
 _TO_BOUNDARY = 0.995
-_GROUPS_AT_ONCE = 512
-_NEGLIGIBLE = 1e-11
+_NEGLIGIBLE = 1e-13
 
 
 class Point(NamedTuple):
@@ -31,21 +31,24 @@ class Point(NamedTuple):
 
 
 class Program:
-    """An atom's risk is its `base`, plus `effects` (options by groups by atoms) times the shares.
+    """An atom's risk is its `base`, plus the effects times the shares.
 
-    Each group divides one unit among its options, and one more that has no effect.
+    Each group divides one unit among its options, and one more that has no effect. `blocks` has the
+    effects of a few groups at a time, options by groups by atoms. Each may reach few of the atoms.
     """
 
-    def __init__(self, effects: Floats, base: Floats, limits: Constraints) -> None:
-        self._effects, self._base, self._equal = effects, base, limits.equal
+    def __init__(self, blocks: Iterable[Floats], base: Floats, limits: Constraints) -> None:
+        self._base, self._equal = base, limits.equal
         self._border = np.column_stack([limits.values / limits.spreads, np.ones(len(base))])
         self._stretches: list[tuple[slice, Ints, Floats]] = []
-        for start in range(0, effects.shape[1], _GROUPS_AT_ONCE):
-            groups = slice(start, start + _GROUPS_AT_ONCE)
-            reached = abs(effects[:, groups]) > _NEGLIGIBLE
+        self._shape = (1, 0)  # of the shares
+        for effects in blocks:
+            groups = slice(self._shape[1], self._shape[1] + effects.shape[1])
+            self._shape = (len(effects) + 1, groups.stop)
+            reached = abs(effects) > _NEGLIGIBLE
             atoms = np.flatnonzero(reached.any(axis=(0, 1)))
             # Products of tiny effects would be subnormal, which processors handle very slowly.
-            self._stretches.append((groups, atoms, (effects[:, groups] * reached)[:, :, atoms]))
+            self._stretches.append((groups, atoms, (effects * reached).take(atoms, axis=2)))
 
     def solved(self, start: Floats, tolerance: float) -> Point:
         """The tolerance is relative to the least maximum."""
@@ -79,8 +82,8 @@ class Program:
         return best[1]
 
     def _first(self, start: Floats) -> tuple[Point, float]:
-        options, groups, atoms = self._effects.shape
-        shares = np.full((options + 1, groups), 1 / (options + 1))
+        (options, groups), atoms = self._shape, len(start)
+        shares = np.full(self._shape, 1 / options)
         weights = 0.8 * start + 0.2 / atoms
         multipliers = np.where(self._equal, 0.0, 0.1)
         risks = self._base + self._spent(shares) - self._border[:, :-1] @ multipliers
@@ -92,10 +95,16 @@ class Program:
         return Point(shares, top - risks, multipliers, costs, weights, gap * multipliers), top
 
     def _spent(self, shares: Floats) -> Floats:
-        return np.asarray(shares[1:].ravel() @ self._effects.reshape(-1, len(self._base)))
+        total = np.zeros(len(self._base))
+        for groups, atoms, effects in self._stretches:
+            total[atoms] += (shares[1:, None, groups] @ effects).sum(axis=(0, 1))
+        return total
 
     def _priced(self, weights: Floats) -> Floats:
-        return np.pad(self._effects @ weights, [(1, 0), (0, 0)])
+        prices = np.zeros(self._shape)
+        for groups, atoms, effects in self._stretches:
+            prices[1:, groups] = effects @ weights[atoms]
+        return prices
 
     def _curvature(self, ease: Floats) -> Floats:
         """Σ ease · (effect − mean)² over each group's options, summed without cancellation."""

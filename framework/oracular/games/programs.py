@@ -5,6 +5,7 @@ a scalar estimate passes. Most slots are in no doubt, and stay out of the progra
 """
 
 from abc import abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from oracular.games.tables import Actions, DenseTable
 
 _FINEST = 1e-9
 _MOST_TRIES = 8
+_GROUPS_AT_ONCE = 768
 
 
 class LinearTable(DenseTable):
@@ -50,7 +52,7 @@ class LinearTable(DenseTable):
             free = self.in_doubt(weights, fill, free, tries)
             fill = np.where(free, 0, fill)
             base = (self._linear(fill) - offsets) / unit
-            found = Program(self._effects(free) / unit, base, limits).solved(start, tolerance / 10)
+            found = Program(self._effects(free, unit), base, limits).solved(start, tolerance / 10)
             fill[free] = found.shares[1:].T.ravel()
             weights = found.weights / found.weights.sum()
             multipliers = found.multipliers * unit / limits.spreads
@@ -70,12 +72,10 @@ class LinearTable(DenseTable):
             (filled * self.extra).sum(axis=1) + self.base * (self.mass @ self.node_scale)
         )
 
-    def _effects(self, free: Bools) -> Floats:
+    def _effects(self, free: Bools, unit: float) -> Iterator[Floats]:
         """Options by groups by atoms. A group is a node if its slots are exclusive, else a slot."""
-        if self.exclusive:
-            node = np.flatnonzero(free.any(axis=1))
-            extra = self.extra.T[:, None]
-        else:
-            node, slot = np.nonzero(free)
-            extra = self.extra.T[None, slot]
-        return np.ascontiguousarray(self.mass.T[node] * self.node_scale[node, None] * extra)
+        nodes, slots = np.nonzero(free[:, :1] if self.exclusive else free)
+        for start in range(0, len(nodes), _GROUPS_AT_ONCE):
+            node, slot = (each[start : start + _GROUPS_AT_ONCE] for each in (nodes, slots))
+            extra = self.extra.T[:, None] if self.exclusive else self.extra.T[None, slot]
+            yield self.mass.T[node] * (self.node_scale[node, None] / unit) * extra

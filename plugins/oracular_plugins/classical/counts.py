@@ -95,6 +95,7 @@ class Multinomial(_Cells):
         return Model(
             lambda p: stats.multinomial(self.trials, p),
             Simplex(self.cells),
+            symmetric=True,
             baselines={"proportions": lambda x: x / self.trials},
         )
 
@@ -110,11 +111,12 @@ class MissingMass(_Cells):
         from scipy import stats
 
         def unseen(p: Floats, data: Floats) -> Floats:
-            return np.asarray((p * (data == 0)).sum(axis=0))
+            return np.asarray(np.einsum("k...,k...->...", p, 1.0 * (data == 0)))
 
         return Model(
             lambda p: stats.multinomial(self.trials, p),
             Simplex(self.cells),
             target=unseen,
+            symmetric=True,
             baselines={"good-turing": lambda x: (x == 1).sum(axis=0) / self.trials},
         )

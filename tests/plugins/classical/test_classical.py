@@ -20,6 +20,8 @@ def solve(name, **options):
         ("binomial", {"trials": 20}, 1 / (4 * (1 + math.sqrt(20)) ** 2), 0),
         ("multinomial", {"cells": 3, "trials": 10}, (2 / 3) / (1 + math.sqrt(10)) ** 2, 0),
         ("multinomial", {"cells": 4, "trials": 4}, 0.75 / 9, 0),
+        ("multinomial", {"cells": 8, "trials": 4}, 0.875 / 9, 0),
+        ("treatment-choice", {"reach": 100}, 0.1699712, 5e-8),
         ("treatment-choice", {}, 0.1699712, 5e-8),
         ("treatment-choice", {"noise": 1000}, 169.9712, 5e-5),
         ("treatment-choice", {"criterion": "squared-regret"}, 0.119879, 5e-7),
@@ -83,3 +85,21 @@ def test_the_missing_mass_bound_holds_by_brute_force():
 @pytest.mark.parametrize("trials", [8, 12])
 def test_ties_between_arms_do_not_stall_the_solver(trials):
     assert solve("two-arms", trials=trials).converged
+
+
+def test_ftpl_reaches_its_default_on_two_arms():
+    assert oracular.solve(oracular.problem("two-arms", trials=30), driver="ftpl").converged
+
+
+def test_both_bounds_on_two_arms_hold_by_brute_force():
+    solution, x = solve("two-arms", trials=17), np.arange(18)
+    treated = solution.estimator(np.stack(np.meshgrid(x, x, indexing="ij"), -1))[..., 1]
+    p = np.linspace(0, 1, 801)
+    chances, effect = stats.binom.pmf(x, 17, p[:, None]), p - p[:, None]
+    regrets = np.maximum(effect, 0) - effect * (chances @ treated @ chances.T)
+    assert solution.lower * 0.9999 <= regrets.max() <= solution.upper
+    atoms, weights = solution.prior.atoms, solution.prior.weights
+    first, second = (stats.binom.pmf(x, 17, each[:, None]) for each in atoms.T)
+    gains = weights * (atoms[:, 1] - atoms[:, 0])
+    bayes = np.maximum(gains, 0).sum() - np.maximum((first.T * gains) @ second, 0).sum()
+    assert solution.lower <= bayes

@@ -71,7 +71,7 @@ def steps_of(rounding: Callable[[Floats], Floats], low: float, high: float) -> A
 
 
 def _probes(low: float, high: float, count: int) -> Floats:
-    """Decimal fractions: evenly spread, and ever finer towards zero and the ends."""
+    """Decimals, evenly spread and ever finer towards zero and the ends, and plain fractions."""
     exponent = math.floor(math.log10((high - low) / count))
     factor = max(
         each for each in (1, 2, 5) if each == 1 or each * 10.0**exponent * count < high - low
@@ -85,6 +85,9 @@ def _probes(low: float, high: float, count: int) -> Floats:
     found = [multiples((low + high) / 2, 2 * count, factor, exponent)]
     for centre in (low, 0, high):
         found += [multiples(centre, count // 40, 1, exponent - finer) for finer in range(1, 5)]
+    for parts in range(3, 53):
+        if (high - low) * parts**2 < 4 * count:
+            found.append(np.arange(math.ceil(low * parts), high * parts) / parts)
     x = np.unique(np.concatenate(found))
     margin = max(1e-10 * (high - low), 64 * np.spacing(max(abs(low), abs(high))))
     x = x[(x > low + margin) & (x < high - margin) & (np.diff(x, prepend=-np.inf) > margin)]

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+import scipy
 
 from oracular.arrays import Floats
 
@@ -48,9 +49,9 @@ class Adapter(ABC):
     @abstractmethod
     def draws(self, count: int, rng: np.random.Generator) -> Floats: ...
 
-    @abstractmethod
     def counts(self) -> tuple[Floats, Floats]:
         """A multinomial's number of trials and its probabilities."""
+        raise NotImplementedError
 
     def listed_values(self) -> Floats | None:
         """All the values, for a discrete law that is not on a lattice."""
@@ -157,6 +158,46 @@ class _Torch(Adapter):
 
     def counts(self) -> tuple[Floats, Floats]:
         return np.asarray(self._inner.total_count, float), self._inner.probs.detach().numpy()
+
+
+class NormalPair(Adapter):
+    """SciPy's bivariate normal law, as that of x₁ and x₂ − slope · x₁, which are independent."""
+
+    kind = Kind.CONTINUOUS
+
+    def __init__(self, inner: Any) -> None:
+        super().__init__(inner)
+        (first, cross), (_, second) = inner.cov
+        self.slope = float(cross / first)
+        self._means = np.array([inner.mean[0], inner.mean[1] - self.slope * inner.mean[0]])
+        self._spreads = np.sqrt([first, second - self.slope * cross])
+
+    @staticmethod
+    def suits(candidate: Any) -> bool:
+        return bool(
+            type(candidate).__name__ == "multivariate_normal_frozen"
+            and candidate.dim == 2
+            and np.linalg.det(candidate.cov) > 1e-6 * candidate.cov.diagonal().prod()
+        )
+
+    def log_density(self, x: Floats) -> Floats:
+        scores = (x - self._means) / self._spreads
+        return np.asarray(-(scores**2) / 2 - np.log(np.sqrt(2 * np.pi) * self._spreads))
+
+    def below(self, x: Floats) -> Floats:
+        return np.asarray(scipy.special.ndtr((x - self._means) / self._spreads))
+
+    def above(self, x: Floats) -> Floats:
+        return np.asarray(scipy.special.ndtr((self._means - x) / self._spreads))
+
+    def support(self) -> tuple[Floats, Floats]:
+        return np.full(2, -np.inf), np.full(2, np.inf)
+
+    def quantile(self, level: float) -> Floats:
+        return np.asarray(self._means + self._spreads * scipy.special.ndtri(level))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        return rng.normal(self._means, self._spreads, (count, 2))
 
 
 def is_torch(candidate: Any) -> bool:

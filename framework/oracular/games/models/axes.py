@@ -64,7 +64,9 @@ class Listed(Axis):
         if statistic.kind is Kind.COUNTS:
             trials, chances = laws.counts(statistic)
             logs = np.log(np.maximum(chances, 1e-300)) @ self.points.T + self._log_arrangements
-            return np.where((trials == self.points[0].sum()).all(), np.exp(logs), 0)
+            # Subnormal numbers are slow, and chances so small count for nothing.
+            masses = np.exp(np.maximum(logs, -300, out=logs), out=logs)
+            return masses if (trials == self.points[0].sum()).all() else 0 * masses
         values = self.points[:, 0]
         if len(values) > 32 * _STRIDE:
             masses = self._near_the_peak(laws, statistic)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _ROUNDING = 1e-12
 _DEGREE = 12
+_MOST_KINKS = 400
 _IF_SMOOTH = "by interpolation, so the risk must have no spike between its samples"
 _NUMBERS_AT_ONCE = 2**21
 
@@ -48,7 +49,13 @@ def worst_case(
     if fine is not space:
         errors += 2 * abs(risks - game.risk_on(space, values(space.axes), multipliers)(checked))
     top, error = float(max(peaks.values[0], risks.max())), float(errors.max())
-    curve, seen = _interpolated(game, risk, size, context) if game.domain.dim == 1 else (None, top)
+    curve, seen = None, top
+    if game.domain.dim == 1:
+        places = game.survey.abrupt.get(0, np.zeros(0))
+        if game.payoff.loss.kinked and game.model.target is None and members.size <= _MOST_KINKS:
+            # The risk bends wherever the parameter meets an estimate.
+            places = np.union1d(places, members.clip(game.domain.low, game.domain.high))
+        curve, seen = _interpolated(game, risk, places, size, context)
     slack = size * context.tolerance * 1e-3  # for a top that is found only so nearly
     bound = Bound(max(top, seen) + error + slack, game.method, error + slack, Maximum.SEARCHED)
     if curve is not None:
@@ -77,12 +84,11 @@ class _Rough(Exception):
 
 
 def _interpolated(
-    game: "SummedGame", risk: Objective, size: float, context: Context
+    game: "SummedGame", risk: Objective, places: Floats, size: float, context: Context
 ) -> tuple[Piecewise | None, float]:
     """The risk over the whole interval, unless it is too rough to follow; and the highest seen."""
     domain, allowed = game.domain, context.tolerance * 1e-2 / context.effort
     pieces = round(4 + game.survey.length / 1.5) * context.effort
-    places = game.survey.abrupt.places
     budget, highest = 20_000 + 100 * pieces + 30 * len(places), -np.inf
 
     def counted(points: Floats) -> Floats:

@@ -5,16 +5,18 @@ import numpy as np
 from oracular.games.domains import Box
 from oracular.games.driver import FEW_PARAMETERS
 from oracular.games.models.drawn import DrawnGame
+from oracular.games.models.family import Family
 from oracular.games.models.functions import Simulator, UserFunction
 from oracular.games.models.game import ModelGame
-from oracular.games.models.laws import Family
 from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.sets import domain_of
+from oracular.games.models.sheared import ShearedGame
 from oracular.games.models.simulated import SimulatorGame
 from oracular.games.models.spaces import Product
 from oracular.games.models.summed import SummedGame
 from oracular.games.models.survey import spread_over, survey, with_abrupt_places
+from oracular.games.models.symmetric import SymmetricGame
 
 
 def game_for(model: Model) -> ModelGame:
@@ -38,4 +40,8 @@ def game_for(model: Model) -> ModelGame:
         model, np.concatenate([found.pilots, spread_over(found.domain, 129)]), found.space.nodes
     )
     found = with_abrupt_places(found, payoff)
-    return (SummedGame if isinstance(found.space, Product) else DrawnGame)(model, found, payoff)
+    if model.symmetric:
+        return SymmetricGame(model, found, payoff)
+    if not isinstance(found.space, Product):
+        return DrawnGame(model, found, payoff)
+    return (SummedGame if family.slope is None else ShearedGame)(model, found, payoff)

@@ -11,7 +11,7 @@ from oracular.games.constraints import Equilibrium
 from oracular.games.game import Context, Estimator
 from oracular.games.listings import Listing
 from oracular.games.models.game import Rows
-from oracular.games.models.likelihood import LikelihoodGame, bayes_rule
+from oracular.games.models.likelihood import TOLERANCE, LikelihoodGame
 from oracular.games.models.spaces import Drawn, Space
 from oracular.games.models.survey import DRAWS
 from oracular.games.models.table_rule import MULTIPLIERS, on_observations
@@ -43,10 +43,10 @@ class DrawnGame(LikelihoodGame):
         return self._space[1]
 
     def rule_of(self, prior: Prior, found: Equilibrium, tolerance: float) -> Rule:
-        return bayes_rule(prior, tolerance, **{MULTIPLIERS: found.multipliers})
+        return self.bayes_rule(prior, tolerance, **{MULTIPLIERS: found.multipliers})
 
     def working_risk(self, rule: Rule) -> Objective:
-        space = self.space(float(rule.shared["tolerance"][0]))
+        space = self.space(float(rule.shared[TOLERANCE][0]))
         values = self._rows(rule, np.random.default_rng(0))(space.nodes)
         return self.risk_on(space, values[None], rule.shared.get(MULTIPLIERS))
 

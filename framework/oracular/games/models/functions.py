@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import itertools
+import math
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -111,7 +112,7 @@ class Numbers(UserFunction):
         super().__init__(role, function, width)
         self.convert: Callable[[Any], Any] = lambda result: result  # from a result to numbers
         self._layouts = list(itertools.starmap(Layout, itertools.product([True, False], repeat=2)))
-        self._checks_left = _FIRST_CHECKS
+        self._checks_left, self._pairs_broadcast = _FIRST_CHECKS, True
 
     def __call__(self, points: Floats, data: Floats | None = None) -> Floats:
         """A row for each point."""
@@ -139,6 +140,22 @@ class Numbers(UserFunction):
                     raise self.fault(point, f"gave {len(row)} numbers in place of {len(rows[0])}")
             values = np.array(rows)
         return self._finite(points, values)
+
+    def on_pairs(self, points: Floats, data: Floats) -> Floats:
+        """Points by rows of data by components. It is far faster if the two broadcast."""
+        shape = (len(points), len(data))
+        if self._pairs_broadcast and math.prod(shape) > 4 * _FIRST_CHECKS:
+            point, row = np.random.default_rng(0).integers(shape, size=(_FIRST_CHECKS, 2)).T
+            expected = self(points[point], data[row])
+            with contextlib.suppress(Exception):
+                found = np.asarray(self.convert(self.across(points[:, None], data[None], True)))
+                values = np.moveaxis(found.reshape(expected.shape[1], *shape), 0, -1)
+                agrees = np.allclose(values[point, row], expected, 1e-9, 0)
+                if agrees and np.isfinite(values).all():
+                    return np.asarray(values, float)
+            self._pairs_broadcast = False
+        pairs = np.repeat(points, len(data), axis=0), np.tile(data, (len(points), 1))
+        return self(*pairs).reshape(*shape, -1)
 
     def scalars(self, points: Floats) -> Floats:
         values = self(points)

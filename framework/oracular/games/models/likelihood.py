@@ -15,7 +15,7 @@ from oracular.games.models.game import ModelGame
 from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.placing import MOST_ENTRIES
-from oracular.games.models.searches import Landmarked, OnSimplex, Screened, Zoomed
+from oracular.games.models.searches import Landmarked, OnSimplex, Screened, Snapped, Zoomed
 from oracular.games.models.sets import is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Space
 from oracular.games.models.survey import Survey, spread_over
@@ -87,10 +87,12 @@ class LikelihoodGame(ModelGame):
             return OnSimplex(round(points * context.effort))
         if dim > 2:
             return Screened(self.climbing[0] * context.effort, self.climbing[1])
+        abrupt = self.survey.abrupt
         if dim == 2:
-            return GridSearch(round(min(17 + 2.5 * length, 100) * context.effort))
-        search, places = self.along_interval(context), self.survey.abrupt.places
-        return Landmarked(search, places) if len(places) else search
+            grid = GridSearch(round(min(17 + 2.5 * length, 100) * context.effort))
+            return Snapped(grid, abrupt) if abrupt else grid
+        search = self.along_interval(context)
+        return Landmarked(search, abrupt[0]) if abrupt else search
 
     def along_interval(self, context: Context) -> MaxOracle:
         points = round((41 + 5 * self.survey.length) * context.effort)
@@ -111,7 +113,16 @@ class LikelihoodGame(ModelGame):
     def bayes_values(self, rule: Rule, masses: Floats, nodes: Floats, weights: Floats) -> Floats:
         """The mean of the Bayes rules of some priors on a rule's atoms, at some nodes."""
         table, _ = self.table(masses, nodes, rule.shared["atoms"])
-        return self.payoff.loss.outward(table.actions(weights).mean)
+        return self.values_of(table.actions(weights).mean)
+
+    def bayes_rule(self, prior: Prior, tolerance: float, **more: Floats) -> Rule:
+        """A Bayes rule that knows how fine its nodes were."""
+        rule = Rule.bayes(prior)
+        return attrs.evolve(rule, shared=rule.shared | {TOLERANCE: np.array([tolerance])} | more)
+
+    def values_of(self, actions: Floats) -> Floats:
+        """From a table's actions to a rule's values at the nodes."""
+        return self.payoff.loss.outward(actions)
 
     def risk_on(self, space: Space, members: Floats, multipliers: Floats | None) -> Objective:
         """The payoff of drawing one of some rules, each given by its values on the nodes."""
@@ -130,11 +141,12 @@ class LikelihoodGame(ModelGame):
 
         def in_full(atoms: Floats) -> Floats:
             targets = payoff.targets(atoms, space.nodes)
-            losses = sum(payoff.loss.each(values, targets) for values in members) / len(members)
-            return np.asarray((space.masses(atoms) * losses * counted.T).sum(axis=1))
+            masses = space.masses(atoms) * counted.T if np.ndim(share) else space.masses(atoms)
+            losses = (payoff.loss.each(values, targets) for values in members)
+            return np.asarray(np.mean([np.vecdot(masses, each) for each in losses], axis=0))
 
         return lambda atoms: np.concatenate(
-            list(map(in_full, space.blocks(atoms, 4 * space.nodes.size)))
+            list(map(in_full, space.blocks(atoms, 4 * space.size + space.nodes.size // 2)))
         )
 
 
@@ -157,7 +169,7 @@ class _Oracle(BayesOracle):
             )
         _, table, unit, offsets = self._latest
         risks = unit * table.risks(table.actions(prior.weights[None])) - offsets
-        return Response(prior, bayes_rule(prior, self._tolerance), risks)
+        return Response(prior, game.bayes_rule(prior, self._tolerance), risks)
 
     def risk(self, rule: Rule) -> Objective:
         return self._game.working_risk(rule)
@@ -183,9 +195,3 @@ class _Oracle(BayesOracle):
 
     def _table(self, atoms: Floats) -> tuple[DenseTable, float]:
         return self._game.table(self._space.masses(atoms), self._space.nodes, atoms)
-
-
-def bayes_rule(prior: Prior, tolerance: float, **more: Floats) -> Rule:
-    """A Bayes rule that knows how fine its nodes were."""
-    rule = Rule.bayes(prior)
-    return attrs.evolve(rule, shared=rule.shared | {TOLERANCE: np.array([tolerance])} | more)

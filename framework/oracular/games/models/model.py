@@ -32,8 +32,11 @@ class ModelProblem(GameProblem):
 
     def read(self, sheet: Sheet, column: str | None) -> Observations:
         from oracular.games.models.reading import read_for
+        from oracular.games.models.sheared import ShearedGame, read_sheared
 
-        return read_for(self.game(), sheet, column)
+        if isinstance(game := self.game(), ShearedGame):
+            return read_sheared(game.surveyed.axes, game.slope, game.headings, sheet, column)
+        return read_for(game, sheet, column)
 
 
 @attrs.frozen(eq=False)
@@ -57,6 +60,7 @@ class Model(ModelProblem):
     moments: Sequence[Moment] = attrs.field(default=(), kw_only=True)
     simulator: Function | None = attrs.field(default=None, kw_only=True)
     batched: bool = attrs.field(default=False, kw_only=True)
+    symmetric: bool = attrs.field(default=False, kw_only=True)
     baselines: Mapping[str, Function] = attrs.field(factory=dict, kw_only=True)
     _built: list[Game] = attrs.field(factory=list, init=False, repr=False)
 
@@ -68,6 +72,8 @@ class Model(ModelProblem):
         for role in ("distribution", "simulator", "target", "weight", "oracle_risk"):
             if not (getattr(self, role) is None or callable(getattr(self, role))):
                 raise InputError(f"{role} must be a function of the parameters")
+        if self.symmetric and self.distribution is None:
+            raise InputError("symmetric needs a distribution, not a simulator")
         if not callable(self.loss):
             one_of(*LOSSES)("loss", self.loss)
         if self.actions is not None and not (callable(self.loss) and len(self.actions) >= 2):

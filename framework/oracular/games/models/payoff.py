@@ -56,9 +56,7 @@ class Payoff:
             return atoms[:, None]
         if not self.uses_data:
             return self._target(atoms)[:, None]
-        # Laid out a component at a time, which is how the function is given them.
-        pairs = np.repeat(atoms.T, len(data), axis=1).T, np.tile(data.T, len(atoms)).T
-        return self._target(*pairs).reshape(len(atoms), len(data), -1)
+        return self._target.on_pairs(atoms, data)
 
     def weights(self, atoms: Floats) -> Floats:
         weights = np.ones(len(atoms))

@@ -9,17 +9,21 @@ from oracular.games.chebyshev import Piecewise
 from oracular.games.models.axes import Listed, subdivided
 from oracular.games.models.game import Rows
 from oracular.games.models.placing import MOST_NODES
-from oracular.games.models.spaces import Product
+from oracular.games.models.spaces import Product, nodes_of
 
 _HALVINGS = 30
 _SLICES = 8
 
 
-def resolving(space: Product, estimator: Rows) -> Product | None:
+def resolving(space: Product, on_data: Rows) -> Product | None:
     """Adds edges where the estimator is rough. None if that place moves with another statistic."""
+
+    def estimator(statistics: Floats) -> Floats:
+        return on_data(space.family.data_of(statistics))
+
     if all(isinstance(axis, Listed) for axis in space.axes):
         return space
-    bulk, axes = space.nodes[~space.rim], list(space.axes)
+    bulk, axes = nodes_of(space.axes)[~space.rim], list(space.axes)
     central = np.quantile(estimator(bulk), [0.1, 0.9], axis=0)
     typical = float(np.ptp(central, axis=0).max()) or 1
     columns = np.cumsum([0, *(axis.nodes.shape[1] for axis in axes)])

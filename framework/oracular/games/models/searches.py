@@ -76,6 +76,34 @@ class Landmarked(MaxOracle):
         return Peaks.among(points, np.append(peaks.values, found.values), domain, 1e-9)
 
 
+@attrs.frozen(eq=False)
+class Snapped(MaxOracle):
+    """A search of a box, and then of the edges of the steps of any parameter that is rounded."""
+
+    search: MaxOracle
+    edges: dict[int, Floats]
+
+    def maximise(
+        self,
+        objective: Objective,
+        domain: Domain,
+        rng: np.random.Generator,
+        hints: Floats | None = None,
+    ) -> Peaks:
+        def snapped(points: Floats) -> Floats:
+            points = points.copy()
+            for axis, edges in self.edges.items():
+                above = np.searchsorted(edges, points[:, axis]).clip(1, len(edges) - 1)
+                sides = edges[[above - 1, above]]
+                points[:, axis] = np.choose(abs(sides - points[:, axis]).argmin(axis=0), sides)
+            return points
+
+        plain = self.search.maximise(objective, domain, rng, hints)
+        found = self.search.maximise(lambda points: objective(snapped(points)), domain, rng, hints)
+        points = np.concatenate([plain.points, snapped(found.points)])
+        return Peaks.among(points, np.append(plain.values, found.values), domain, 1e-6)
+
+
 @attrs.frozen
 class OnSimplex(MaxOracle):
     """A grid on a segment or a triangle of probabilities."""

@@ -119,9 +119,11 @@ class Warped(Box):
     def from_unit(self, unit: Floats) -> Floats:
         return np.column_stack(list(map(np.interp, unit.T, self._shares, self._places)))
 
-    def parted(self, jumps: Floats, gap: float) -> "Warped":
-        """An interval in which the two values in each row of `jumps` are `gap` further apart."""
-        places = np.union1d(self._places[0], jumps)
-        shares = self.to_unit(places[:, None])[:, 0]
-        shares += gap * np.searchsorted(np.sort(jumps[:, 1]), places, side="right")
-        return Warped([places], [shares / shares[-1]])
+    def parted(self, axis: int, jumps: Floats, gap: float) -> "Warped":
+        """The same box, with the two values in each row of `jumps` set `gap` further apart."""
+        places, shares = list(self._places), list(self._shares)
+        places[axis] = np.union1d(places[axis], jumps)
+        wider = np.interp(places[axis], self._places[axis], shares[axis])
+        wider += gap * np.searchsorted(np.sort(jumps[:, 1]), places[axis], side="right")
+        shares[axis] = wider / wider[-1]
+        return Warped(places, shares)

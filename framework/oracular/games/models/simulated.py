@@ -16,12 +16,16 @@ from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.table_rule import on_observations
 from oracular.games.neural.interface import Draws, Inputs, Loss, SimulatedGame, outputs_of
+from oracular.games.oracles import BayesOracle
 from oracular.games.strategies import Rule
 
 _MOST_NUMBERS = 10_000
 
 
 class SimulatorGame(ModelGame, SimulatedGame):
+    most_atoms = 256
+    idle_rounds = 4
+
     def __init__(self, model: Model, simulator: Simulator, domain: Domain) -> None:
         if model.actions is not None or model.moments or model.loss == "log":
             raise InputError("actions, moments and log loss need a distribution, not a simulator")
@@ -41,11 +45,16 @@ class SimulatorGame(ModelGame, SimulatedGame):
             self.output_limits = (domain.low, domain.high)
 
     def start(self, context: Context) -> Floats:
-        """Worst cases favour the corners, which a search would find only a few a round."""
-        dim = self.domain.dim
-        corners = mesh(2, dim) if dim <= 7 else context.rng.integers(2, size=(128, dim))
-        atoms = [self.domain.from_unit(np.asarray(corners, float)), super().start(context)]
-        return np.unique(np.concatenate(atoms), axis=0)
+        """Worst cases favour corners and edges, which a search would find only a few a round."""
+        dim, rng = self.domain.dim, context.rng
+        corners = mesh(2, dim) if dim <= 7 else rng.integers(2, size=(128, dim))
+        faces = rng.uniform(-1, 2, (min(16 * dim**2, 384), dim)).clip(0, 1)
+        return np.unique(self.domain.from_unit(np.concatenate([corners, faces])), axis=0)
+
+    def bayes_oracle(self, context: Context) -> BayesOracle:
+        from oracular.games.models.reviving import RevivingOracle
+
+        return RevivingOracle(self, context)
 
     def draws(self, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
         return self._simulator(np.tile(atom, (count, 1)), rng)

@@ -9,7 +9,7 @@ import numpy as np
 
 from oracular.arrays import Bools, Floats
 from oracular.games.models.axes import Axis
-from oracular.games.models.laws import Family
+from oracular.games.models.family import Family
 
 _MOST_REMEMBERED = 2**23
 _NUMBERS_AT_ONCE = 2**21
@@ -77,7 +77,7 @@ class Product(Space):
 
     @functools.cached_property
     def nodes(self) -> Floats:
-        return nodes_of(self.axes)
+        return self.family.data_of(nodes_of(self.axes))
 
     @functools.cached_property
     def rim(self) -> Bools:

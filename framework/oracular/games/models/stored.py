@@ -10,6 +10,7 @@ from oracular.games.game import Estimator, Game
 from oracular.games.listings import Listing, Standalone
 from oracular.games.models.model import NAME
 from oracular.games.models.reading import refuse, rows_of
+from oracular.games.models.sheared import SHEARED, ShearedRule, read_sheared
 from oracular.games.models.simulated import network_estimator
 from oracular.games.models.table_rule import TABLE, TableRule, impossible
 from oracular.games.neural.interface import Kind
@@ -36,27 +37,32 @@ class StoredProblem(GameProblem, Standalone):
         raise InputError(f"this needs the plugin that has the problem {self.name!r}: install it")
 
     def estimator(self, rng: np.random.Generator) -> Estimator:
-        if self._headings and self._rule.family == TABLE:
-            return TableRule.of(self._rule).estimator(rng)
+        if self._headings and self._table:
+            return self._table.estimator(rng)
         if self._headings and self._rule.family == Kind.PLAIN:
             return network_estimator(self._rule, rng)
         return self.game().estimator(self._rule, rng)
 
     def rule_table(self) -> Listing | None:
-        return (
-            TableRule.of(self._rule).listing(self._headings) if self._rule.family == TABLE else None
-        )
+        return self._table.listing(self._headings) if self._table else None
 
     def read(self, sheet: Sheet, column: str | None) -> Observations:
         self.estimator(np.random.default_rng(0))  # fails first if the code is needed
-        if self._rule.family != TABLE:
+        if (table := self._table) is None:
             return rows_of(
                 sheet, column, self._rule.shared["feature scale"].shape[1], self._headings
             )
-        table = TableRule.of(self._rule)
+        if isinstance(table, ShearedRule):
+            return read_sheared(table.table.axes, table.slope, self._headings, sheet, column)
         found = rows_of(sheet, column, table.width, self._headings)
         refuse(impossible(table.axes, found.values), found, sheet)
         return found
+
+    @property
+    def _table(self) -> TableRule | ShearedRule | None:
+        if self._rule.family == SHEARED:
+            return ShearedRule.of(self._rule)
+        return TableRule.of(self._rule) if self._rule.family == TABLE else None
 
     def parameters(self) -> dict[str, Any]:
         return {

@@ -28,8 +28,9 @@ from oracular.games.strategies import Prior, Rule
 
 _MOST_MEMBERS = 32
 _UNSETTLED = 0.04  # a share of the risk: no error this large can be trusted
-# The longest intervals, in standard deviations, on which the default is 1e-4, 1e-3 and 1e-2.
-_LONGEST = {"kinked": (8, 30, 120), "moving": (25, 120, 500)}
+# The longest intervals, in standard deviations, on which the default is 1e-4 and 1e-3.
+_LONGEST = {"kinked": (4.5, 20), "moving": (25, 120)}
+_LONGEST_KINKED = 230
 _MOST_CELLS = {1: 60_000, 2: 40_000}  # by the number of axes in cells
 
 
@@ -54,6 +55,11 @@ class SummedGame(LikelihoodGame):
             for axis, statistic in zip(axes, self.family.statistics, strict=True)
             if isinstance(axis, Cells)
         )
+        if payoff.loss.kinked and found.length > _LONGEST_KINKED:
+            raise InputError(
+                f"the data tell apart {found.length:,.0f} standard deviations across the bounds, "
+                f"and under a loss with a kink the limit is {_LONGEST_KINKED}: narrow the bounds"
+            )
         gapless = self._moving or payoff.loss.kinked
         if self._moving or (payoff.loss.kinked and any(self._stepped)):
             self.tidying_rounds = 0
@@ -63,7 +69,7 @@ class SummedGame(LikelihoodGame):
             # The atoms needed grow as length / √tolerance, and the work as their square or cube.
             longest = _LONGEST["kinked" if payoff.loss.kinked else "moving"]
             length = (
-                found.length if any(self._stepped) else min(found.length, found.space.size / 25)
+                found.length if any(self._stepped) else min(found.length, found.space.size / 70)
             )
             self.tolerance = 1e-4 * 10 ** int(np.searchsorted(longest, length))
 
@@ -80,7 +86,7 @@ class SummedGame(LikelihoodGame):
         return self._spaces[tolerance]
 
     def rule_of(self, prior: Prior, found: Equilibrium, tolerance: float) -> Rule:
-        values = self.payoff.loss.outward(found.actions.mean)[None]
+        values = self.values_of(found.actions.mean)[None]
         rule = TableRule(self.space(tolerance).axes, values, found.multipliers).to_rule()
         return attrs.evolve(rule, shared=rule.shared | {TOLERANCE: np.array([tolerance])})
 
@@ -125,13 +131,13 @@ class SummedGame(LikelihoodGame):
         return found
 
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
-        return self._tabled(rule).estimator(rng)
+        return self.tabled(rule).estimator(rng)
 
     def portable(self, rule: Rule) -> Rule:
-        return self._tabled(rule).to_rule()
+        return self.tabled(rule).to_rule()
 
     def rule_table(self, rule: Rule) -> Listing:
-        return self._tabled(rule).listing(self.payoff.headings)
+        return self.tabled(rule).listing(self.payoff.headings)
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
         table, space = self._condensed(rule)
@@ -154,7 +160,7 @@ class SummedGame(LikelihoodGame):
 
     def _condensed(self, rule: Rule) -> tuple[TableRule, Product]:
         """The same rule and its space, with a long run of cells that act alike as one cell."""
-        table = self._tabled(rule)
+        table = self.tabled(rule)
         axes = list(table.axes)
         values = table.values.reshape(len(table.values), *(len(each.nodes) for each in axes), -1)
         for index, axis in enumerate(axes):
@@ -174,7 +180,7 @@ class SummedGame(LikelihoodGame):
                 return attrs.evolve(table, axes=space.axes), space
         return table, Product(self.family, axes)
 
-    def _tabled(self, rule: Rule) -> TableRule:
+    def tabled(self, rule: Rule) -> TableRule:
         """A randomised rule keeps evenly spaced members, and is certified as what it then is."""
         if rule.family == TABLE:
             return TableRule.of(rule)

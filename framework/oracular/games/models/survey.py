@@ -10,7 +10,8 @@ from oracular.games.models import placing
 from oracular.games.models.abrupt import Abrupt, scanned, steps_of
 from oracular.games.models.adapters import Kind
 from oracular.games.models.axes import Cells, subdivided
-from oracular.games.models.laws import Family, Laws
+from oracular.games.models.family import Family
+from oracular.games.models.laws import Laws
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.sets import Warped, is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Drawn, Product, Space
@@ -33,7 +34,7 @@ class Survey:
     pilots: Floats
     space: Space
     length: float
-    abrupt: Abrupt = attrs.Factory(Abrupt)  # known only for one parameter
+    abrupt: dict[int, Floats] = attrs.Factory(dict)  # by parameter, where the model jumps or bends
 
 
 def survey(family: Family, domain: Domain) -> Survey:
@@ -93,35 +94,46 @@ def survey(family: Family, domain: Domain) -> Survey:
 
 
 def with_abrupt_places(found: Survey, payoff: Payoff) -> Survey:
-    """Scans a model of one parameter, and sets the two sides of each jump apart in the domain."""
+    """Finds where the model jumps, and sets the two sides of each jump apart in the domain."""
+    domain = found.domain
+    abrupt = {
+        axis: steps_of(rounding, domain.low[axis], domain.high[axis])
+        for axis, rounding in found.space.family.roundings.items()
+    }
+    if domain.dim == 1:
+        abrupt[0] = abrupt.get(0, Abrupt()) | _scanned(found, payoff)
+    abrupt = {axis: each for axis, each in abrupt.items() if len(each.places)}
+    for axis, each in abrupt.items():
+        if isinstance(domain, Warped) and len(each.jumps):
+            gap = min(0.4 / max(found.length, 4), 0.2 / len(each.jumps))
+            domain = domain.parted(axis, each.jumps, gap)
+    places = {axis: each.places for axis, each in abrupt.items()}
+    return attrs.evolve(found, domain=domain, abrupt=places)
+
+
+def _scanned(found: Survey, payoff: Payoff) -> Abrupt:
+    """The payoff's own functions, and the law if it can be had at many points at once."""
     domain, family, nodes = found.domain, found.space.family, found.space.nodes
-    if domain.dim > 1:
-        return found
     (low,), (high,) = domain.low, domain.high
     data = nodes[:: max(len(nodes) // 8, 1)]
 
-    def scan(terms: Objective, count: int) -> Abrupt:
-        return scanned(lambda x: terms(domain.project(x[:, None])), low, high, count)
+    def scan(terms: Objective) -> Abrupt:
+        return scanned(lambda x: terms(domain.project(x[:, None])), low, high, _SCANNED)
 
     def law(atoms: Floats) -> Floats:
         logs: Floats = np.nan_to_num(family.fingerprint(atoms), nan=-np.inf)
         return np.asarray(np.exp(logs.clip(max=30)))
 
-    abrupt = scan(lambda atoms: payoff.terms(atoms, data), _SCANNED)
-    if family.roundings:
-        abrupt |= steps_of(family.roundings[0], low, high)
-    elif family.batches:
-        laws = scan(law, _SCANNED)
+    abrupt = scan(lambda atoms: payoff.terms(atoms, data))
+    if family.batches and not family.roundings:
+        laws = scan(law)
         jumps = laws.jumps
         if len(jumps):
             # Where a support moves, a density jumps as its edge passes the data, but no risk does.
             before, after = (domain.project(side[:, None]) for side in jumps.T)
             jumps = jumps[_steps(found.space, before, after) > 1e-5]
         abrupt |= Abrupt(jumps, laws.bends)
-    if isinstance(domain, Warped) and len(abrupt.jumps):
-        gap = min(0.4 / max(found.length, 4), 0.2 / len(abrupt.jumps))
-        domain = domain.parted(abrupt.jumps, gap)
-    return attrs.evolve(found, domain=domain, abrupt=abrupt)
+    return abrupt
 
 
 def spread_over(domain: Domain, count: int) -> Floats:

@@ -65,8 +65,11 @@ SAME_GAME = {
     "an idle statistic": {"distribution": lambda t: [stats.poisson(3), normal(t)]},
     "convex loss": {"distribution": normal, "loss": lambda estimate, t: (estimate - t) ** 2},
     "four draws": {"distribution": lambda t: stats.norm([t, t, t, t], 2)},
-    "a joint law": {
+    "a normal pair": {
         "distribution": lambda t: stats.multivariate_normal([t, t], [[1.5, 0.5], [0.5, 1.5]])
+    },
+    "a joint law": {
+        "distribution": lambda t: stats.multivariate_normal([t] * 3, np.eye(3) + 2 / 3)
     },
 }
 

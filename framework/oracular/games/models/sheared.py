@@ -1,0 +1,104 @@
+"""A bivariate normal law, summed as two independent statistics: x₁, and x₂ − slope · x₁."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.errors import InputError
+from oracular.games.bounds import Bound
+from oracular.games.game import Context, Estimator
+from oracular.games.listings import Listing
+from oracular.games.models.axes import Axis
+from oracular.games.models.drawn import DrawnGame
+from oracular.games.models.laws import sheared
+from oracular.games.models.reading import refuse, rows_of
+from oracular.games.models.summed import SummedGame
+from oracular.games.models.table_rule import TableRule, impossible, on_observations
+from oracular.games.problem import Observations
+from oracular.games.strategies import BAYES, Prior, Rule
+from oracular.sheets import Sheet
+
+SHEARED = "sheared table"
+
+
+@attrs.frozen(eq=False)
+class ShearedRule:
+    """A table on the independent statistics, which takes the data as the user has them."""
+
+    table: TableRule
+    slope: float
+
+    @classmethod
+    def of(cls, rule: Rule) -> Self:
+        return cls(TableRule.of(rule), float(rule.shared["slope"][0]))
+
+    def to_rule(self) -> Rule:
+        rule = self.table.to_rule()
+        shared = rule.shared | {"slope": np.array([self.slope])}
+        return attrs.evolve(rule, family=SHEARED, shared=shared)
+
+    def estimator(self, rng: np.random.Generator) -> Estimator:
+        plain, outputs = self.table.estimator(rng), self.table.values.shape[2]
+        return on_observations(
+            lambda rows: plain(sheared(rows, self.slope)).reshape(-1, outputs), 2, outputs
+        )
+
+    def listing(self, headings: tuple[str, ...]) -> Listing:
+        plain = self.table.listing(headings)
+        return attrs.evolve(plain, rows=sheared(plain.rows, -self.slope))
+
+
+class ShearedGame(SummedGame):
+    @property
+    def slope(self) -> float:
+        assert self.family.slope is not None
+        return self.family.slope
+
+    def bayes_rule(self, prior: Prior, tolerance: float, **more: Floats) -> Rule:
+        return super().bayes_rule(prior, tolerance, slope=np.array([self.slope]), **more)
+
+    def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
+        if drawn := self._drawn(rule):
+            return drawn.estimator(rule, rng)
+        return self._sheared(rule).estimator(rng)
+
+    def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        if drawn := self._drawn(rule):
+            return drawn.upper_bound(rule, prior, context)
+        return super().upper_bound(rule, prior, context)
+
+    def portable(self, rule: Rule) -> Rule:
+        return rule if self._drawn(rule) else self._sheared(rule).to_rule()
+
+    def rule_table(self, rule: Rule) -> Listing:
+        return self._sheared(rule).listing(self.payoff.headings)
+
+    def _drawn(self, rule: Rule) -> DrawnGame | None:
+        """A stored result may hold a posterior that was found on draws, and is to stay one."""
+        is_drawn = rule.family == BAYES and "slope" not in rule.shared
+        return DrawnGame(self.model, self.survey, self.payoff) if is_drawn else None
+
+    def tabled(self, rule: Rule) -> TableRule:
+        if rule.family != SHEARED:
+            return super().tabled(rule)
+        stored = ShearedRule.of(rule)
+        if not np.isclose(stored.slope, self.slope, 1e-12, 0):
+            raise InputError("the rule was found for a model with another covariance")
+        return stored.table
+
+    def _sheared(self, rule: Rule) -> ShearedRule:
+        return ShearedRule(self.tabled(rule), self.slope)
+
+
+def read_sheared(
+    axes: tuple[Axis, ...],
+    slope: float,
+    headings: tuple[str, ...],
+    sheet: Sheet,
+    column: str | None,
+) -> Observations:
+    found = rows_of(sheet, column, 2, headings)
+    refuse(impossible(axes, sheared(found.values, slope)), found, sheet)
+    return found

@@ -1,0 +1,175 @@
+"""Multinomial models whose cells may be relabelled. Some minimax rule then treats them alike.
+
+An atom stands for all its orderings, and the game on atoms needs only the sorted counts.
+"""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.errors import InputError
+from oracular.games.bounds import Bound
+from oracular.games.domains import Domain, Simplex
+from oracular.games.game import Context
+from oracular.games.models.adapters import Kind
+from oracular.games.models.game import Assessment
+from oracular.games.models.model import Model
+from oracular.games.models.payoff import Payoff
+from oracular.games.models.searches import OnSimplex, Screened
+from oracular.games.models.sets import is_small_simplex, simplex_lattice
+from oracular.games.models.spaces import Product
+from oracular.games.models.summed import SummedGame
+from oracular.games.models.survey import Survey
+from oracular.games.oracles import MaxOracle, Objective, Peaks
+from oracular.games.strategies import Prior, Rule
+from oracular.games.tables import DenseTable, MeanTable
+
+
+class SymmetricGame(SummedGame):
+    prior_note = "Each atom stands for all its orderings, which share its weight equally."
+
+    def __init__(self, model: Model, found: Survey, payoff: Payoff) -> None:
+        _check(model, found, payoff)
+        super().__init__(model, found, payoff)
+        self._plain = SummedGame(model, found, payoff)
+        counts = found.space.nodes
+        self._order = np.argsort(-counts, axis=1, kind="stable")
+        patterns, self._first, pattern = np.unique(
+            -np.sort(-counts), return_index=True, return_inverse=True, axis=0
+        )
+        self._pattern = pattern.ravel()
+        self._by_pattern = np.argsort(self._pattern, kind="stable")
+        self._starts = np.searchsorted(self._pattern[self._by_pattern], np.arange(len(patterns)))
+        ties = patterns[:, :, None] == patterns[:, None]
+        self._over_ties = ties / ties.sum(axis=2, keepdims=True)
+
+    def start(self, context: Context) -> Floats:
+        return _sorted_point(simplex_lattice(self.domain.dim, 3 + self.survey.length / 2.5, 250))
+
+    def max_oracle(self, context: Context) -> MaxOracle:
+        if is_small_simplex(self.domain):
+            points = (17 + 1.25 * self.survey.length) * (4 - self.domain.dim) ** 2
+            return _AmongSorted(OnSimplex(round(points * context.effort)))
+        return _AmongSorted(Screened(16 * context.effort, 20))
+
+    def table(self, masses: Floats, nodes: Floats, atoms: Floats) -> tuple[DenseTable, float]:
+        """On sorted counts. A vector target has its cells in the order of their counts."""
+
+        def totals(values: Floats) -> Floats:
+            return np.asarray(np.add.reduceat(values[:, self._by_pattern], self._starts, axis=1))
+
+        targets, chances = self.payoff.targets(atoms, nodes), totals(masses)
+        if targets.shape[2] == 1:
+            moments = totals(masses * targets[:, :, 0])[:, :, None]
+        else:
+            node = np.arange(targets.shape[1])
+            ranked = [totals(masses * targets[:, node, cells]) for cells in self._order.T]
+            moments = np.einsum("kap,pkj->apj", ranked, self._over_ties)
+        means = moments / np.maximum(chances, 1e-300)[:, :, None]
+        spread = (masses * (targets**2).sum(axis=2)).sum(axis=1) - (moments * means).sum(
+            axis=(1, 2)
+        )
+        log_mass, unit = self.weighted(chances, atoms)
+        table = self.payoff.loss.table(log_mass, means)
+        assert isinstance(table, MeanTable)
+        table.residual = spread * self.payoff.weights(atoms) / unit
+        return table, unit
+
+    def values_of(self, actions: Floats) -> Floats:
+        return self._unsorted(super().values_of(actions))
+
+    def lower_bound(self, prior: Prior, context: Context) -> Bound | None:
+        atoms, weights, space = prior.atoms, prior.weights, self.surveyed
+        table, unit = self.table(space.masses(atoms), space.nodes, atoms)
+        value = unit * weights @ table.risks(table.actions(weights[None]))
+        squares = (self.payoff.targets(atoms, space.nodes) ** 2).sum(axis=2).max(axis=1)
+        error = 1e-10 * abs(value) + 1e-13 * unit * squares.max()
+        error += weights @ self.payoff.rounding(atoms, space.nodes)
+        return Bound(value - weights @ self.payoff.offsets(atoms) - error, self.method, error)
+
+    def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        """Sorted parameters are enough only for a rule that treats the cells alike."""
+        table = self.tabled(rule)
+        for values in table.values:
+            ranked = values[self._first]
+            if values.shape[1] > 1:
+                ranked = np.take_along_axis(ranked, self._order[self._first], axis=1)
+                ranked = np.einsum("pk,pkj->pj", ranked, self._over_ties)
+            if not np.allclose(self._unsorted(ranked), values, 0, 1e-13 * abs(values).max()):
+                return self._plain.upper_bound(table.to_rule(), prior, context)
+        return super().upper_bound(rule, prior, context)
+
+    def assess(self, *arguments: Any, **named: Any) -> Assessment:
+        """A user's estimator need not treat the cells alike."""
+        return self._plain.assess(*arguments, **named)
+
+    def _unsorted(self, ranked: Floats) -> Floats:
+        values = ranked[self._pattern]
+        if values.shape[1] == 1:
+            return values
+        return np.take_along_axis(values, np.argsort(self._order, axis=1), axis=1)
+
+
+@attrs.frozen
+class _AmongSorted(MaxOracle):
+    """Falling probabilities form a simplex too, whose corners are even on their first cells."""
+
+    search: MaxOracle
+
+    def maximise(
+        self,
+        objective: Objective,
+        domain: Domain,
+        rng: np.random.Generator,
+        hints: Floats | None = None,
+    ) -> Peaks:
+        shares = np.eye(domain.dim)
+        if hints is not None:
+            drops = np.diff(np.sort(hints), prepend=0)[:, ::-1]
+            shares = np.concatenate([shares, drops * np.arange(1, domain.dim + 1)])
+        found = self.search.maximise(lambda at: objective(_sorted_point(at)), domain, rng, shares)
+        return Peaks(_sorted_point(found.points), found.values)
+
+
+def _sorted_point(shares: Floats) -> Floats:
+    heights = shares / np.arange(1, shares.shape[1] + 1)
+    return np.asarray(heights[:, ::-1].cumsum(axis=1)[:, ::-1].clip(0, 1))
+
+
+def _check(model: Model, found: Survey, payoff: Payoff) -> None:
+    """A swap and a rotation generate every relabelling."""
+    space, cells = found.space, found.domain.dim
+    if not (
+        isinstance(found.domain, Simplex)
+        and isinstance(space, Product)
+        and [(s.kind, s.width) for s in space.family.statistics] == [(Kind.COUNTS, cells)]
+        and model.loss == "squared"
+        and not model.moments
+    ):
+        raise InputError(
+            "symmetric needs a multinomial over a Simplex with outcomes few enough to list, "
+            "squared loss, and no constraints or moments"
+        )
+    atoms, data = found.pilots, space.nodes[:: math.ceil(space.size / 200)]
+
+    def parts(order: list[int]) -> list[Floats]:
+        back, moved = np.argsort(order), atoms[:, order]
+        targets = payoff.targets(moved, data[:, order])
+        return [
+            space.family.at(moved).counts(space.family.statistics[0])[1][:, back],
+            targets[:, :, back] if targets.shape[2] == cells else targets,
+            payoff.weights(moved),
+            payoff.offsets(moved),
+        ]
+
+    names = ("distribution", "target", "weight", "oracle's risk")
+    usual = parts([*range(cells)])
+    if usual[1].shape[2] not in (1, cells):
+        raise InputError("symmetric needs a target of one number, or of one for each cell")
+    for order in ([1, 0, *range(2, cells)], [*range(1, cells), 0]):
+        for name, before, after in zip(names, usual, parts(order), strict=True):
+            if not np.allclose(before, after, 1e-9, 1e-12 * abs(before).max()):
+                raise InputError(f"the model is not symmetric: relabelling changes its {name}")
