@@ -11,7 +11,10 @@ from oracular_cli.tables.delimiters import find_delimiter
 from oracular_cli.tables.grid import SEPARATOR, Grid, joined, refusal
 from oracular_cli.tables.spelling import is_number
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_NARROW, _WIDE = (
+    ["utf_8", "utf_16", "utf_32", "cp1252"],
+    ["utf_16", "utf_32", "utf_16_le", "utf_16_be"],
+)
 _DECLARATION = re.compile(r'"?sep=([^\w\n"])"?[,;\t ]*', re.IGNORECASE)
 _WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|([^ \t]+)')
 _COMMENT = re.compile(r"\s*#+\s")
@@ -20,9 +23,10 @@ _COMMENT = re.compile(r"\s*#+\s")
 def decode(content: bytes) -> str:
     import charset_normalizer
 
-    # A table is not prose, so the library is given no sample to judge by: only what is valid.
+    # The library judges text as prose, which a table is not, so it may judge only the byte order.
+    encodings, sample = (_WIDE, 512) if b"\0" in content[:4] else (_NARROW, 1)
     match = charset_normalizer.from_bytes(
-        content, 1, 1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        content, 1, sample, threshold=100, cp_isolation=encodings, preemptive_behaviour=False
     ).best()
     if match is None or "\0" in (text := str(match)) or SEPARATOR in text:
         raise InputError("not a table: save it as CSV in UTF-8, as xlsx or as npy")

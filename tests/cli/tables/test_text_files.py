@@ -87,7 +87,7 @@ def test_a_file_without_a_header_keeps_its_first_row(read, contents, text):
     assert not sheet.has_header
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 def test_encodings(read, contents, encoding):
     assert contents(read(NAMED.encode(encoding))) == NAMES
 
@@ -244,10 +244,8 @@ def test_one_very_wide_row(read):
     assert sheet.numbers(sheet.columns).tolist() == [[k + 0.5 for k in range(10_000)]]
 
 
-def test_utf_16_needs_its_byte_order_mark(read, contents):
+def test_utf_16_with_a_big_endian_mark(read, contents):
     assert contents(read(("\ufeff" + NAMED).encode("utf-16-be"))) == NAMES
-    with pytest.raises(InputError, match="save it as CSV in UTF-8"):
-        read(NAMED.encode("utf-16-le"))
 
 
 @pytest.mark.parametrize("name", ["é", "µg/m³", "5 ±1 €", "“a” – b", "Œuvre", "°C"])
