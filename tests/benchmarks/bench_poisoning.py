@@ -269,12 +269,9 @@ def attack_tables(given):
         yield classify, "Fashion-MNIST (held out)", clothes, 400, fewer, "logistic"
         yield rare_class, "rare class, Fashion-MNIST 2/4", *clothes[2], fewer
     if given.keel:
-        for name, rows, count in (
-            ("spambase", 800, fewer),
-            ("twonorm", 400, fewer),
-            ("splice", 600, 3),
-        ):
-            yield classify, f"{name} (held out)", keel(given.keel, name), rows, count, "logistic"
+        yield classify, "spambase", keel(given.keel, "spambase"), 800, fewer, "logistic"
+        yield classify, "twonorm (held out)", keel(given.keel, "twonorm"), 400, fewer, "logistic"
+        yield classify, "splice (held out)", keel(given.keel, "splice"), 600, 3, "logistic"
     cars, mileage = autompg_data()
     for name, source, rows in [
         ("diabetes (design)", datasets.load_diabetes(return_X_y=True), 250),

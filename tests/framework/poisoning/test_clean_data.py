@@ -115,6 +115,13 @@ def test_flips_from_one_class_alone_are_still_found(copies):
     assert np.isin(flipped, fit.flagged).mean() > 0.9
 
 
+def test_flips_of_the_plainest_rows_of_one_class_are_still_found():
+    features = np.random.default_rng(0).normal(size=(400, 4))
+    labels, flipped = features.sum(axis=1) > 0, np.argsort(features.sum(axis=1))[:20]
+    labels[flipped] = True
+    assert np.isin(flipped, LogisticClassifier().fit(features, labels).flagged_).all()
+
+
 @given(seed=st.integers(0, 2**32), slope=st.floats(0.1, 3), classes=st.integers(2, 4))
 def test_the_confidence_is_the_likeliest_factor_up_to_one(seed, slope, classes):
     rng = np.random.default_rng(seed)

@@ -55,11 +55,17 @@ class Suspects:
         support = self.without.support[~self.rows].mean()
         # Where classes overlap, a gentle slope and a steep one with noise are hard to tell apart.
         needed = 1 + 40 * max(0.92 - support, 0) + 10 * self.rows.mean()
-        if self._evidence < needed or support < _LEAST_SUPPORT or self._are_too_many():
+        # Where both fits favour noise, the better of the two speaks for it.
+        evidence = max(self._evidence, self.plain.evidence) if self._evidence > 0 else 0.0
+        if evidence < needed or support < _LEAST_SUPPORT or self._are_too_many():
             return False
         # A wrong link favours noise a little in every row, so here the evidence for each counts.
-        is_deep = self._evidence > (0.15 if self._lead > 2 else 0.3) * self.rows.sum()
-        return (is_deep and self._evenness > _EVEN) or self._are_scattered()
+        depth = self._evidence / self.rows.sum()
+        if self._evenness > _EVEN:
+            return bool(depth > (0.15 if self._lead > 2 else 0.3)) or self._are_scattered()
+        # Deep in another class, a natural group stands apart, and flipped rows touch the rest.
+        are_flipped = depth > 2 and self._clustering + self.rows.mean() < 0.96
+        return bool(are_flipped) or self._are_scattered()
 
     def _are_no_fluke(self) -> bool:
         """Few rows allow many fits. A chance one is about as likely as the plain one.
@@ -77,6 +83,10 @@ class Suspects:
     def _chance(self) -> float:
         """The standard error of a mean rank or share among them."""
         return float(0.3 / np.sqrt(self.rows.sum()))
+
+    @functools.cached_property
+    def _clustering(self) -> float:
+        return clustering(self.features, self.rows)
 
     @functools.cached_property
     def _usual_room(self) -> float:
@@ -111,7 +121,7 @@ class Suspects:
         return bool(
             self.overlap[self.rows].mean() < 0.55
             and self._isolation() < 0.06 + self._chance
-            and clustering(self.features, self.rows) < 0.2 + self._chance
+            and self._clustering < 0.2 + self._chance
         )
 
     def _isolation(self) -> float:
