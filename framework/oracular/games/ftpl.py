@@ -195,7 +195,8 @@ class PerturbedLeader(Driver):
         even = Prior(atoms, np.full(len(atoms), 1 / len(atoms)))
         risks = abs(_reply(even, bayes, context).risks)
         # A choice is plain at most parameter values, so its mean risk says little of its scale.
-        size = float(risks.mean() if game.prior_settles_rule else risks.max()) or 1.0
+        mostly_plain = not game.prior_settles_rule and np.median(risks) < risks.max() / 4
+        size = float(risks.max() if mostly_plain else risks.mean()) or 1.0
         if on_grid:
             return _Match(game, atoms, self.scale or 10 * size)
         return _GumbelMatch(game, even, self.scale or size, _FIRST_ROUNDS, noisy)
