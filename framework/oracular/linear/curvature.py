@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 import numpy as np
@@ -16,7 +16,10 @@ from oracular.poisoning.thinning import some_of
 if TYPE_CHECKING:
     from oracular.linear.objective import LinearObjective
 
+Inverse: TypeAlias = Callable[[Floats], Floats]
+
 _LARGEST_FACTOR = 2500  # unknowns
+_STIFFEST_THROUGH_ROWS = 1e9  # curvature over the penalty
 _MOST_ITERATIONS = 250
 _FEWEST_ITERATIONS = 10
 # Multiplications in a matrix-matrix product that take as long as one in a matrix-vector product.
@@ -31,7 +34,7 @@ class _Approximation:
     """What is known of the Hessian: its diagonal, or its inverse on a sample of the rows."""
 
     squares: Floats | None = None  # the columns' mean squares
-    inverse: Callable[[Floats], Floats] | None = None
+    inverse: Inverse | None = None
     sampled: int = 0
 
     def _next_sample(self, unknowns: int) -> int:
@@ -170,12 +173,43 @@ def _cost_of_factorising(objective: LinearObjective, rows: int) -> int | None:
     unknowns = (columns + 1) * outputs
     if unknowns > _LARGEST_FACTOR or unknowns**2 > max(objective.design.size / 2, 2**21):
         return None
-    work = (rows + unknowns / 3) * unknowns**2 / _BLOCK_SPEEDUP
+    side, other = (rows, unknowns) if _is_wide(objective, rows) else (unknowns, rows)
+    work = (other + side / 3) * side**2 / _BLOCK_SPEEDUP
     return int(work / (objective.design.size * (1 + outputs) + _ITERATION_OVERHEAD))
 
 
-def _factorise(objective: LinearObjective, local: Local) -> Callable[[Floats], Floats]:
+def _is_wide(objective: LinearObjective, rows: int) -> bool:
+    is_single = objective.targets.shape[1] == 1
+    return is_single and objective.penalty > 0 and rows < objective.design.shape[1]
+
+
+def _factorise(objective: LinearObjective, local: Local) -> Inverse:
     """The inverse of the Hessian, as a function."""
+    is_wide = _is_wide(objective, len(objective.weights))
+    return (is_wide and _through_rows(objective, local)) or _through_columns(objective, local)
+
+
+def _through_rows(objective: LinearObjective, local: Local) -> Inverse | None:
+    """By Woodbury's identity. None if it would lose its digits, or nothing holds the intercept."""
+    penalty, roots = objective.penalty, np.sqrt(objective.weights * local.curvatures[:, 0])
+    rows = objective.design.dense(slice(None)) * roots[:, None]
+    kernel = rows @ rows.T
+    if not (roots.any() and kernel.trace() < _STIFFEST_THROUGH_ROWS * penalty):
+        return None
+    kernel[np.diag_indices_from(kernel)] += penalty
+    triangle = lapack.dpotrf(kernel.T)[0]
+    by_intercept = penalty * lapack.dpotrs(triangle, roots)[0]
+
+    def inverse(right: Floats) -> Floats:
+        by_weights = lapack.dpotrs(triangle, rows @ right[:-1, 0])[0]
+        intercept = (right[-1, 0] - roots @ by_weights) / (roots @ by_intercept)
+        weights = (right[:-1, 0] - (by_weights + intercept * by_intercept) @ rows) / penalty
+        return np.append(weights, intercept)[:, None]
+
+    return inverse
+
+
+def _through_columns(objective: LinearObjective, local: Local) -> Inverse:
     zero = objective.zero()
     hessian = np.zeros((zero.size, zero.size))
     for rows in objective.design.blocks(min(zero.size, 512)):
@@ -216,7 +250,7 @@ def _conjugate_gradients(
     local: Local,
     right: Floats,
     diagonal: Floats,
-    inverse: Callable[[Floats], Floats] | None,
+    inverse: Inverse | None,
     accuracy: float,
     limit: int,
 ) -> tuple[Floats, bool]:

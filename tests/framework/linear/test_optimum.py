@@ -128,3 +128,14 @@ def test_an_svm_on_separable_rows_converges_only_at_the_widest_margin(seed):
     fit = plain("svm", penalty=1e-9).fit(features, labels)
     assert not fit.stopped_short
     assert fit.loss / 1e-9 == pytest.approx(sum(np.sum(p.coef_**2) for p in peers) / 2, rel=1e-3)
+
+
+@given(seed=seeds, rows=st.integers(3, 25), penalty=st.sampled_from([1e-12, 1e-6, 1e-3, 1]))
+def test_wide_data_reach_ridges_closed_form(seed, rows, penalty):
+    rng = np.random.default_rng(seed)
+    features, targets = rng.normal(size=(rows, 30)), rng.normal(3, 1, rows)
+    peer = Ridge(alpha=penalty * rows, solver="svd").fit(features, targets)
+    fit = plain("least-squares", penalty=penalty, scale="none").fit(features, targets)
+    fresh = rng.normal(size=(5, 30))
+    assert fit.predict(features) == pytest.approx(peer.predict(features), abs=1e-5)
+    assert penalty < 1e-6 or fit.predict(fresh) == pytest.approx(peer.predict(fresh), abs=1e-4)
