@@ -20,6 +20,10 @@ def describe(fit: Fit, data: Dataset) -> str:
         ["penalty", f"{fit.penalty:.4g}"],
         ["loss", f"{fit.loss:.6g}"],
     ]
+    if len(fit.flagged) and fit.kept_loss is not None:
+        facts.append(["loss, kept rows", f"{fit.kept_loss:.6g}"])
+    if fit.confidence < 1:
+        facts.append(["confidence", f"log-odds × {fit.confidence:.3g}, for the labels in doubt"])
     if fit.test and fit.test.accuracy is not None:
         facts.append(["test accuracy", f"{fit.test.accuracy:.2%}"])
     if fit.test and fit.test.rmse is not None:
@@ -34,7 +38,8 @@ def describe(fit: Fit, data: Dataset) -> str:
     if fit.condensed:
         parts.append(
             f"Trained on {len(fit.condensed.weights)} mixed rows, which --condensed FILE writes. "
-            "Training on them to minimise Σ weight × loss + penalty ‖w‖²/2 gives the same model."
+            "Training on them to minimise Σ weight × loss + penalty ‖w‖²/2 gives the same model"
+            + (", before its confidence." if fit.confidence < 1 else ".")
         )
         if (fit.condensed.scale != 1).any():
             parts.append("Their columns are scaled as the header says: --scale none avoids that.")

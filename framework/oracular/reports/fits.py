@@ -50,6 +50,8 @@ def _statements(fit: Fit) -> list[str]:
         f"The loss is {fit.loss:.6g}: the mean over all the training rows, flagged or not, plus "
         f"the penalty term at λ = {fit.penalty:.4g}."
     )
+    if flagged and fit.kept_loss is not None:
+        loss += f" On the rows that were kept it is {fit.kept_loss:.6g}."
     return [score, flags, loss]
 
 
