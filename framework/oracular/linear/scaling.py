@@ -11,6 +11,7 @@ from oracular.poisoning.thinning import some_of
 _SAMPLED_ROWS = 255
 _COLUMNS_AT_ONCE = 256
 _MAD_TO_SD = 1.4826
+_MOST_MAGNIFIED = 30
 
 
 class Scaling(NamedTuple):
@@ -44,6 +45,10 @@ def robust_scaling(
         patchy = varied & (departing <= 0.75)
         usual = deviation[patchy] / np.sqrt(departing[patchy])
         sizes[patchy] = np.clip(usual, spread[patchy], np.maximum(5 * spread[patchy], 1))
+        # Those values may be too rare to be in the sample.
+        slight = patchy & (sizes < 1 / _MOST_MAGNIFIED)
+        largest = np.minimum(_largest_departure(matrix, rows, centre, slight), 1)
+        sizes[slight] = np.where(largest > _MOST_MAGNIFIED * sizes[slight], largest, sizes[slight])
         sizes[~varied] = _largest_departure(matrix, rows, centre, ~varied)
     else:
         sizes[:] = 1.0 if 0.2 <= typical <= 4 else typical
@@ -64,10 +69,10 @@ def _describe(matrix: Any) -> Floats:
             columns[chosen].toarray() if is_sparse else columns[chosen], float, order="C"
         )
         block.sort(axis=1)
-        centre = block[:, count // 2].copy()
+        deviation = block.std(axis=1)
+        centre = _middle(block, deviation / _MOST_MAGNIFIED)
         bulk = block[:, -1 - count // 10] - block[:, count // 10]
         block -= centre[:, None]
-        deviation = block.std(axis=1)
         np.abs(block, out=block).sort(axis=1)
         departing = np.count_nonzero(block, axis=1)
         spread = block[np.arange(len(block)), count - 1 - departing // 2]
@@ -75,8 +80,20 @@ def _describe(matrix: Any) -> Floats:
     return found
 
 
+def _middle(ordered: Floats, near: Floats) -> Floats:
+    """The median of each row, or else a value `near` it that a quarter of the row shares.
+
+    In a column of 0s and 1s, poison of 0.001 may be the median, and every 0 would depart from it.
+    """
+    quarter, middle = ordered.shape[1] // 4, ordered[:, ordered.shape[1] // 2]
+    for shared in (ordered[:, quarter], ordered[:, -1 - quarter]):
+        is_common = np.count_nonzero(ordered == shared[:, None], axis=1) > quarter
+        middle = np.where(is_common & (abs(shared - middle) < near), shared, middle)
+    return middle
+
+
 def _largest_departure(matrix: Any, rows: Ints, centre: Floats, chosen: Bools) -> Floats:
-    """The scale of columns that are constant in the sampled rows."""
+    """Over all the rows, for columns about which the sampled ones say too little."""
     if not chosen.any():
         return np.zeros(0)
     columns = matrix[:, np.flatnonzero(chosen)][rows]

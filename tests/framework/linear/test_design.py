@@ -55,3 +55,14 @@ def test_poison_does_not_rescale_a_column_of_flags(poison):
     ]
     matrix[-40:, 3] = poison
     assert 0.3 < robust_scaling(matrix).scale[3] <= 5
+
+
+@pytest.mark.parametrize("ones", [0.001, 0.2, 0.35, 0.45])
+@given(seed=st.integers(0, 2**32), flipped=st.booleans())
+def test_faint_poison_does_not_magnify_a_column_of_zeros_and_ones(ones, seed, flipped):
+    rng = np.random.default_rng(seed)
+    matrix = (rng.random((2000, 6)) < [ones, *[0.3] * 5]).astype(float)
+    matrix[rng.random(2000) < 0.2, 0] = 3e-4
+    matrix[:, 1] *= 1000  # so that each column is scaled on its own
+    scale = robust_scaling(1 - matrix if flipped else matrix).scale
+    assert np.ptp(matrix[:, 0]) / scale[0] <= 30
