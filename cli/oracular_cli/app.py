@@ -36,7 +36,9 @@ app.command("verify")(verify.command)
 app.command("report")(report.command)
 app.command("export")(export.command)
 app.add_typer(
-    audit.command, name="audit", help="Try every defence against every attack on your data, or those that you list."
+    audit.command,
+    name="audit",
+    help="Try every defence against every attack on your data, or those that you list.",
 )
 app.add_typer(sweep.command, name="sweep", help="Solve a problem for many options and seeds.")
 app.command("reproduce")(reproduce.command)

@@ -51,8 +51,7 @@ class Sheet:
     def column(self, name: str) -> Column:
         """The column of that name; failing that, the one that differs only in case or spacing."""
         exact = [column for column in self.columns if column.name == name]
-        loose = [column for column in self.columns if loosely(column.name) == loosely(name)]
-        found = exact or loose
+        found = exact or [c for c in self.columns if name_key(c.name) == name_key(name)]
         if len(found) > 1:
             raise InputError(f"{self.source} has {len(found)} columns named {name!r}")
         if not found:
@@ -100,3 +99,8 @@ def is_named_as_id(name: str) -> bool:
 def loosely(name: str) -> str:
     """A name without its case and spacing, for comparing."""
     return " ".join(name.casefold().split())
+
+
+def name_key(name: str) -> str:
+    """What two spellings of a column share. A "# " is lost where it starts the header's line."""
+    return loosely(name).removeprefix("# ")

@@ -47,6 +47,28 @@ def test_a_model_finds_its_columns_by_name(cli):
     assert applied(cli, counts[["right", "left"]]).json["estimate"] == expected
 
 
+def test_a_model_tells_two_counts_from_one_decimal(cli):
+    counts = pd.DataFrame({"left": [1, 4], "right": [3, 0]})
+    expected = solved(cli, counts, "two-arms", "--trials", 4)["estimate"]
+    assert applied(cli, counts, header=False).json["estimate"] == expected
+
+
+@pytest.mark.parametrize("first", ["0,1", "4,2"])
+def test_two_readings_that_both_fit_are_refused(cli, first):
+    Path("x.csv").write_text(f"{first}\n5,3\n2,7\n8,4\n")
+    outcome = cli("run", "covariance", "--data", "x.csv")
+    assert outcome.status == 2
+    assert "may be" in outcome.err
+
+
+@pytest.mark.parametrize("words", [["covariance"], ["least-squares", "--target", "c"]])
+def test_a_name_that_looks_like_a_comment_may_come_first(cli, words):
+    frame = FRAME.rename(columns={"b": "# visits"})
+    solved(cli, frame, *words)
+    expected = applied(cli, frame).json["estimate"]
+    assert applied(cli, frame.iloc[:, [1, 2, 0]]).json["estimate"] == expected
+
+
 def test_rows_with_their_own_errors_keep_their_order(cli):
     sites = pd.DataFrame({"site": [*"ABC"], "effect": [1, -2, 0.5], "se": [1, 2, 3], "n": 9})
     words = ["gaussian-sequence", "--radius", 3, "--se", "se", "--column", "effect"]

@@ -22,6 +22,7 @@ from oracular.sheets import Sheet
 from oracular_cli.tables import read_sheet
 
 _SVMLIGHT = {".svm", ".svmlight", ".libsvm"}
+_SVMLIGHT_BYTES = 2**32
 
 
 @attrs.frozen(eq=False)
@@ -75,6 +76,8 @@ def read(
         return _read_npz(path) if suffix == ".npz" else _read_svmlight(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: too large for the memory that is free") from error
     except images.FAULTS as error:
         raise InputError(f"{path} is not a sparse matrix that can be used: {error}") from error
 
@@ -91,6 +94,8 @@ def _read_npz(path: Path) -> Sparse:
 
 
 def _read_svmlight(path: Path) -> Sparse:
+    if path.stat().st_size > _SVMLIGHT_BYTES:
+        raise ValueError("it is past the limit of 4 GiB")
     from sklearn.datasets import load_svmlight_file
 
     # A guess at where the numbering starts could differ between files; a spare column is harmless.

@@ -8,7 +8,7 @@ import attrs
 
 from oracular import InputError
 from oracular.games.problem import GameProblem, Observations
-from oracular.sheets import Sheet, loosely
+from oracular.sheets import Sheet, name_key
 from oracular_cli.tables import read_sheet
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ def _matched(sheet: Sheet, wanted: Sequence[str]) -> tuple[Sheet, str | None]:
     if [each.name for each in numeric] == list(wanted):
         return sheet, None
     exact = {each.name: each for each in sheet.columns}
-    present = set(map(loosely, exact))
-    missing = [name for name in wanted if loosely(name) not in present]
+    present = set(map(name_key, exact))
+    missing = [name for name in wanted if name_key(name) not in present]
     if len(wanted) == 1:
         return sheet, None if missing else wanted[0]
     if missing:

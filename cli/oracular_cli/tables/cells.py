@@ -16,7 +16,7 @@ from oracular_cli.tables.grid import SEPARATOR, Grid, joined
 from oracular_cli.tables.layout import Layout
 from oracular_cli.tables.spelling import is_missing, is_slip, maybe_not_words, number
 
-_CHUNK_CELLS = 100_000
+_CHUNK_CELLS, _PROBE_CELLS = 100_000, 1000
 _COMMON_GAP = re.compile(f"{SEPARATOR}(?:NA)?(?![^{SEPARATOR}\n])")
 
 
@@ -71,8 +71,11 @@ def read_cells(layout: Layout, mark: str) -> Cells:
 
 def values_of(cells: list[str], mark: str, tally: Tally) -> Floats | float:
     """The values of some cells of a column. Those that are no numbers go into its tally."""
-    doubtful = maybe_not_words(set(cells))
-    counts = collections.Counter(filter(doubtful.__contains__, cells) if doubtful else ())
+    if 2 * len(set(cells[:_PROBE_CELLS])) > _PROBE_CELLS:  # IDs: a set would spare few searches
+        counts = collections.Counter(maybe_not_words(cells))
+    else:
+        doubtful = set(maybe_not_words(set(cells)))
+        counts = collections.Counter(filter(doubtful.__contains__, cells) if doubtful else ())
     tally.words += len(cells) - counts.total()
     numbers = {}
     for cell, count in counts.items():

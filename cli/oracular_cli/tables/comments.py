@@ -13,6 +13,7 @@ from oracular_cli.tables.spelling import COMMENT, COMMENT_MARKS, is_missing, is_
 
 _PROBE_ROWS = 200
 _MARKED = re.compile(f" *[{COMMENT_MARKS}]")
+_QUANTITY = re.compile(r"(?:%|# of) \S")  # names such as "% fat" and "# of rooms"
 
 
 @attrs.frozen
@@ -41,7 +42,8 @@ class Comments:
         if holds_names([first], self.named) or is_missing(first):
             return False
         if COMMENT.match(row):
-            return True
+            is_label = _QUANTITY.match(first) and not self.among_numbers
+            return not (is_label and any(map(is_number, rest)))
         if not first.startswith("#"):
             return False
         if self.among_numbers:  # "#1,2" is a row put out of use, and "#,age" is a header
@@ -52,4 +54,8 @@ class Comments:
 def remark_above(grid: Grid, row: int) -> list[str]:
     """The cells of the comment just above a row."""
     cells = grid.cells(row - 1) if row and not grid.follows_gap(row) else []
-    return [cell.lstrip(COMMENT_MARKS + " ") for cell in cells[:1]] + cells[1:]
+    if not cells or not _MARKED.match(cells[0]):
+        return []
+    return (
+        cells if _QUANTITY.match(cells[0]) else [cells[0].lstrip(COMMENT_MARKS + " "), *cells[1:]]
+    )

@@ -3,6 +3,7 @@
 import re
 import statistics
 
+from oracular import InputError
 from oracular_cli.tables.grid import refusal
 from oracular_cli.tables.spelling import FOOTNOTE, is_number
 
@@ -10,6 +11,10 @@ _SAMPLE_CHARACTERS, _SAMPLE_LINES, _DIALECT_CHARACTERS = 1_000_000, 200, 200
 _HEADING_WORDS = 3
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
 _COMMENT = re.compile(r"\s*(?:#|//|% |```)")
+
+
+class OneOrTwoError(InputError):
+    """Lines such as 3,5 are one column of decimals or two of integers."""
 
 
 def find_delimiter(text: str, width: int | None) -> str:
@@ -116,8 +121,5 @@ def _within_numbers(body: list[str], above: str, first: int, width: int | None) 
         return ""
     if count > 2 or mark == " " or "," in above:
         return mark
-    raise refusal(
-        first,
-        lines[0],
-        "may be one number or two: add a header line with a short name for each column",
-    )
+    why = "may be one number or two: add a header line with a short name for each column"
+    raise OneOrTwoError(*refusal(first, lines[0], why).args)

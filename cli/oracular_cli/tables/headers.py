@@ -14,6 +14,7 @@ _HEADING = re.compile(
     r"|observation|outcome|response|answer|data|group|prediction)s?",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
 _YEARS = range(1900, 2101)
 _LONG_RUN = 8  # 0, 1, ..., 7 is no accident
 
@@ -91,6 +92,8 @@ def _belongs(cell: str, column: list[str]) -> bool:
     """Whether a cell that is no number is one of its column's values, as A is among B and C."""
     if is_missing(cell):
         return any(map(is_number, column))
+    if _DIGIT.search(cell) and len({_DIGIT.sub("0", each) for each in (cell, *column)}) == 1:
+        return True  # a date among dates
     stems = {each.rstrip("0123456789") for each in (cell, *column)}
     return cell in column or len(stems) == 1 or all(len(stem) == 1 for stem in stems)
 

@@ -58,9 +58,10 @@ def find_layout(whole: Grid, named: Sequence[str]) -> Layout:
     header_row, start, doubt = top.find_header(named)
     end = _end_of_rows(grid, top, start)
     header = None if header_row is None else grid.cells(header_row)
-    remark = remark_above(whole, int(kept.argmax()))
-    if header is None and len(remark) == top.usual and all(map(is_text, remark)):
-        header, doubt = remark, None  # as numpy.savetxt writes it
+    remark = remark_above(whole, int(np.flatnonzero(kept)[min(start, len(grid) - 1)]))
+    is_open = header is None or len(header) == 1 < top.usual  # a lone cell may be a title
+    if is_open and len(remark) == top.usual and all(map(is_text, remark)):
+        header_row, header, doubt = None, remark, None  # as numpy.savetxt writes it
     # Files joined end to end repeat their header. But 0,1,2 or a lone word may recur as data.
     line, text = None, None
     is_numbered = header and headers.are_labels(header) and all(map(is_number, header))
@@ -178,8 +179,10 @@ class _Top:
             return False  # a title
         if used == 1 < self.usual:
             return self.usual == 2 and self._is_indexed(row)
-        if used > self.usual and self.grid.delimiter == " ":
-            return False
+        if self.grid.delimiter == " " and used != self.usual:  # a title's words are cells too
+            names_rows = 0 not in self.numeric or self._is_indexed(row)
+            if used > self.usual or (self._is_detached(row) and not names_rows):
+                return False
         return bool(used >= self.usual - 1 or 2 * used > self.usual)
 
     def _is_detached(self, row: int) -> bool:

@@ -23,11 +23,12 @@ def check(count: int, limit: int, unit: str) -> None:
 def check_text(content: bytes) -> int:
     """Counts the line ends. Cells are counted by their separators, before any is split off."""
     lines = _count(content, b"\n")
-    check(lines or _count(content, b"\r"), ROWS, "rows")
+    rows = max(lines or _count(content, b"\r"), 1)
+    check(rows, ROWS, "rows")
     if len(content) > CELLS or len(content) > COLUMNS * (lines + 1):
         cells = max(_count(content, mark) for mark in (b",", b";", b"\t"))
-        cells = cells or _count(content, b" ")
-        rows = max(lines or _count(content, b"\r"), 1)
+        if cells < rows:  # too few to be the separators
+            cells = _count(content, b" ")
         check(cells, CELLS, "cells")
         check(cells // rows, COLUMNS, "columns")
         check(len(content) // rows, ROW_BYTES, "bytes in a row")

@@ -1,5 +1,6 @@
 """Reads NumPy's npy files."""
 
+import errno
 import functools
 import io
 import warnings
@@ -22,7 +23,9 @@ def read_array(file: Path | bytes, source: str) -> Sheet:
             # Mapped, so that its shape is checked before its content is read.
             opened = file if isinstance(file, Path) else io.BytesIO(file)
             array = np.load(opened, "r" if opened is file else None, allow_pickle=False)
-    except OSError:  # such as no room to map it
+    except OSError as error:
+        if error.errno == errno.ENOMEM:  # no room to map it
+            raise MemoryError from error
         raise
     except Exception as error:  # a damaged header fails in Python's own parser, in many ways
         raise InputError(

@@ -15,6 +15,7 @@ from oracular_cli.tables import bulk, limits, text
 from oracular_cli.tables.cells import Cells, Tally, read_cells
 from oracular_cli.tables.columns import columns_of
 from oracular_cli.tables.decimals import decimal_mark
+from oracular_cli.tables.delimiters import OneOrTwoError
 from oracular_cli.tables.excerpts import Excerpt, IrregularError
 from oracular_cli.tables.grid import Grid, refusal, shown
 from oracular_cli.tables.layout import Layout, find_layout
@@ -72,6 +73,20 @@ class _Request:
         if not decoded.isascii() and 0 in content:
             lines = 0  # in UTF-16, other characters hold a line feed's byte too
         del content
+        try:
+            return self._read_text(decoded, lines)
+        except OneOrTwoError:
+            usable = []
+            for width in (1, 2) if self.observe else ():
+                sheet = attrs.evolve(self, width=width)._read_text(decoded, lines)
+                with contextlib.suppress(InputError):
+                    self._observations(sheet)
+                    usable.append(sheet)
+            if len(usable) != 1:
+                raise
+            return usable[0]
+
+    def _read_text(self, decoded: str, lines: int) -> Sheet:
         readings = None
         if len(decoded) >= bulk.WORTHWHILE_CHARACTERS:
             # The ends alone may be refused where the whole is not: say, if cut inside a cell.
@@ -100,7 +115,7 @@ class _Request:
         counts = {}
         for sheet in sheets:
             with contextlib.suppress(InputError):
-                counts[sheet] = (self.observe or self._observations)(sheet)
+                counts[sheet] = self._observations(sheet)
         if not counts:
             return sheets[0]
         usable = [s for s in counts if s.rows == self.width != 1 == layout.width] or list(counts)
@@ -115,6 +130,8 @@ class _Request:
         return attrs.evolve(usable[0], notes=(*usable[0].notes, note))
 
     def _observations(self, sheet: Sheet) -> int:
+        if self.observe:
+            return self.observe(sheet)
         for name in self.named:
             sheet.column(name)
         return sheet.rows if len(sheet.measurements()) == self.width else 1

@@ -3,6 +3,7 @@
 import math
 import re
 import string
+from collections.abc import Iterable
 
 _MISSING = frozenset(
     {"", "-", "--", "–", "—", ".", "..", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "none"}
@@ -29,7 +30,9 @@ COMMENT = re.compile(r"[ \t]*(?:(?:#+|//|%)[ \t]+(?=\S)|```)")
 def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{group} ]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
     decimals = r"\d*" if mark == "." else r"\d+"  # "2." is a number, and "2," is prose
-    digits = rf"(?:(?:{grouped}|\d+)(?:[{mark}]{decimals})?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    fraction = rf"(?:[{mark}]{decimals})?"
+    # With an exponent there are no thousands, so 1,234e-05 is in no doubt.
+    digits = rf"(?:{grouped}){fraction}|(?:\d+{fraction}|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     return re.compile(rf"(?:[$€£¥] ?)?([-+]?)[$€£¥]?({digits}|(?i:inf|infinity)) ?([%$€£¥]?)", re.A)
 
 
@@ -78,9 +81,9 @@ def is_slip(cell: str) -> bool:
     return bool(_SLIP.fullmatch(cell.strip()))
 
 
-def maybe_not_words(cells: set[str]) -> set[str]:
+def maybe_not_words(cells: Iterable[str]) -> list[str]:
     """Those that may be numbers, missing or slips. One search spares a column of names the rest."""
-    return set(_NOT_A_WORD.findall("\0" + "\0".join(cells) + "\0"))
+    return _NOT_A_WORD.findall("\0" + "\0".join(cells) + "\0")
 
 
 def guarded(text: str) -> str:

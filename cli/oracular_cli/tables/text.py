@@ -30,7 +30,7 @@ def decode(content: bytes) -> str:
     ).best()
     if match is None or "\0" in (text := str(match)) or SEPARATOR in text:
         raise InputError("not a table: save it as CSV in UTF-8, as xlsx or as npy")
-    return text
+    return text.replace("\ufeff", "")  # files joined end to end each bring a byte-order mark
 
 
 def lines_of(text: str) -> list[str]:
@@ -38,7 +38,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def split(text: str, width: int | None) -> Grid:
-    lines = lines_of(text.lstrip("\ufeff").rstrip("\x1a"))
+    lines = lines_of(text.rstrip("\x1a"))
     if declared := _DECLARATION.fullmatch(lines[0]):
         delimiter, lines[0] = declared[1], ""
     else:

@@ -61,9 +61,12 @@ def _spelled(value: object) -> str:
 
 
 def _grid(values: Iterable[Sequence[object]]) -> Grid:
-    rows, width = [], 0
+    rows, stored, height, width = [], 0, 0, 0
     for row in values:
         rows.append(joined(["" if value is None else _spelled(value) for value in row]))
-        width = max(width, len(row))
-        limits.check(len(rows) * width, limits.WORKBOOK_CELLS, "cells in a sheet")
+        stored += len(row)
+        # A cell that is only formatted, however far away, is no part of the table.
+        if filled := rows[-1].rstrip():
+            height, width = height + 1, max(width, filled.count(SEPARATOR) + 1)
+        limits.check(max(stored, height * width), limits.WORKBOOK_CELLS, "cells in a sheet")
     return Grid.of(rows, np.arange(1, len(rows) + 1), "", from_text=False)

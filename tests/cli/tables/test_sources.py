@@ -1,5 +1,6 @@
 """Workbooks, arrays, standard input, and what cannot be read at all."""
 
+import errno
 import io
 import random
 import subprocess
@@ -42,6 +43,15 @@ def test_a_workbook_of_two_tables_needs_a_name(read, contents):
     assert contents(read(both, named=["y"])) == {"y": [2]}
     with pytest.raises(InputError, match="'one' and 'two' both hold tables"):
         read(both)
+
+
+def test_cells_that_are_only_formatted_do_not_make_a_sheet_too_large(read, contents):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for row in [["x"], *[[1.5]] * 2000]:
+        book.active.append(row)
+    book.active["XFD1"].number_format = book.active["A50000"].number_format = "0.00"
+    book.save(stream)
+    assert contents(read(stream.getvalue())) == {"x": [1.5] * 2000}
 
 
 def test_a_number_in_a_workbook_is_never_reread_as_thousands(read, contents):
@@ -96,11 +106,28 @@ def test_sizes_past_the_limits(read, tmp_path, monkeypatch):
         read(b"1\n" * (limits.ROWS + 1))
     with pytest.raises(InputError, match="200,000 columns"):
         read(b"1," * limits.COLUMNS + b"1")
+    with pytest.raises(InputError, match="200,000 columns"):
+        limits.check_text(b"A title, of sorts\n" + (b"1 " * 2 * limits.COLUMNS + b"\n") * 3)
     with pytest.raises(InputError, match="30,000,000 cells"):
         read(workbook(a=[*[[1]] * 2000, {"XFD": 1}]))
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="once unpacked"):
         read(workbook(a=[[1]]))
+
+
+def test_an_array_that_cannot_be_mapped(read, monkeypatch):
+    def load(*given, **options):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    monkeypatch.setattr(np, "load", load)
+    with pytest.raises(InputError, match="too large for the memory"):
+        read(npy([1.5]))
+
+
+def test_an_svmlight_file_past_the_limit(cli):
+    with Path("x.svm").open("wb") as stream:
+        stream.truncate(2**32 + 1)
+    assert "limit of 4 GiB" in cli("run", "logistic", "--data", "x.svm").err
 
 
 def test_a_small_file_needs_no_heavy_import(tmp_path):

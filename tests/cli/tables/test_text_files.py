@@ -47,6 +47,8 @@ NAMED = "name,x\nAnn Lee,1.5\nJosé,2\nBo,4\n"
         '# a "remark, and more\nx,y\n1.5,2\n# another\n#9,9\n-3,4.5\n1200.25,6\n',
         "# x,y\n" + ROWS,
         "# x y\n" + ROWS.replace(",", " "),
+        "Results\n\n# x,y\n" + ROWS,
+        "x,y\n1.5,2\n\ufeffx,y\n-3,4.5\n1200.25,6\n",
         "x,y\n(kg),(m)\n" + ROWS,
         "x,y\n1.5,2\nx,y\n-3,4.5\n1200.25,6\n",
         PLAIN + "Source: a survey\n",
@@ -87,7 +89,9 @@ def test_a_file_without_a_header_keeps_its_first_row(read, contents, text):
     assert not sheet.has_header
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
 def test_encodings(read, contents, encoding):
     assert contents(read(NAMED.encode(encoding))) == NAMES
 
@@ -158,6 +162,17 @@ def test_names_beside_numbers(read, contents, text):
         ("A,1.5\nB,2.5", {}, {"1": ["A", "B"], "2": [1.5, 2.5]}),
         ("A,\nB,2.5\nC,1\nD,", {}, {"1": ["A", "B", "C", "D"], "2": [None, 2.5, 1, None]}),
         ("id,x\n#1,5\n#2,6", {}, {"id": ["#1", "#2"], "x": [5, 6]}),
+        ("% fat,x\n1,5\n2,6", {}, {"% fat": [1, 2], "x": [5, 6]}),
+        ("Homes\n\n# of rooms,x\n1,5\n2,6", {}, {"# of rooms": [1, 2], "x": [5, 6]}),
+        (
+            "k,x\nage,5\n% male,6\n% a remark\nn,7",
+            {},
+            {"k": ["age", "% male", "n"], "x": [5, 6, 7]},
+        ),
+        ("a\tb\n1,500e-03\t2", {}, {"a": [0.0015], "b": [2]}),
+        ("a;b\n1.500e-03;2", {}, {"a": [0.0015], "b": [2]}),
+        ("My data\n\n1.5 2 3\n4 5 6", {}, {"1": [1.5, 4], "2": [2, 5], "3": [3, 6]}),
+        ("09:30,0\n10:15,1", {}, {"1": ["09:30", "10:15"], "2": [0, 1]}),
         ("#,x\n1,5\n2,6", {}, {"#": [1, 2], "x": [5, 6]}),
         ('n,x\n"1,200",5\n900,6', {}, {"n": [1200, 900], "x": [5, 6]}),
         ("a;b\n1,234;2,5", {}, {"a": [1.234], "b": [2.5]}),
@@ -227,6 +242,13 @@ def test_an_empty_column_is_noted(read):
     assert read("x,y,z\n1.5,,2\n3,,4\n").notes == ("the column 'y' is empty",)
 
 
+def test_a_few_numbers_among_many_distinct_words(read):
+    cells = ["12", *(f"user_{k}" for k in range(2000)), "12", "NA"]
+    column = read("id,x\n" + "".join(f"{cell},1.5\n" for cell in cells)).column("id")
+    assert not column.is_numeric
+    assert [k for k, value in enumerate(column.values) if value == 12] == [0, 2001]
+
+
 def test_an_index_is_not_data(read):
     index, x = read(",x\n0,1.5\n1,2.5\n").columns
     assert (index.is_index, index.is_numeric, list(index.cells)) == (True, False, ["0", "1"])
@@ -261,4 +283,4 @@ PARTS = [*"015.,-+− \u00a0'$%e()[]~_aN", "inf", "NA", "none", "about", "#N/A",
 @hypothesis.given(st.sets(st.lists(st.sampled_from(PARTS), max_size=4).map("".join), min_size=8))
 def test_the_search_for_words_misses_no_other_cell(cells):
     others = {c for c in cells if not spelling.is_text(c) or spelling.is_slip(c)}
-    assert others <= spelling.maybe_not_words(cells)
+    assert others <= set(spelling.maybe_not_words(cells))
