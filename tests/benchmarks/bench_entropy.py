@@ -122,7 +122,7 @@ def exact_attack(solution, symbols, samples, starts, rng):
 def tenfold_search(solution, symbols, rng):
     """The solver's own last search with ten times its 288 climbers."""
     risk = solution.game.rule_risk(solution.outcome.best.rule, solution.context())
-    search = LevelSearch(2880, 48, pairs=True, corner=True)
+    search = LevelSearch(2880, 48, pairs=True, corner=True, scouts=48)
     peaks = search.maximise(risk, Levels(symbols, 8), rng, solution.prior.atoms)
     return peaks.values[0]
 
@@ -133,15 +133,15 @@ def simulated_attack(solution, symbols, samples, rng):
     sizes, masses = heaviest[:, 0::2].astype(int), heaviest[:, 1::2]
     own = [np.repeat(m / np.maximum(s, 1), s) for s, m in zip(sizes, masses, strict=True)]
     points, draws = [*own, *distributions(symbols, 246, rng)], max(400_000 // (symbols + 100), 8)
-    while True:
-        losses = [
-            (solution.estimator(rng.multinomial(samples, p, draws)) - special.entr(p).sum()) ** 2
-            for p in points
-        ]
-        if len(points) == 1:
-            return losses[0].mean(), losses[0].std() / math.sqrt(draws)
-        kept = np.argsort([-each.mean() for each in losses])[: len(points) // 4]
+
+    def losses(p):
+        return (solution.estimator(rng.multinomial(samples, p, draws)) - special.entr(p).sum()) ** 2
+
+    while len(points) > 1:
+        kept = np.argsort([-losses(p).mean() for p in points])[: len(points) // 4]
         points, draws = [points[i] for i in kept], 3 * draws
+    fresh = np.concatenate([losses(points[0]) for _ in range(12)])
+    return fresh.mean(), fresh.std() / math.sqrt(len(fresh))
 
 
 def main():
@@ -168,7 +168,7 @@ def main():
         else:
             found = "{:.4g} ± {:.2g}".format(*simulated_attack(solution, symbols, samples, rng))
         print(f"  highest risk that an attack found: {found}", flush=True)
-        if 30 < samples <= 300 and given.long:
+        if 30 < samples <= 20_000 and given.long:
             print(f"  with ten times the starts: {tenfold_search(solution, symbols, rng):.6g}")
 
 

@@ -14,6 +14,7 @@ from oracular.games.oracles import BayesOracle, Objective, Response
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import Actions, Table
 from oracular_plugins.entropy.moments import Moments
+from oracular_plugins.entropy.sketch import SketchedRisk
 from oracular_plugins.entropy.tallies import Tallies
 
 FAMILY = "additive"
@@ -52,7 +53,7 @@ def risk_of(terms: Floats, moments: Moments, scale: float) -> Objective:
         found = moments.of(atoms, at, len(terms), with_seen=len(terms) > 1)
         return np.asarray(scale * found[:, rows[:, None] + rows, rows[:, None], rows].sum((1, 2)))
 
-    return risks
+    return risks if len(terms) > 1 else SketchedRisk(risks, terms[0], scale)
 
 
 class AdditiveOracle(BayesOracle):

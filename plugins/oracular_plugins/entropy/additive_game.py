@@ -51,10 +51,10 @@ class AdditiveGame(EntropyGame):
     @property
     def _search(self) -> LevelSearch:
         if self.costly:
-            return super()._search
+            return attrs.evolve(super()._search, scouts=48)
         if self.samples <= additive.MOST_SAMPLES_WITH_B:
             return LevelSearch(60, 14, pairs=True, corner=True)
-        return LevelSearch(96, 24, corner=True)
+        return LevelSearch(60, 16, corner=True, scouts=48)
 
     def bayes_oracle(self, context: Context) -> BayesOracle:
         self.inexact_tolerance = self.tolerance  # this oracle reaches it, though a network may not

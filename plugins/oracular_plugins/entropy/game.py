@@ -86,7 +86,9 @@ class EntropyGame(SimulatedGame, Listable):
 
     @property
     def _search(self) -> LevelSearch:
-        return LevelSearch(36, 12, True, self._suspects) if self.costly else LevelSearch(96, 24)
+        if self.costly:
+            return LevelSearch(36, 12, pairs=True, suspects=self._suspects)
+        return LevelSearch(96, 24)
 
     def simulate(self, atoms: Floats, rng: np.random.Generator) -> Draws:
         tallies = levels.draw(atoms, self.samples, rng)

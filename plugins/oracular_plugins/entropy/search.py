@@ -10,9 +10,11 @@ from oracular.games.domains import Domain
 from oracular.games.oracles import MaxOracle, Objective, Peaks, distances
 from oracular.games.simulation import SimulatedRisk
 from oracular_plugins.entropy.levels import Levels, join, split
+from oracular_plugins.entropy.sketch import SketchedRisk
 
 _MASS, _SIZE, _FILL, _SPLIT, _MERGE = range(5)
 _CHANCES = (0.52, 0.28, 0.04, 0.1, 0.06)
+_SCOUTING = (12, 30, 60)  # steps, after each run of which a third of the scouts go on
 
 
 @attrs.frozen
@@ -24,6 +26,7 @@ class LevelSearch(MaxOracle):
     pairs: bool = False  # a pool of spikes of two heights, which a few climbers seldom reach
     suspects: Sequence[Floats] = ()  # more hints, of any number of levels
     corner: bool = False  # a pool in which one symbol has most of the mass
+    scouts: int = 0  # for each climber, where the risk has a sketch for them to climb
 
     def maximise(
         self,
@@ -44,6 +47,8 @@ class LevelSearch(MaxOracle):
             pools.append(two_spikes(domain, 12 * climbers, rng))
         if self.corner:
             pools.append(dominated(domain, 6 * climbers, rng))
+        if self.scouts and isinstance(objective, SketchedRisk):
+            pools.append(_scouted(objective.sketch, domain, self.scouts * climbers, rng))
         if hints is not None:
             suspects = [each[:, : domain.dim] for each in self.suspects]
             pools.append(np.concatenate([domain.embed(each) for each in (hints, *suspects)]))
@@ -53,13 +58,9 @@ class LevelSearch(MaxOracle):
         for step in range(2 * steps):
             # The second half polishes the leaders.
             live = np.argsort(-values)[: len(points) if step < steps else len(points) // 4 + 1]
-            moves = rng.choice(len(_CHANCES), len(live), p=_CHANCES)
-            trials = _changed(points[live], moves, strides[live], domain, rng)
-            tried = objective(trials)
-            rose = tried > values[live]
-            points[live[rose]], values[live[rose]] = trials[rose], tried[rose]
-            strides[live] *= np.where(rose, 1.6, np.where(moves == _MASS, 0.8, 1))
-            strides = np.clip(strides, 1e-3, 1)
+            points[live], values[live], strides[live] = _climbed(
+                objective, points[live], values[live], strides[live], domain, rng
+            )
         return Peaks.among(points, values, domain, 1e-3)
 
 
@@ -88,6 +89,46 @@ def dominated(domain: Levels, count: int, rng: np.random.Generator) -> Floats:
     left = rng.uniform(0.05, 0.7, (count, 1)) ** 2
     masses = np.hstack([1 - left, left * masses / masses.sum(axis=1, keepdims=True)])
     return domain.project(join(np.hstack([np.ones((count, 1)), sizes]), masses))
+
+
+def _shoulders(domain: Levels, count: int, rng: np.random.Generator) -> Floats:
+    """Distributions with up to three spikes, a level of any size, and the rest even."""
+    spikes = rng.binomial([1, 2], [0.85, 0.25], (count, 2))
+    level = np.rint((domain.symbols / 2) ** np.sqrt(rng.random((count, 1))))
+    rest = np.maximum(domain.symbols - level - spikes.sum(axis=1, keepdims=True), 0)
+    points = join(np.hstack([level, rest, spikes]), rng.dirichlet([1.5, 1.5, 2.5, 1], count))
+    return domain.embed(points[:, : domain.dim])
+
+
+def _scouted(sketch: Objective, domain: Levels, count: int, rng: np.random.Generator) -> Floats:
+    """Many starts all climb before any is judged: at its foot, a narrow peak looks like nothing."""
+    few = Levels(domain.symbols, min(domain.levels, 5))
+    kinds = (_shoulders, _shoulders, _shoulders, two_spikes, dominated, Levels.sample)
+    points = np.concatenate([kind(few, count // len(kinds), rng) for kind in kinds])
+    values, strides = sketch(points), np.full(len(points), 0.25)
+    for steps in _SCOUTING:
+        for _ in range(steps):
+            points, values, strides = _climbed(sketch, points, values, strides, few, rng)
+        kept = np.argsort(-values)[: len(points) // 3 + 1]
+        points, values, strides = points[kept], values[kept], strides[kept]
+    return domain.embed(points)
+
+
+def _climbed(
+    objective: Objective,
+    points: Floats,
+    values: Floats,
+    strides: Floats,
+    domain: Levels,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats, Floats]:
+    """The points, values and strides after one try at a change."""
+    moves = rng.choice(len(_CHANCES), len(points), p=_CHANCES)
+    trials = _changed(points, moves, strides, domain, rng)
+    tried = objective(trials)
+    rose = tried > values
+    strides = np.clip(strides * np.where(rose, 1.6, np.where(moves == _MASS, 0.8, 1)), 1e-3, 1)
+    return np.where(rose[:, None], trials, points), np.where(rose, tried, values), strides
 
 
 def _spread(points: Floats, values: Floats, domain: Levels, count: int) -> Floats:

@@ -260,6 +260,25 @@ def test_the_bound_holds_where_one_symbol_takes_nearly_every_draw():
     assert solution.lower < max(risks) <= solution.upper
 
 
+@pytest.mark.parametrize(("symbols", "samples"), [(700, 600), (5000, 30_000)])
+def test_the_sketch_of_a_risk_is_close_to_it(symbols, samples):
+    points = levels.Levels(symbols, 5).sample(100, np.random.default_rng(0))
+    terms = special.entr(np.arange(samples + 1) / samples)
+    risk = additive.risk_of(terms[None], Moments(symbols, samples), 3)
+    exact = risk(points)
+    assert risk.sketch(points) == pytest.approx(exact, rel=5e-3, abs=1e-4 * exact.max())
+
+
+def test_the_bound_holds_at_a_narrow_peak_of_a_spike_a_shoulder_and_a_tail():
+    solution = solved(700, 600)
+    steps = itertools.product(np.arange(0.4, 0.46, 0.01), range(20, 50, 2), np.arange(5, 9, 0.25))
+    spike, size, count = np.transpose(list(steps))
+    mass, one = size * count / 600, np.ones_like(size)
+    points = np.column_stack([one, spike, size, mass, 699 - size, 1 - spike - mass])
+    risk = solution.game.rule_risk(solution.outcome.best.rule, solution.context())
+    assert 0.9 * solution.upper < risk(points[spike + mass < 1]).max() <= solution.upper
+
+
 def test_a_finer_tolerance_gets_a_rule_on_partitions():
     problem = oracular.problem("entropy", symbols=3, samples=270)
     found = oracular.solve(problem, tolerance=0.005, driver=Exchange(most_rounds=1))
