@@ -65,20 +65,25 @@ class Mixture:
         return risks, terms.std(axis=1) / math.sqrt(terms.shape[1])
 
     def sampler(
-        self, rule: SphereRule, rng: np.random.Generator, weights: Floats | None = None
+        self, rule: SphereRule, rng: np.random.Generator, *, averaged: bool = False
     ) -> JointSampler:
-        """Unbiased terms for the risk at each length or, with `weights`, for their mean."""
+        """Unbiased terms for the risk at each length or, if `averaged`, under the mixture."""
 
         def rows(each: Floats) -> Floats:
-            return each if weights is None else np.tensordot(weights, each, 1)[None]
+            return np.tensordot(self.shares, each, 1)[None] if averaged else each
+
+        def scored(terms: Floats, controls: Floats) -> tuple[Floats, Floats]:
+            # The likelihood ratios average to 1, so the first control would be only rounding
+            # error. Its mean is not zero, and least squares would scale it up into a bias.
+            return rows(terms), rows(controls[:, :, 1:] if averaged else controls)
 
         ridge = rows(self.game.ridge_risks(self.lengths))[:, None]
-        fit = Controls(*map(rows, self._whole(rule, _LEARNING_DRAWS, rng)))
+        fit = Controls(*scored(*self._whole(rule, _LEARNING_DRAWS, rng)))
 
         def sample(count: int, rng: np.random.Generator) -> Floats:
             found = []
             for index, block in enumerate(self._blocks(rule, count, rng)):
-                terms, controls = map(rows, block)
+                terms, controls = scored(*block)
                 found.append(fit.reduced(terms, controls))
                 if index < _LEARNING_BLOCKS:
                     fit.learn(terms, controls)

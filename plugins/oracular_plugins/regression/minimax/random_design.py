@@ -106,7 +106,7 @@ class SphereGame(RidgeGame):
         # Any prior gives a bound, and spheres of next to no weight only cost time.
         prior = prior.only(prior.weights > 1e-5)
         rule = SphereRule.of(Rule.bayes(prior), self.problem.noise, context.rng)
-        sample = Mixture(self, rule.radii, prior.weights).sampler(rule, context.rng, prior.weights)
+        sample = Mixture(self, rule.radii, prior.weights).sampler(rule, context.rng, averaged=True)
         negated = self._maximum(lambda *how: -sample(*how), context, context.tolerance / 6)
         simulated = attrs.evolve(negated, value=-negated.value, maximum=None)
         bounds = sampled.widened(simulated, _CONTOUR), super().lower_bound(prior, context)

@@ -93,6 +93,16 @@ def test_pooled_risks_are_those_of_the_estimator_on_raw_rows(size):
         assert terms.mean() == pytest.approx(risk, abs=4 * math.hypot(error, stats.sem(terms)))
 
 
+def test_rounding_in_the_priors_weights_does_not_move_its_bayes_risk():
+    game, radii, weights = solve(1, 1, 3.0).game, np.array([0.5, 1.5, 3]), np.array([0.2, 0.3, 0.5])
+
+    def bayes_risk(shares):
+        rule, rng = SphereRule(radii, weights[None]), np.random.default_rng(0)
+        return Mixture(game, radii, shares).sampler(rule, rng, averaged=True)(2000, rng).mean()
+
+    assert bayes_risk(weights * (1 + 1e-15)) == pytest.approx(bayes_risk(weights), rel=1e-9)
+
+
 def test_least_squares_with_too_few_rows_has_its_stated_risk():
     def shortest_fit(data):
         return (np.linalg.pinv(data[:, :, :-1]) @ data[:, :, -1:])[:, :, 0]
