@@ -28,6 +28,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    # An unset --help makes typer import pydantic to check it, which is a quarter of `list`'s time.
+    context_settings={"default_map": {"help": False, "list": {"help": False}}},
 )
 app.command("list")(list_.command)
 app.add_typer(run.command, name="run", help="Solve a problem.")

@@ -134,3 +134,4 @@ def test_help_and_list_import_nothing_heavy(words):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "scipy", "sklearn", "pandas", "matplotlib"}
+    assert words.startswith("run") or "pydantic" not in imported
