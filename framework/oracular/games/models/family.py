@@ -64,11 +64,21 @@ class Family:
             before, after = (self.fingerprint(each[kept]) for each in (points, moved))
             return np.array_equal(before, after, equal_nan=True)
 
+        def has_steps(axis: int, points: Floats) -> bool:
+            """Where nothing is seen to change at all, that rounding is idle shows nothing."""
+            lower, upper = points.copy(), points.copy()
+            lower[:, axis] = np.minimum(points[:, axis], high[axis] - 1)
+            upper[:, axis] = np.minimum(points[:, axis] + 1, high[axis])
+            return bool((self.fingerprint(lower) != self.fingerprint(upper)).any(1).mean() > 0.25)
+
+        # A function may treat the ends as cases of their own.
+        steps = np.minimum(np.linspace(0.07, 1.93, 8)[:, None], high - low)
+        probes = np.concatenate([probes, low + steps, high - steps]).clip(low, high)
         for axis in np.flatnonzero((high - low >= 1) & (high - low < 1e9)).tolist():
             for rounding in (np.round, np.floor, np.ceil, np.trunc):
                 if all(
                     is_idle(rounding, axis, some) for some in (probes[:3], probes[3:12], probes)
-                ):
+                ) and has_steps(axis, probes[:24]):
                     self.roundings[axis] = rounding
                     self._limits = low, high
                     break
@@ -94,7 +104,7 @@ class Family:
             ]
         )
 
-    def at(self, atoms: Floats) -> "Laws":
+    def at(self, atoms: Floats) -> Laws:
         if self._first is not None and len(atoms) > 1:
             with contextlib.suppress(Exception):  # single calls will then name the point at fault
                 return Laws(

@@ -122,7 +122,12 @@ def _scanned(found: Survey, payoff: Payoff) -> Abrupt:
 
     def law(atoms: Floats) -> Floats:
         logs: Floats = np.nan_to_num(family.fingerprint(atoms), nan=-np.inf)
-        return np.asarray(np.exp(logs.clip(max=30)))
+        # Densities vanish far from the few typical data. So high a root of them reaches across.
+        roots = np.exp((logs / max(found.length / 4, 1) ** 2).clip(max=30))
+        # A flat density shows nothing of where it lies.
+        laws = family.at(atoms)
+        ends = [laws.support(each) for each in family.statistics[:8] if each.has_cdf]
+        return np.nan_to_num(np.hstack([roots, *ends]), posinf=0, neginf=0)
 
     abrupt = scan(lambda atoms: payoff.terms(atoms, data))
     if family.batches and not family.roundings:

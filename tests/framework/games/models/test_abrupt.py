@@ -81,3 +81,31 @@ def test_a_rounded_parameter_beside_another():
     highest = (chances * (solution.estimator(x) - n) ** 2).sum(axis=2).max()
     assert solution.converged
     assert solution.lower * (1 - 1e-5) <= highest <= solution.upper
+
+
+@pytest.mark.parametrize("start", [15.2, 40.1, 52.1])
+def test_a_narrow_dip_anywhere_in_a_long_interval(start):
+    def mean(t):
+        return np.where((t > start) & (t < start + 0.06), start - 1.8, t)
+
+    solution = oracular.solve(Model(lambda t: stats.norm(mean(t)), [(0, 100)]))
+    noise = np.linspace(-7, 7, 281)
+    places = np.linspace(start + 1e-9, start + 0.06 - 1e-9, 61)[:, None]
+    errors = solution.estimator(mean(places) + noise) - places
+    highest = np.average(errors**2, axis=1, weights=stats.norm.pdf(noise)).max()
+    assert solution.converged
+    assert solution.lower * 0.999 <= highest <= solution.upper
+
+
+def test_a_law_that_soon_saturates_is_not_taken_to_round_its_parameter():
+    def chance(dose):
+        return np.minimum(0.1 + dose, 0.9)
+
+    solution = oracular.solve(Model(lambda dose: flips(chance(dose)), [(0, 400)], target=chance))
+    places = np.linspace(0.1, 0.9, 2001)
+    assert_bounded(solution, highest_risk(solution, flips, places, lambda v, p: (v - p) ** 2))
+
+
+def test_a_narrow_dip_in_a_flat_density_is_found():
+    model = Model(lambda t: stats.uniform(t - 0.5 * (abs(t - 15.23) < 0.02), 1), [(0, 30)])
+    assert abs(model.game().survey.abrupt[0] - 15.21).min() < 1e-9
