@@ -102,5 +102,5 @@ def loosely(name: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """What two spellings of a column share. A "# " is lost where it starts the header's line."""
-    return loosely(name).removeprefix("# ")
+    """What two spellings of a column share. One that starts the header may lose a comment mark."""
+    return re.sub("^[#%] ", "", loosely(name))

@@ -34,3 +34,9 @@ def test_numbers_names_the_first_bad_cell(cell, why):
     sheet = sheet_of(x=["1", "2"], y=["3", cell])
     with pytest.raises(InputError, match=f"a.csv, line 5, column 'y': {why}"):
         sheet.numbers(sheet.columns)
+
+
+@pytest.mark.parametrize("mark", "#%")
+def test_a_name_is_found_with_or_without_a_comment_mark(mark):
+    sheet = sheet_of(**{f"{mark} fat": ["1", "2"], "visits": ["3", "4"]})
+    assert [sheet.column("fat"), sheet.column(f"{mark} visits")] == list(sheet.columns)
