@@ -29,8 +29,9 @@ from oracular.games.strategies import Prior, Rule
 _MOST_MEMBERS = 32
 _UNSETTLED = 0.04  # a share of the risk: no error this large can be trusted
 # The longest intervals, in standard deviations, on which the default is 1e-4 and 1e-3.
-_LONGEST = {"kinked": (4.5, 20), "moving": (25, 120)}
-_LONGEST_KINKED = 230
+_LONGEST = {"moving": (12, 120), "kinked": (4.5, 70), "kinked on counts": (10, 20)}
+_MOST_OUTCOMES = (400, 1400)  # with so few, any interval has those defaults
+_LONGEST_KINKED = 450
 _MOST_CELLS = {1: 60_000, 2: 40_000}  # by the number of axes in cells
 
 
@@ -66,12 +67,20 @@ class SummedGame(LikelihoodGame):
         if parameters > 2 or sum(self._stepped) > 1 or (parameters > 1 and gapless):
             self.tolerance = 1e-2
         elif gapless:
-            # The atoms needed grow as length / √tolerance, and the work as their square or cube.
-            longest = _LONGEST["kinked" if payoff.loss.kinked else "moving"]
-            length = (
-                found.length if any(self._stepped) else min(found.length, found.space.size / 70)
+            self.tolerance = self._gapless_tolerance()
+
+    def _gapless_tolerance(self) -> float:
+        """The atoms needed grow as length / √tolerance, and the work as their square or cube."""
+        length = self.survey.length
+        if any(self._stepped):
+            kind = "kinked" if self.payoff.loss.kinked else "moving"
+            coarser = np.searchsorted(_LONGEST[kind], length)
+        else:
+            coarser = min(
+                np.searchsorted(_LONGEST["kinked on counts"], length),
+                np.searchsorted(_MOST_OUTCOMES, self.surveyed.size),
             )
-            self.tolerance = 1e-4 * 10 ** int(np.searchsorted(longest, length))
+        return (1e-4, 1e-3, 1e-2)[coarser]
 
     def along_interval(self, context: Context) -> MaxOracle:
         if self._moving:

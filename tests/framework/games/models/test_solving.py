@@ -312,3 +312,16 @@ def test_a_simulator_alone_beats_the_plain_estimate(tmp_path):
     )
     assert (saved.lower, saved.evidence["upper"]["method"]) == (None, "simulation")
     assert NORMAL_2 * 0.98 < highest < saved.upper * 1.02 < 0.8
+
+
+@pytest.mark.parametrize(
+    ("law", "bounds", "tolerance"),
+    [(stats.norm, (0, 60), 1e-3), (lambda p: stats.binom(3000, p), (0.47, 0.53), 1e-4)],
+)
+def test_a_kinked_loss_keeps_a_fine_default_while_that_is_in_reach(law, bounds, tolerance):
+    assert Model(law, [bounds], loss="absolute").game().tolerance == tolerance
+
+
+@pytest.mark.parametrize(("low", "tolerance"), [(0.1, 1e-4), (0.001, 1e-3)])
+def test_a_moving_support_has_the_finest_default_only_where_that_is_quick(low, tolerance):
+    assert Model(lambda t: stats.uniform(0, t), [(low, 1)]).game().tolerance == tolerance
