@@ -109,6 +109,10 @@ class Game(ABC):
         """Rules known beforehand. One is returned if the driver's rule turns out no better."""
         return []
 
+    def reported(self, prior: Prior) -> Prior:
+        """The driver's prior as users get it, if play was on a shorter form of it."""
+        return prior
+
     def fingerprint(self) -> str:
         """For a checkpoint: tells apart two games that the problem's options do not."""
         return ""

@@ -64,6 +64,9 @@ class Listable(ABC):
     prior_note: str = ""
     """What a reader must know about the prior: what an atom stands for, and what it proves."""
 
+    def note_on(self, prior: Prior) -> str:
+        return self.prior_note
+
     @abstractmethod
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
         """The rule's risk and the baselines', all over the set or along a telling path."""

@@ -137,7 +137,7 @@ class Solution(Result):
         if isinstance(self.problem, Standalone) or not isinstance(game := self.game, Listable):
             return self.listing("prior")
         view = game.prior_view(self.prior) or self.listing("prior")
-        return attrs.evolve(view, note=game.prior_note)
+        return attrs.evolve(view, note=game.note_on(self.prior))
 
     def listing(self, name: str) -> Listing:
         """The "prior", the "rule" or the "risk" curve, as numbers under a header."""

@@ -80,7 +80,7 @@ def solve(
         seed=int(seed),
         status=status,
         seconds=time.perf_counter() - started,
-        prior=run.last.prior.support(),
+        prior=game.reported(run.last.prior.support()),
         lower=lower,
         best=best,
         alternatives=alternatives,

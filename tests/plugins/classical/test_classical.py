@@ -103,3 +103,27 @@ def test_both_bounds_on_two_arms_hold_by_brute_force():
     gains = weights * (atoms[:, 1] - atoms[:, 0])
     bayes = np.maximum(gains, 0).sum() - np.maximum((first.T * gains) @ second, 0).sum()
     assert solution.lower <= bayes
+
+
+def test_the_largest_binomial_is_not_refused_under_absolute_loss():
+    assert oracular.problem("binomial", trials=20_000, loss="absolute").game().tolerance == 1e-2
+
+
+@pytest.mark.parametrize(("cells", "trials"), [(3, 10), (5, 4)])
+def test_the_multinomial_prior_has_the_lower_bound_as_its_bayes_risk(cells, trials):
+    solution = solve("multinomial", cells=cells, trials=trials)
+    atoms = solution.prior.atoms
+    draws = itertools.combinations_with_replacement(range(cells), trials)
+    counts = np.array([np.bincount(each, minlength=cells) for each in draws])
+    joint = stats.multinomial.pmf(counts[:, None], trials, atoms) * solution.prior.weights
+    explained = ((joint @ atoms) ** 2).sum(axis=1) / joint.sum(axis=1)
+    bayes = joint.sum(axis=0) @ (atoms**2).sum(axis=1) - explained.sum()
+    assert solution.lower <= bayes <= solution.lower * (1 + 1e-6)
+
+
+def test_the_multinomial_bound_holds_where_only_two_cells_are_possible():
+    solution = solve("multinomial", cells=6, trials=6)
+    x, p = np.arange(7), np.linspace(0, 1, 2001)[:, None]
+    estimates = solution.estimator(np.pad(np.column_stack([x, 6 - x]), [(0, 0), (0, 4)]))
+    errors = estimates - np.pad(np.hstack([p, 1 - p]), [(0, 0), (0, 4)])[:, None]
+    assert (stats.binom.pmf(x, 6, p) * (errors**2).sum(axis=2)).sum(axis=1).max() <= solution.upper

@@ -27,15 +27,19 @@ from oracular.games.oracles import MaxOracle, Objective, Peaks
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import DenseTable, MeanTable
 
+_MOST_ORDERINGS = 20_000
+
 
 class SymmetricGame(SummedGame):
-    prior_note = "Each atom stands for all its orderings, which share its weight equally."
-
     def __init__(self, model: Model, found: Survey, payoff: Payoff) -> None:
-        _check(model, found, payoff)
+        _check_kind(model, found, payoff)
         super().__init__(model, found, payoff)
         self._plain = SummedGame(model, found, payoff)
-        counts = found.space.nodes
+        counts, cells = found.space.nodes, self.domain.dim
+        scattered = self.domain.sample(1000, np.random.default_rng(0))
+        self._check(np.concatenate([found.pilots, np.eye(cells)]), 200)
+        self._check(scattered[:8], len(counts))
+        self._check(np.concatenate([scattered, simplex_lattice(cells, 2000, 2000)]), 4)
         self._order = np.argsort(-counts, axis=1, kind="stable")
         patterns, self._first, pattern = np.unique(
             -np.sort(-counts), return_index=True, return_inverse=True, axis=0
@@ -81,8 +85,18 @@ class SymmetricGame(SummedGame):
     def values_of(self, actions: Floats) -> Floats:
         return self._unsorted(super().values_of(actions))
 
+    def reported(self, prior: Prior) -> Prior:
+        return _in_every_order(prior) or prior
+
+    def note_on(self, prior: Prior) -> str:
+        is_short = (np.diff(prior.atoms) <= 1e-12).all() and _in_every_order(prior) is None
+        note = "Each atom stands for all its orderings, which share its weight equally."
+        return note if is_short else ""
+
     def lower_bound(self, prior: Prior, context: Context) -> Bound | None:
+        prior = _folded(prior)
         atoms, weights, space = prior.atoms, prior.weights, self.surveyed
+        self._check(self.reported(prior).atoms, 4)
         table, unit = self.table(space.masses(atoms), space.nodes, atoms)
         value = unit * weights @ table.risks(table.actions(weights[None]))
         squares = (self.payoff.targets(atoms, space.nodes) ** 2).sum(axis=2).max(axis=1)
@@ -100,11 +114,34 @@ class SymmetricGame(SummedGame):
                 ranked = np.einsum("pk,pkj->pj", ranked, self._over_ties)
             if not np.allclose(self._unsorted(ranked), values, 0, 1e-13 * abs(values).max()):
                 return self._plain.upper_bound(table.to_rule(), prior, context)
-        return super().upper_bound(rule, prior, context)
+        return super().upper_bound(rule, _folded(prior), context)
 
     def assess(self, *arguments: Any, **named: Any) -> Assessment:
         """A user's estimator need not treat the cells alike."""
         return self._plain.assess(*arguments, **named)
+
+    def _check(self, atoms: Floats, rows: int) -> None:
+        """At some atoms and rows of counts. A swap and a rotation generate every relabelling."""
+        family, payoff, cells = self.family, self.payoff, self.domain.dim
+        data = self.surveyed.nodes[:: math.ceil(self.surveyed.size / rows)]
+        some = slice(None, None, 1 if family.batches else math.ceil(len(atoms) / 200))
+
+        def parts(order: list[int]) -> list[Floats]:
+            back, moved = np.argsort(order), atoms[:, order]
+            targets = payoff.targets(moved, data[:, order])
+            return [
+                family.at(moved[some]).counts(family.statistics[0])[1][:, back],
+                targets[:, :, back] if targets.shape[2] == cells else targets,
+                payoff.weights(moved),
+                payoff.offsets(moved),
+            ]
+
+        names = ("distribution", "target", "weight", "oracle's risk")
+        usual = parts([*range(cells)])
+        for order in ([1, 0, *range(2, cells)], [*range(1, cells), 0]):
+            for name, before, after in zip(names, usual, parts(order), strict=True):
+                if not np.allclose(before, after, 1e-9, 1e-12 * abs(before).max()):
+                    raise InputError(f"the model is not symmetric: relabelling changes its {name}")
 
     def _unsorted(self, ranked: Floats) -> Floats:
         values = ranked[self._pattern]
@@ -126,7 +163,7 @@ class _AmongSorted(MaxOracle):
         rng: np.random.Generator,
         hints: Floats | None = None,
     ) -> Peaks:
-        shares = np.eye(domain.dim)
+        shares = _corners_and_edges(domain.dim)
         if hints is not None:
             drops = np.diff(np.sort(hints), prepend=0)[:, ::-1]
             shares = np.concatenate([shares, drops * np.arange(1, domain.dim + 1)])
@@ -134,13 +171,44 @@ class _AmongSorted(MaxOracle):
         return Peaks(_sorted_point(found.points), found.values)
 
 
+def _corners_and_edges(cells: int) -> Floats:
+    """Peaks favour them, since cells tie there, and a sample of the inside passes them by."""
+    corners, (some, others) = np.eye(cells), np.triu_indices(cells, 1)
+    along = np.linspace(0, 1, 2 + min(2000 // len(some), 23))[1:-1, None, None]
+    edges = along * corners[some] + (1 - along) * corners[others]
+    return np.concatenate([corners, edges.reshape(-1, cells)])
+
+
 def _sorted_point(shares: Floats) -> Floats:
     heights = shares / np.arange(1, shares.shape[1] + 1)
     return np.asarray(heights[:, ::-1].cumsum(axis=1)[:, ::-1].clip(0, 1))
 
 
-def _check(model: Model, found: Survey, payoff: Payoff) -> None:
-    """A swap and a rotation generate every relabelling."""
+def _folded(prior: Prior) -> Prior:
+    """One sorted atom in place of all its orderings."""
+    atoms, index = np.unique(-np.sort(-prior.atoms), return_inverse=True, axis=0)
+    return Prior(atoms, np.bincount(index.ravel(), prior.weights).astype(float))
+
+
+def _in_every_order(prior: Prior) -> Prior | None:
+    """Each atom's distinct orderings, which share its weight. None if they are too many."""
+    atoms, weights, room = [], [], _MOST_ORDERINGS
+    for atom, weight in zip(prior.atoms, prior.weights, strict=True):
+        values, repeats = np.unique(atom, return_counts=True)
+        count = math.factorial(len(atom)) // math.prod(map(math.factorial, repeats))
+        if (room := room - count) < 0:
+            return None
+        rows, left = np.zeros((1, 0)), repeats[None]
+        for _ in atom:
+            row, value = np.nonzero(left)
+            rows = np.column_stack([rows[row], values[value]])
+            left = left[row] - np.eye(len(values), dtype=int)[value]
+        atoms.append(rows)
+        weights.append(np.full(count, weight / count))
+    return Prior(np.concatenate(atoms), np.concatenate(weights))
+
+
+def _check_kind(model: Model, found: Survey, payoff: Payoff) -> None:
     space, cells = found.space, found.domain.dim
     if not (
         isinstance(found.domain, Simplex)
@@ -153,23 +221,5 @@ def _check(model: Model, found: Survey, payoff: Payoff) -> None:
             "symmetric needs a multinomial over a Simplex with outcomes few enough to list, "
             "squared loss, and no constraints or moments"
         )
-    atoms, data = found.pilots, space.nodes[:: math.ceil(space.size / 200)]
-
-    def parts(order: list[int]) -> list[Floats]:
-        back, moved = np.argsort(order), atoms[:, order]
-        targets = payoff.targets(moved, data[:, order])
-        return [
-            space.family.at(moved).counts(space.family.statistics[0])[1][:, back],
-            targets[:, :, back] if targets.shape[2] == cells else targets,
-            payoff.weights(moved),
-            payoff.offsets(moved),
-        ]
-
-    names = ("distribution", "target", "weight", "oracle's risk")
-    usual = parts([*range(cells)])
-    if usual[1].shape[2] not in (1, cells):
+    if len(payoff.headings) not in (1, cells):
         raise InputError("symmetric needs a target of one number, or of one for each cell")
-    for order in ([1, 0, *range(2, cells)], [*range(1, cells), 0]):
-        for name, before, after in zip(names, usual, parts(order), strict=True):
-            if not np.allclose(before, after, 1e-9, 1e-12 * abs(before).max()):
-                raise InputError(f"the model is not symmetric: relabelling changes its {name}")

@@ -41,17 +41,33 @@ def test_symmetric_bounds_hold_over_every_ordering(name):
     errors = np.atleast_3d(targets) - solution.estimator(counts).reshape(len(counts), -1)
     assert solution.lower * 0.999 <= (mass * errors**2).sum(axis=(1, 2)).max() <= solution.upper
 
-    orders = list(itertools.permutations(range(3)))
-    mass, targets = tabled(solution.prior.atoms[:, orders].reshape(-1, 3))
-    joint = mass * np.repeat(solution.prior.weights, 6)[:, None, None] / 6
+    mass, targets = tabled(solution.prior.atoms)
+    joint = mass * solution.prior.weights[:, None, None]
     targets = np.atleast_3d(targets)
     bayes = (joint * (targets - (joint * targets).sum(axis=0) / joint.sum(axis=0)) ** 2).sum()
     assert solution.lower <= bayes <= solution.lower * (1 + 1e-6)
 
 
-def test_a_false_claim_of_symmetry_is_refused():
-    with pytest.raises(InputError, match="relabelling changes its target"):
-        oracular.solve(Model(draws, Simplex(3), target=lambda p: p[0], symmetric=True))
+@pytest.mark.parametrize(
+    ("cells", "role", "function"),
+    [
+        (3, "target", lambda p: p[0]),
+        (3, "weight", lambda p: 1 + 5 * (np.hypot(p[0] - 0.2, p[1] - 0.3) < 0.01)),
+        (9, "weight", lambda p: 1 + 9 * (p[3] == 1)),
+        (9, "target", lambda p, data: p.max(axis=0) + (data[4] == 3) * (data[6] == 1)),
+    ],
+)
+def test_a_false_claim_of_symmetry_is_refused(cells, role, function):
+    with pytest.raises(InputError, match=f"relabelling changes its {role}"):
+        oracular.solve(Model(draws, Simplex(cells), symmetric=True, **{role: function}))
+
+
+def test_only_a_prior_with_too_many_orderings_is_left_sorted():
+    few, many = (oracular.solve(Model(draws, Simplex(k), symmetric=True)) for k in (4, 12))
+    assert few.prior.weights @ few.prior.atoms == pytest.approx([0.25] * 4)
+    assert not few.prior_view().note
+    assert (np.diff(many.prior.atoms) <= 1e-12).all()
+    assert "all its orderings" in many.prior_view().note
 
 
 def test_a_lopsided_estimator_of_a_symmetric_model():
