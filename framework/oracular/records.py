@@ -14,7 +14,7 @@ from oracular.errors import ResultFileError
 from oracular.files import write_atomically
 
 FORMAT = "oracular-result"
-VERSION = 1
+VERSION = 2  # version 1 differs only by lacking some keys, so it needs no migration
 LARGEST_FILE = 2**30
 _LARGEST_LISTED_ARRAY = 4096
 

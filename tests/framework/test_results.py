@@ -12,11 +12,16 @@ from scipy import stats
 import oracular
 from oracular.games.solution import Solution
 from oracular.games.verification import verify
+from oracular.records import VERSION
 
 FOLDER = Path(__file__).parents[1] / "stored"
 STORED = sorted(FOLDER.glob("game-*.json"))
 # What each stored result gave for some data, in the release that wrote it.
-ESTIMATES = json.loads((FOLDER / "estimates" / "v1.json").read_text())
+ESTIMATES = {
+    name: case
+    for path in sorted(FOLDER.glob("estimates/*.json"))
+    for name, case in json.loads(path.read_text()).items()
+}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +75,7 @@ def test_a_stored_model_still_verifies_with_its_code():
         (lambda text: "", "not a result file"),
         (lambda text: "[" * 100_000, "not a result file"),
         (lambda text: '{"upper": 1}', "not a result file"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "upgrade Oracular"),
+        (lambda text: text.replace(f'"version": {VERSION}', '"version": 99'), "upgrade Oracular"),
         (lambda text: text.replace('"radius": 4.0', '"radius": 5.0'), "has changed"),
         (lambda text: text.replace('"kind": "game"', '"kind": "os:system"'), "no usable result"),
     ],
