@@ -11,6 +11,7 @@ from scipy import optimize, stats
 
 import oracular
 from oracular import Ball, Model, Simplex
+from oracular.games.exchange import Exchange
 from oracular.games.verification import verify
 
 NORMAL_2, NORMAL_3 = 0.644800873, 0.750625440
@@ -305,7 +306,9 @@ def test_ftpl_solves_models_too(name, tmp_path):
 
 def test_a_simulator_alone_beats_the_plain_estimate(tmp_path):
     model = Model(simulator=lambda theta, rng: rng.normal(theta), bounds=[(-2, 2)], batched=True)
-    oracular.solve(model, tolerance=0.1, seconds=3).save(tmp_path / "result.json")
+    oracular.solve(model, tolerance=0.1, driver=Exchange(most_rounds=2)).save(
+        tmp_path / "result.json"
+    )
     saved, rng = oracular.load(tmp_path / "result.json"), np.random.default_rng(0)
     highest = max(
         np.mean((saved.estimator(rng.normal(t, 1, 50_000)) - t) ** 2) for t in np.linspace(-2, 2, 9)
