@@ -114,7 +114,7 @@ def train(
     status = session.cut_short or (last.status if last else Status.CONVERGED)
     had_set_length = session.settings.steps and session.settings.tolerance is None
     paid = finished.predictor.penalty_paid()
-    kept_loss = _mean_of_kept(problem, data, trainer, defended) if flagged.size else None
+    kept = _mean_of_kept(problem, data, trainer, defended) if flagged.size else finished.mean_loss
     fit = Fit(
         problem=problem.name,
         parameters=problem.parameters(),
@@ -125,7 +125,7 @@ def train(
         penalty=finished.penalty,
         mean_loss=finished.mean_loss,
         loss=finished.mean_loss + paid,
-        kept_loss=(finished.mean_loss if kept_loss is None else kept_loss) + paid,
+        kept_loss=kept + paid,
         confidence=_confidence(problem, data, finished.predictor, defended),
         flagged=flagged,
         flagged_ids=None if data.ids is None else [data.ids[row] for row in flagged.tolist()],

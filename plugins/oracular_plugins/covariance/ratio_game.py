@@ -18,7 +18,7 @@ from oracular.games.domains import Box, Domain
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
 from oracular.games.neural.interface import is_network
-from oracular.games.oracles import MaxOracle, Objective, Peaks
+from oracular.games.oracles import MaxOracle, Objective, Peaks, peaks_through
 from oracular.games.quadrature import gauss_legendre, panels
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import Actions, MeanTable
@@ -132,6 +132,5 @@ class _AlongRatio(MaxOracle):
         rng: np.random.Generator,
         hints: Floats | None = None,
     ) -> Peaks:
-        search = GridSearch(self.points, 6)
-        found = search.maximise(lambda at: objective(_spectra(domain, at)), Box(0, 1), rng)
-        return Peaks(_spectra(domain, found.points), found.values)
+        spectra = functools.partial(_spectra, domain)
+        return peaks_through(spectra, GridSearch(self.points, 6), objective, Box(0, 1), rng)

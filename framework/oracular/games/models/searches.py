@@ -7,7 +7,7 @@ from oracular.arrays import Floats
 from oracular.games.domains import Box, Domain
 from oracular.games.grid_search import GridSearch
 from oracular.games.multistart import climb
-from oracular.games.oracles import MaxOracle, Objective, Peaks
+from oracular.games.oracles import MaxOracle, Objective, Peaks, peaks_through
 
 _MOST_ZOOMED = 6
 
@@ -99,8 +99,8 @@ class Snapped(MaxOracle):
             return points
 
         plain = self.search.maximise(objective, domain, rng, hints)
-        found = self.search.maximise(lambda points: objective(snapped(points)), domain, rng, hints)
-        points = np.concatenate([plain.points, snapped(found.points)])
+        found = peaks_through(snapped, self.search, objective, domain, rng, hints)
+        points = np.concatenate([plain.points, found.points])
         return Peaks.among(points, np.append(plain.values, found.values), domain, 1e-6)
 
 
@@ -118,10 +118,8 @@ class OnSimplex(MaxOracle):
         hints: Floats | None = None,
     ) -> Peaks:
         cube = Box(np.zeros(domain.dim - 1), np.ones(domain.dim - 1))
-        found = GridSearch(self.points, refinements=8).maximise(
-            lambda angles: objective(on_simplex(angles)), cube, rng
-        )
-        return Peaks.among(on_simplex(found.points), found.values, domain, 1e-6)
+        found = peaks_through(on_simplex, GridSearch(self.points, 8), objective, cube, rng)
+        return Peaks.among(found.points, found.values, domain, 1e-6)
 
 
 def on_simplex(angles: Floats) -> Floats:

@@ -23,7 +23,7 @@ from oracular.games.models.sets import is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Product
 from oracular.games.models.summed import SummedGame
 from oracular.games.models.survey import Survey
-from oracular.games.oracles import MaxOracle, Objective, Peaks
+from oracular.games.oracles import MaxOracle, Objective, Peaks, peaks_through
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import DenseTable, MeanTable
 
@@ -167,8 +167,7 @@ class _AmongSorted(MaxOracle):
         if hints is not None:
             drops = np.diff(np.sort(hints), prepend=0)[:, ::-1]
             shares = np.concatenate([shares, drops * np.arange(1, domain.dim + 1)])
-        found = self.search.maximise(lambda at: objective(_sorted_point(at)), domain, rng, shares)
-        return Peaks(_sorted_point(found.points), found.values)
+        return peaks_through(_sorted_point, self.search, objective, domain, rng, shares)
 
 
 def _corners_and_edges(cells: int) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.ellipsoids import shells
 from oracular.games.strategies import Rule
-from oracular.games.tables import MeanTable
+from oracular.games.tables import LEAST_WEIGHT, MeanTable
 
 _ENTRIES_AT_ONCE = 2**21
 
@@ -42,7 +42,7 @@ class SphereRule:
         if self.rng is not None:
             return MeanTable(logs, means).paired_means(self.rng.choice(self.weights, logs.shape[1]))
         # Posterior weights are averaged first, so that more members cost next to nothing.
-        weights = np.maximum(self.weights, 1e-100)
+        weights = np.maximum(self.weights, LEAST_WEIGHT)
         mass = np.exp(np.maximum(logs - logs.max(axis=0), -300))
         shares = mass * (weights.T @ (1 / (weights @ mass))) / len(weights)
         return np.asarray(np.einsum("ij,ijk->jk", shares, means))
