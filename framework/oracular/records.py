@@ -14,7 +14,7 @@ from oracular.errors import ResultFileError
 from oracular.files import write_atomically
 
 FORMAT = "oracular-result"
-VERSION = 2  # version 1 differs only by lacking some keys, so it needs no migration
+VERSION = 3  # versions 1 and 2 lack some keys
 LARGEST_FILE = 2**30
 _LARGEST_LISTED_ARRAY = 4096
 
