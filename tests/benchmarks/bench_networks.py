@@ -20,9 +20,10 @@ from sklearn.datasets import load_digits
 
 import oracular
 from oracular import networks
-from oracular.poisoning import backdoors, images
+from oracular.datasets import images
+from oracular.datasets.data import like
+from oracular.poisoning import backdoors
 from oracular.poisoning.audit import breach
-from oracular.poisoning.fit import like
 
 CASES = [
     ("patch", 0.01),

@@ -20,9 +20,9 @@ from sklearn import datasets, ensemble, linear_model
 from sklearn.metrics import average_precision_score, log_loss, precision_recall_curve
 
 import oracular
+from oracular.datasets.idx import read_images
 from oracular.linear.scaling import robust_scaling
 from oracular.poisoning import attacks
-from oracular.poisoning.idx import read_images
 from oracular.poisoning.wrapper import DefendedClassifier
 from oracular_plugins.regression.estimators import LogisticClassifier
 from oracular_plugins.svm.estimators import SVMClassifier

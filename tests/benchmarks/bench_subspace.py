@@ -20,8 +20,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import SVC
 
 import oracular
+from oracular.datasets.idx import read_images
 from oracular.poisoning import attacks
-from oracular.poisoning.idx import read_images
 from oracular.subspace.solvers import Minimum
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import typer
 
 from oracular import InputError
+from oracular.datasets.images import Images
 from oracular.poisoning.fit import Fit
-from oracular.poisoning.images import Images
 from oracular.sheets import Sheet
 from oracular_cli.fits import inputs, text
 from oracular_cli.output import print_json, table

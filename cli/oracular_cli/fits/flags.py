@@ -9,10 +9,10 @@ import numpy as np
 import scipy.sparse
 
 from oracular.arrays import Ints
+from oracular.datasets.data import Dataset
+from oracular.datasets.images import Images
 from oracular.files import write_atomically
-from oracular.poisoning.data import Dataset
 from oracular.poisoning.fit import Fit
-from oracular.poisoning.images import Images
 from oracular.sheets import Column, Sheet
 from oracular_cli.fits.inputs import Source, svmlight_text
 from oracular_cli.tables import write_table

@@ -12,11 +12,10 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from oracular import InputError
-from oracular.poisoning import images
-from oracular.poisoning.data import MOST_COLUMNS, Dataset
-from oracular.poisoning.encoding import Encoding
-from oracular.poisoning.fit import like
-from oracular.poisoning.images import Images
+from oracular.datasets import images
+from oracular.datasets.data import MOST_COLUMNS, Dataset, like
+from oracular.datasets.encoding import Encoding
+from oracular.datasets.images import Images
 from oracular.poisoning.problems import TrainingProblem
 from oracular.sheets import Sheet
 from oracular_cli.tables import read_sheet

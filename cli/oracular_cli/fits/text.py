@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oracular.poisoning.data import Dataset
+from oracular.datasets.data import Dataset
 from oracular.poisoning.fit import Fit
 from oracular_cli.fits import flags
 from oracular_cli.output import printable, table

@@ -12,9 +12,9 @@ from oracular.poisoning.problems import TrainingProblem
 from oracular.problems import one_of, option
 
 if TYPE_CHECKING:
+    from oracular.datasets.data import Dataset
     from oracular.linear.trainer import LinearTrainer
     from oracular.poisoning.attacks import Attack
-    from oracular.poisoning.data import Dataset
     from oracular.poisoning.training import Session
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular.arrays import Bools, Floats, Ints
+from oracular.datasets.data import Dataset
 from oracular.linear.design import Design
 from oracular.linear.direct import optimum
 from oracular.linear.losses import Loss, for_each_class, signs
@@ -19,7 +20,6 @@ from oracular.linear.objective import LinearObjective
 from oracular.linear.scaling import Scaling, robust_scaling
 from oracular.linear.sketching import sketch
 from oracular.poisoning.condensed import Condensed
-from oracular.poisoning.data import Dataset
 from oracular.poisoning.learners import Defended, Sketch
 from oracular.poisoning.partition import fingerprints
 from oracular.poisoning.training import Finished, Session, Trainer, row_weights

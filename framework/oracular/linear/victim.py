@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats, Ints
+from oracular.datasets.data import Dataset
 from oracular.errors import InputError
 from oracular.linear.curvature import HessianSolver
 from oracular.linear.design import Design
@@ -13,7 +14,6 @@ from oracular.linear.objective import LinearObjective
 from oracular.linear.problems import LinearProblem
 from oracular.linear.scaling import robust_scaling
 from oracular.poisoning.attacks import Attack, Sample, Threat, Victim, flips
-from oracular.poisoning.data import Dataset
 from oracular.poisoning.fit import Fit
 
 _LARGEST_ATTACK = 2 * 10**7

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats, Ints
+from oracular.datasets.data import Backdoor
 from oracular.errors import InputError
-from oracular.poisoning.data import Backdoor
 
 _ASCENT_STEPS = 25
 _NOT_LINEAR = "this attack works only on a linear model"

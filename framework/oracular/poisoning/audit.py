@@ -8,9 +8,9 @@ import numpy as np
 
 from oracular import records, registry
 from oracular.arrays import Ints
+from oracular.datasets.data import Backdoor, Dataset, Label
 from oracular.errors import InputError
 from oracular.poisoning.components import ATTACK, DEFENCE
-from oracular.poisoning.data import Backdoor, Dataset, Label
 from oracular.poisoning.fit import Fit, Score
 from oracular.poisoning.problems import TrainingProblem
 from oracular.results import Result

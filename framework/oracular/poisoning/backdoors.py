@@ -12,10 +12,10 @@ import scipy.optimize
 from numpy.typing import NDArray
 
 from oracular.arrays import Floats, Ints
+from oracular.datasets.data import Backdoor
+from oracular.datasets.images import channels_first
 from oracular.errors import InputError
 from oracular.poisoning.attacks import Planted, Poisoned, Sample, Threat
-from oracular.poisoning.data import Backdoor
-from oracular.poisoning.images import channels_first
 
 _OPACITY = 0.1
 _MOST_OF_THE_TARGET = 0.5  # a clean-label attack leaves at least the rest of its class alone

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular.arrays import Floats
-from oracular.poisoning.data import Label
-from oracular.poisoning.encoding import Encoding
+from oracular.datasets.data import Label
+from oracular.datasets.encoding import Encoding
 
 
 @attrs.frozen(eq=False)

@@ -12,8 +12,8 @@ from oracular.errors import InputError
 from oracular.problems import Problem, number, option, whole_number
 
 if TYPE_CHECKING:
+    from oracular.datasets.data import Dataset
     from oracular.poisoning.attacks import Attack
-    from oracular.poisoning.data import Dataset
     from oracular.poisoning.fit import Fit
     from oracular.poisoning.training import Session, Trainer
 
@@ -95,7 +95,7 @@ class TrainingProblem(Problem):
         )
 
     def dataset(self, data: Any, targets: Any = None) -> "Dataset":
-        from oracular.poisoning.data import Dataset, from_arrays, from_sheet
+        from oracular.datasets.data import Dataset, from_arrays, from_sheet
         from oracular.sheets import Sheet
 
         if isinstance(data, Dataset):

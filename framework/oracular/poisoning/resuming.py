@@ -10,7 +10,7 @@ import scipy.sparse
 
 from oracular.arrays import Floats
 from oracular.checkpoints import once
-from oracular.poisoning.data import Dataset
+from oracular.datasets.data import Dataset
 from oracular.poisoning.problems import TrainingProblem
 from oracular.subspace.drivers import Settings
 from oracular.subspace.objectives import Objective

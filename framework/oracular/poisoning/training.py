@@ -13,12 +13,12 @@ import numpy as np
 from oracular import registry
 from oracular.arrays import Floats, Ints
 from oracular.checkpoints import recording
+from oracular.datasets.data import Dataset, like
 from oracular.errors import InputError, unknown
 from oracular.poisoning.components import DEFENCE
 from oracular.poisoning.condensed import Condensed
 from oracular.poisoning.confidence import fit_confidence
-from oracular.poisoning.data import Dataset
-from oracular.poisoning.fit import Fit, Predictor, like
+from oracular.poisoning.fit import Fit, Predictor
 from oracular.poisoning.learners import Defence, Defended, Learner, ModelT, Plan
 from oracular.poisoning.problems import TrainingProblem
 from oracular.poisoning.resuming import NotedSettings, identity

@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.datasets.data import Dataset
 from oracular.devices import torch
 from oracular.poisoning.auto.triggers import screen
-from oracular.poisoning.data import Dataset
 from oracular.poisoning.training import Session
 from oracular.reproductions import Curve, Panel, Reproduction, Table
 from oracular.subspace.drivers import Settings

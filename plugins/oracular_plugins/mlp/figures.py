@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 
 from oracular import InputError
-from oracular.poisoning import backdoors, images
-from oracular.poisoning.fit import like
+from oracular.datasets import images
+from oracular.datasets.data import like
+from oracular.poisoning import backdoors
 from oracular.reproductions import Reproduction, Request
 from oracular_plugins.mlp.comparison import Comparison
 from oracular_plugins.mlp.problem import MLP

@@ -6,8 +6,8 @@ import math
 import scipy.sparse
 
 from oracular import InputError
+from oracular.datasets.data import Dataset
 from oracular.poisoning.auto.triggers import MOST_CELLS
-from oracular.poisoning.data import Dataset
 from oracular.poisoning.training import Session
 from oracular_plugins.mlp.problem import MLP
 

@@ -13,8 +13,8 @@ from oracular.poisoning.problems import TrainingProblem
 from oracular.problems import number, one_of, whole_number
 
 if TYPE_CHECKING:
+    from oracular.datasets.data import Dataset
     from oracular.poisoning.attacks import Attack
-    from oracular.poisoning.data import Dataset
     from oracular.poisoning.training import Session
     from oracular_plugins.mlp.trainer import NetworkTrainer
 

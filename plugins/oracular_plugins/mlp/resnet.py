@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular import InputError
+from oracular.datasets.images import channels_first
 from oracular.devices import torch
-from oracular.poisoning.images import channels_first
 
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))  # each channel's mean and deviation
 _NORM_EPSILON = 1e-5

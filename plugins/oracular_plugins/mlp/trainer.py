@@ -10,10 +10,10 @@ import numpy as np
 
 from oracular import InputError
 from oracular.arrays import Bools, Floats, Ints
+from oracular.datasets.data import Dataset
+from oracular.datasets.images import mirror_images
 from oracular.devices import device_named, torch
 from oracular.linear.scaling import robust_scaling
-from oracular.poisoning.data import Dataset
-from oracular.poisoning.images import mirror_images
 from oracular.poisoning.learners import Defended, Inputs
 from oracular.poisoning.partition import fingerprints
 from oracular.poisoning.thinning import some_of

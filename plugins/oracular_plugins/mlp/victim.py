@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Ints
+from oracular.datasets.data import Dataset
 from oracular.poisoning.attacks import Attack, Planted, Sample, Threat, Victim
-from oracular.poisoning.data import Dataset
 from oracular_plugins.mlp.models import Backbone
 from oracular_plugins.mlp.problem import MLP
 from oracular_plugins.mlp.trainer import backbone_for

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import oracular
+from oracular.datasets.idx import read_images
 from oracular.poisoning.attacks import gradient
-from oracular.poisoning.idx import read_images
 from oracular.reproductions import Curve, Panel, Reproduction, Request, Table
 
 _TRAINING_ROWS, _OTHER_ROWS = 100, 500

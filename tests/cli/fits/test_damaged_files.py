@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from oracular.poisoning import images
+from oracular.datasets import images
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 2, 2), dtype=np.uint8)
 LABELS = np.arange(6, dtype=np.uint8) % 2

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import oracular
 from oracular import InputError
-from oracular.poisoning.idx import read_images
+from oracular.datasets.idx import read_images
 
 MODELS = ["least-squares", "logistic", "svm"]
 DEFENCES = ["auto", "none", "tuned-l2", "walk", "averaged-walks", "trim", "partition"]

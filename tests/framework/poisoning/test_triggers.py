@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import datasets
 
+from oracular.datasets.images import mirror_images
 from oracular.poisoning import backdoors
 from oracular.poisoning.attacks import Sample, Threat, Victim
 from oracular.poisoning.auto.triggers import screen
-from oracular.poisoning.images import mirror_images
 from oracular.poisoning.learners import Inputs
 
 PIXELS, DIGITS = datasets.load_digits(return_X_y=True)

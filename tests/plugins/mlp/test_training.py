@@ -6,10 +6,10 @@ import scipy.sparse
 import torch
 
 import oracular
+from oracular.datasets.data import like
 from oracular.networks.adam import AdamSolver
 from oracular.poisoning import backdoors
 from oracular.poisoning.audit import breach
-from oracular.poisoning.fit import like
 
 
 def mlp(**options):

@@ -11,8 +11,8 @@ import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 from oracular.arrays import Floats, Ints
+from oracular.datasets.encoding import Encoding, Feature, category, spellings
 from oracular.errors import InputError
-from oracular.poisoning.encoding import Encoding, Feature, category, spellings
 from oracular.sheets import Column, Sheet, is_named_as_id
 
 Label: TypeAlias = bool | int | float | str
@@ -205,3 +205,40 @@ def _feature(sheet: Sheet, column: Column, is_categorical: bool) -> Feature:
             "--id, leave it out with --features, or mend it if it should hold numbers"
         )
     return Feature(column.name, tuple(levels))
+
+
+def like(
+    encoding: Encoding, classes: Sequence[Label], data: Any, targets: ArrayLike | None = None
+) -> Dataset:
+    """Further rows, encoded as the training rows were."""
+    notes: list[str] = []
+    if isinstance(data, Sheet):
+        if encoding.target is None:
+            raise InputError(f"the training data had no named target to look for in {data.source}")
+        targets = targets_in(data, encoding.find(data, encoding.target), bool(classes))
+        data, notes = encoding.matrix(data)
+    matrix = checked_matrix(encoding.in_order(data), encoding.shape)
+    encoding.check_scale(matrix)
+    given = np.ravel(targets if targets is not None else [])
+    if matrix.shape != (len(given), encoding.width):
+        raise InputError(
+            f"the test data need {encoding.width} columns and a target for each row, but have the "
+            f"shape {matrix.shape} and {len(given)} targets"
+        )
+    if not classes:
+        if given.dtype.kind not in "biuf" or not np.isfinite(given).all():
+            raise InputError("the test targets must be finite numbers")
+        return Dataset(matrix, given.astype(float), (), encoding, notes=tuple(notes))
+    places = {category(_spelt(label)): at for at, label in enumerate(classes)}
+    places |= {_spelt(label): at for at, label in enumerate(classes)}
+    words = map(_spelt, given.tolist())
+    numbers = np.array([places.get(word, places.get(category(word), -1)) for word in words])
+    if (numbers < 0).all():
+        raise InputError(f"no test label is among the training classes, such as {classes[0]!r}")
+    if unknown := int(np.sum(numbers < 0)):
+        notes.append(f"{unknown} test rows have a class not seen in training, and count as wrong")
+    return Dataset(matrix, numbers, tuple(classes), encoding, notes=tuple(notes))
+
+
+def _spelt(label: Label) -> str:
+    return label if isinstance(label, str) else str(int(label) if label % 1 == 0 else label)

@@ -11,8 +11,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from oracular.datasets import idx
 from oracular.errors import InputError
-from oracular.poisoning import idx
 
 _LARGEST_ARCHIVE = 2**32  # unpacked
 _IMAGES, _LABELS = ("images", "x", "data", "arr_0"), ("labels", "y", "targets", "target", "arr_1")
