@@ -7,7 +7,7 @@ import oracular
 from oracular.games.domains import Box
 from oracular.games.exchange import Exchange
 from oracular.games.neural.interface import ABSOLUTE, Draws, Inputs, SimulatedGame, outputs_of
-from oracular.games.problem import GameProblem
+from oracular.games.problem import Experiment, GameProblem
 
 
 class Flips(SimulatedGame):
@@ -30,6 +30,12 @@ class FlipsProblem(GameProblem):
 
     def game(self):
         return Flips()
+
+    def experiment(self):  # optional: lets the conformance checks try the estimator on data
+        def losses(estimator, atom, count, rng):
+            return abs(estimator(rng.binomial(9, atom[0], count)) - atom[0])
+
+        return Experiment(losses)
 
 
 # One round, for a first look. Without `driver` it plays until the upper bound settles.

@@ -34,6 +34,7 @@ def passes(checks):
 def test_built_in_problems(cli, name):
     outcome = cli("check", name)
     assert (outcome.status, "FAILED" in outcome.out) == (0, False), outcome.out + outcome.err
+    assert "skipped simulated_estimator" not in outcome.out
 
 
 @pytest.mark.parametrize("name", FOUND.names("max oracle"))

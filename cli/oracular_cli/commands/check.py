@@ -1,5 +1,6 @@
 """`oracular check`."""
 
+import warnings
 from typing import Any
 
 import typer
@@ -12,23 +13,22 @@ from oracular_cli.output import FAILED_CHECK, print_json, printable
 def check(problem_type: type[Problem], options: dict[str, Any], as_json: Json = False) -> None:
     from oracular import testing
 
-    failures: dict[str, str | None] = {}
-    for each in testing.problem_checks(
-        problem_type.from_options({**problem_type.example, **options})
-    ):
+    problem = problem_type.from_options({**problem_type.example, **options})
+    checks = []
+    for each in testing.problem_checks(problem):
+        failure = skipped = None
         try:
-            each()
-            failures[each.name] = None
+            with warnings.catch_warnings(action="ignore", category=testing.CheckSkipped):
+                skipped = each()
+            line = f"skipped {each.name}: {skipped}" if skipped else f"passed  {each.name}"
         except testing.CheckFailed as error:
-            failures[each.name] = str(error)
+            failure, line = str(error), f"FAILED  {error}"
+        holds = None if skipped else failure is None
+        checks.append({"name": each.name, "passed": holds, "failure": failure, "skipped": skipped})
         if not as_json:
-            failure = failures[each.name]
-            typer.echo(printable(f"FAILED  {failure}" if failure else f"passed  {each.name}"))
-    passed = not any(failures.values())
+            typer.echo(printable(line))
+    passed = not any(each["failure"] for each in checks)
     if as_json:
-        checks = [
-            {"name": name, "passed": not why, "failure": why} for name, why in failures.items()
-        ]
         print_json({"problem": problem_type.name, "passed": passed, "checks": checks})
     if not passed:
         raise typer.Exit(FAILED_CHECK)

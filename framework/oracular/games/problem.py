@@ -1,14 +1,15 @@
 """A problem that is a game: its options, and how it reads a user's table."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import attrs
+import numpy as np
 
 from oracular.arrays import Floats, Ints
 from oracular.errors import InputError
-from oracular.games.game import Game
+from oracular.games.game import Estimator, Game
 from oracular.problems import Problem
 from oracular.sheets import Sheet
 
@@ -33,6 +34,24 @@ class Observations:
     names: Names = attrs.Factory(Names)
 
 
+@attrs.frozen
+class Experiment:
+    """Simulates a problem as its user meets it, so that `oracular check` can test the estimator.
+
+    Attributes:
+        losses: `losses(estimator, atom, count, rng)` draws `count` independent data sets at one
+            point of the game's domain, applies the estimator to them, and returns the `(count,)`
+            losses, in the units of the bounds.
+        size: How many numbers one data set holds. Fewer data sets are drawn if they are large.
+        averaged: Whether the upper bound is on the mean risk under the allowed priors, and not on
+            the risk at each parameter.
+    """
+
+    losses: Callable[[Estimator, Floats, int, np.random.Generator], Floats]
+    size: int = 1
+    averaged: bool = False
+
+
 class GameProblem(Problem):
     """A minimax problem. Its module should import little, and `game` the rest."""
 
@@ -41,6 +60,10 @@ class GameProblem(Problem):
     @abstractmethod
     def game(self) -> Game:
         """The game that these options state."""
+
+    def experiment(self) -> Experiment | None:
+        """How to simulate data and score an estimator. With None, that check is skipped."""
+        return None
 
     @classmethod
     def width(cls, options: dict[str, Any]) -> int | None:

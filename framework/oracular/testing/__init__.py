@@ -2,10 +2,11 @@
 
 @pytest.mark.parametrize("check", oracular.testing.problem_checks(MyProblem), ids=str)
 def test_conformance(check):
-    check()
+    if reason := check():
+        pytest.skip(reason)
 """
 
-from oracular.testing.checking import Check, CheckFailed
+from oracular.testing.checking import Check, CheckFailed, CheckSkipped
 from oracular.testing.manifolds import manifold_checks
 from oracular.testing.oracles import bayes_oracle_checks, max_oracle_checks
 from oracular.testing.problems import problem_checks
@@ -14,6 +15,7 @@ from oracular.testing.subspaces import sampler_checks, solver_checks
 __all__ = [
     "Check",
     "CheckFailed",
+    "CheckSkipped",
     "bayes_oracle_checks",
     "manifold_checks",
     "max_oracle_checks",

@@ -1,8 +1,9 @@
 """A check is a named property, tried on examples that hypothesis draws."""
 
 import inspect
+import warnings
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import attrs
 import hypothesis
@@ -18,22 +19,37 @@ class CheckFailed(AssertionError):
     """Its message states the rule that was broken, and what was seen."""
 
 
+class CheckSkipped(UserWarning):
+    """Warns that a check could not run on its subject, and says why."""
+
+
 @attrs.frozen
 class Check:
-    """`rule` is what must hold. Calling the check raises `CheckFailed` if it does not."""
+    """One named property of a problem, an oracle or the like. `rule` says what must hold."""
 
     name: str
     rule: str
     _trial: Callable[[], None] = attrs.field(repr=False)
 
-    def __call__(self) -> None:
+    def __call__(self) -> str | None:
+        """Runs the check, and returns None if it passes.
+
+        If it cannot run, it warns with `CheckSkipped` and returns the reason.
+
+        Raises:
+            CheckFailed: If the rule does not hold.
+        """
         try:
             self._trial()
+        except CheckSkipped as reason:
+            warnings.warn(f"{self.name} was skipped: {reason}", CheckSkipped, stacklevel=2)
+            return str(reason)
         except Exception as error:
             # Hypothesis wraps a failure that does not repeat, as with an oracle that learns.
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             seen = cause if isinstance(cause, CheckFailed) else f"{type(cause).__name__}: {cause}"
             raise CheckFailed(f"{self.name}: {self.rule} Seen: {seen}") from error
+        return None
 
     def __str__(self) -> str:
         return self.name
@@ -42,6 +58,11 @@ class Check:
 def require(holds: object, seen: str) -> None:
     if not holds:
         raise CheckFailed(seen)
+
+
+def skip(reason: str) -> NoReturn:
+    """Ends a check that cannot run on its subject."""
+    raise CheckSkipped(reason)
 
 
 class Suite:

@@ -10,21 +10,25 @@ from typing import Any
 
 import attrs
 import numpy as np
+from scipy import special
 
 import oracular
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, Method
 from oracular.games.game import Context
-from oracular.games.models.game import ModelGame
 from oracular.games.problem import GameProblem
 from oracular.games.solution import Solution
 from oracular.games.verification import verify
 from oracular.poisoning.problems import TrainingProblem
 from oracular.problems import Problem
-from oracular.testing.checking import GENERATORS, Check, Suite, require
+from oracular.testing.checking import GENERATORS, Check, Suite, require, skip
 
 _any, _game, _training = Suite(), Suite(), Suite()
+
+_FEWEST_DRAWS, _MOST_DRAWS = 16, 4000  # data sets at each parameter
+_USUAL_NUMBERS, _MOST_NUMBERS = 10**6, 2 * 10**7  # in those data sets together
+_FALSE_ALARM = 1e-7  # the chance, at each parameter, that a true bound is called false
 
 
 def problem_checks(problem: Problem | type[Problem]) -> list[Check]:
@@ -95,11 +99,12 @@ def reaches_its_default_tolerance(solved: _Solved) -> None:
 def no_baseline_is_below_the_lower_bound(solved: _Solved) -> None:
     """No estimator's worst case can be under the minimax risk."""
     solution = solved.solution
+    if solution.lower is None:
+        skip("the game has no lower bound")
+    if not solution.baselines:
+        skip("the game has no baselines")
     for name, value in solution.baselines.items():
-        require(
-            solution.lower is None or solution.lower <= value,
-            f"{name} at {value} under {solution.lower}",
-        )
+        require(solution.lower <= value, f"{name} at {value} under {solution.lower}")
 
 
 @_game.holds(3, rng=GENERATORS)
@@ -107,7 +112,7 @@ def bounds_agree_with_the_oracle(solved: _Solved, rng: np.random.Generator) -> N
     """An upper bound is above the rule's risk everywhere, and a lower one below its mean."""
     game, context = solved.solution.game, Context(rng, solved.solution.outcome.tolerance)
     if not len(solved.solution.prior.weights):
-        return  # a game with a known answer has no prior to ask about
+        skip("the answer is known in closed form, so there is no prior to ask the oracle about")
     oracle = game.bayes_oracle(context)
     reply = oracle.solve_on_atoms(solved.solution.prior, 0.1)
     upper, lower = (
@@ -123,17 +128,44 @@ def bounds_agree_with_the_oracle(solved: _Solved, rng: np.random.Generator) -> N
         )
 
 
-@_game.holds(6, rng=GENERATORS)
-def simulated_estimator_keeps_its_bound(solved: _Solved, rng: np.random.Generator) -> None:
-    """For a `Model`, the estimator's mean loss on simulated data is within the upper bound."""
-    solution, game = solved.solution, solved.solution.game
-    if isinstance(game, ModelGame) and not game.payoff.constrained:
-        sample = game.sampler(lambda rows: solution.estimator(rows).reshape(len(rows), -1), None)
-        losses = sample(atom := game.domain.sample(1, rng)[0], 4000, rng)
-        least = losses.mean() - 5 * losses.std() / math.sqrt(len(losses))
-        require(
-            least <= solution.upper, f"a risk of {losses.mean()} at {atom}, above {solution.upper}"
-        )
+@_game.holds()
+def simulated_estimator_keeps_its_bound(solved: _Solved) -> None:
+    """The final estimator's mean loss on simulated data is within the upper bound."""
+    if (experiment := solved.problem.experiment()) is None:
+        skip("the problem has no `experiment` method, so its estimator was not tried on data")
+    if _FEWEST_DRAWS * experiment.size > _MOST_NUMBERS:
+        skip(f"data sets of {experiment.size:,} numbers are too large to simulate")
+    count = int(np.clip(_USUAL_NUMBERS // experiment.size, _FEWEST_DRAWS, _MOST_DRAWS))
+    solution, rng = solved.solution, np.random.default_rng(0)
+    prior = solution.prior
+
+    def losses_at(atom: Floats, draws: int) -> Floats:
+        losses = np.asarray(experiment.losses(solution.estimator, atom, draws, rng))
+        require(losses.shape == (draws,), f"losses of shape {losses.shape} for {draws} data sets")
+        require(np.isfinite(losses).all(), f"a loss that is not finite at {atom}")
+        return losses
+
+    if experiment.averaged:
+        shares = zip(prior.atoms, rng.multinomial(count, prior.weights), strict=True)
+        losses = np.concatenate([losses_at(atom, draws) for atom, draws in shares if draws])
+        _require_mean_below(solution.upper, losses, "under the least favourable prior")
+        return
+    # The risk is highest at the prior's atoms, so a bound that is slightly false shows there.
+    heaviest = prior.atoms[np.argsort(-prior.weights)[:4]]
+    for atom in [*heaviest, *solution.game.domain.sample(6, rng)]:
+        _require_mean_below(solution.upper, losses_at(atom, count), f"at {atom}")
+
+
+def _require_mean_below(upper: float, losses: Floats, where: str) -> None:
+    """A one-sided t test of the mean loss against the bound."""
+    count, mean = len(losses), losses.mean()
+    margin = -special.stdtrit(count - 1, _FALSE_ALARM) * losses.std(ddof=1) / math.sqrt(count)
+    if losses.min() >= 0:
+        # A few wild estimates widen the margin as fast as they raise the mean. By Markov's
+        # inequality, chance seldom makes a mean of losses a hundred times its expectation.
+        margin = min(margin, 100 * upper)
+    rounding = 1e-9 * abs(upper)
+    require(mean - margin <= upper + rounding, f"a risk of {mean} {where}, above {upper}")
 
 
 @_game.holds()

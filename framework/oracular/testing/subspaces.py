@@ -8,7 +8,7 @@ from oracular.subspace.objectives import FunctionObjective
 from oracular.subspace.samplers import SubspaceSampler
 from oracular.subspace.solvers import BlackBoxSolver, Minimum
 from oracular.subspace.spaces import Plane
-from oracular.testing.checking import GENERATORS, Check, Suite, require
+from oracular.testing.checking import GENERATORS, Check, Suite, require, skip
 
 _sampler, _solver = Suite(), Suite()
 _SIZES = st.integers(1, 30)
@@ -121,6 +121,8 @@ def descends_a_bowl(solver: BlackBoxSolver, size: int, rng: np.random.Generator)
 @_solver.holds(rng=GENERATORS)
 def monotone_solver_never_climbs(solver: BlackBoxSolver, rng: np.random.Generator) -> None:
     """A solver that calls itself monotone never ends above its start, even on a rugged function."""
+    if not solver.monotone:
+        skip("the solver does not call itself monotone")
 
     def rugged(x: Floats) -> float:
         return float(x @ x - 3 * np.cos(7 * x).sum())
@@ -129,4 +131,4 @@ def monotone_solver_never_climbs(solver: BlackBoxSolver, rng: np.random.Generato
     objective = FunctionObjective(rugged, lambda x: 2 * x + 21 * np.sin(7 * x))
     (found,) = solver.solve(objective, [Plane(np.eye(2))], [start.copy()])
     end = rugged(found.coordinates)
-    require(not solver.monotone or end <= rugged(start), f"{end} from {rugged(start)}")
+    require(end <= rugged(start), f"{end} from {rugged(start)}")

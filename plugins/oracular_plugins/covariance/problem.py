@@ -7,9 +7,10 @@ import attrs
 
 from oracular import InputError, option
 from oracular.games.game import Game
-from oracular.games.problem import GameProblem, Names, Observations
+from oracular.games.problem import Experiment, GameProblem, Names, Observations
 from oracular.problems import number, one_of, whole_number
 from oracular.sheets import Sheet
+from oracular_plugins.covariance.experiment import experiment
 
 ANY, MEAN, ZERO = "any", "mean", "zero"
 LARGEST_SOLVED_DIM = 128
@@ -112,6 +113,11 @@ class Covariance(GameProblem):
     def resolvable(self) -> float:
         """That range, in standard errors of a log eigenvalue."""
         return self.span * math.sqrt(self.freedom / 2)
+
+    def experiment(self) -> Experiment:
+        return experiment(
+            self.samples, self.dim, free_mean=self.center == MEAN, free_scale=self.scale_free
+        )
 
     def game(self) -> Game:
         too_wide = self.resolvable > _WIDEST_SOLVED.get(self.dim, 8 * self.dim)

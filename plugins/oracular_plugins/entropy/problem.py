@@ -7,10 +7,11 @@ import numpy as np
 
 from oracular import InputError, option
 from oracular.games.game import Game
-from oracular.games.problem import GameProblem, Observations
+from oracular.games.problem import Experiment, GameProblem, Observations
 from oracular.problems import one_of, whole_number
 from oracular.sheets import Sheet
 from oracular_plugins.entropy import reading
+from oracular_plugins.entropy.experiment import experiment
 from oracular_plugins.entropy.tallies import checked_counts
 
 MOST_TOTALS = 200
@@ -47,6 +48,9 @@ class Entropy(GameProblem):
         if nodes <= _MOST_PARTITIONS and 2 * self.symbols <= self.samples:
             return either_game.EitherGame(self)
         return additive_game.AdditiveGame(self)
+
+    def experiment(self) -> Experiment:
+        return experiment(self.symbols, self.samples, 2 if self.units == "bits" else np.e)
 
     @classmethod
     def width(cls, options: dict[str, Any]) -> int | None:

@@ -12,10 +12,11 @@ from oracular import InputError, option
 from oracular.arrays import Floats
 from oracular.ellipsoids import limits
 from oracular.games.game import Game
-from oracular.games.problem import GameProblem, Observations
+from oracular.games.problem import Experiment, GameProblem, Observations
 from oracular.problems import from_data, number, whole_number
 from oracular.sheets import Sheet
 from oracular_plugins.gaussian_sequence import reading
+from oracular_plugins.gaussian_sequence.experiment import experiment
 
 if TYPE_CHECKING:
     from oracular_plugins.gaussian_sequence.unequal import AboutCenter, AboutMean
@@ -169,6 +170,10 @@ class GaussianSequence(GameProblem):
         from oracular.ellipsoids.game import game_of
 
         return game_of(self._model(self.scored))
+
+    def experiment(self) -> Experiment:
+        errors = np.full(self.dim, self.noise) if self.se is None else np.array(self.se)
+        return experiment(errors, None if self.free_level else np.array(self.center), self.scored)
 
     @classmethod
     def width(cls, options: dict[str, Any]) -> int | None:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import attrs
+import numpy as np
 
+from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.domains import Domain
-from oracular.games.game import Game
-from oracular.games.problem import GameProblem, Observations
+from oracular.games.game import Estimator, Game
+from oracular.games.problem import Experiment, GameProblem, Observations
 from oracular.problems import one_of
 from oracular.sheets import Sheet
 
@@ -29,6 +31,18 @@ class ModelProblem(GameProblem):
 
     def game(self) -> Game:
         return self.model().game()
+
+    def experiment(self) -> Experiment | None:
+        from oracular.games.models.game import ModelGame
+
+        if not isinstance(game := self.game(), ModelGame):
+            return None
+
+        def losses(rule: Estimator, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
+            sample = game.sampler(lambda rows: rule(rows).reshape(len(rows), -1), None)
+            return sample(atom, count, rng)
+
+        return Experiment(losses, game.width, averaged=game.payoff.constrained)
 
     def read(self, sheet: Sheet, column: str | None) -> Observations:
         from oracular.games.models.reading import read_for

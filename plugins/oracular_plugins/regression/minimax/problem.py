@@ -9,11 +9,12 @@ from oracular import InputError, option
 from oracular.arrays import Floats
 from oracular.ellipsoids import limits
 from oracular.games.game import Game
-from oracular.games.problem import GameProblem, Observations
+from oracular.games.problem import Experiment, GameProblem, Observations
 from oracular.problems import from_data, number, whole_number
 from oracular.sheets import Sheet
 from oracular_plugins.regression.minimax import reading
 from oracular_plugins.regression.minimax.design import Design
+from oracular_plugins.regression.minimax.experiment import experiment
 
 MOST_RANDOM_DIM = 300
 _RANDOM_RATIOS = (1e-6, 1e6)
@@ -100,6 +101,9 @@ class Regression(GameProblem):
         from oracular_plugins.regression.minimax.own_design import Coefficients
 
         return game_of_model(Coefficients(self, design))
+
+    def experiment(self) -> Experiment:
+        return experiment(self.samples, self.dim, self.noise, self.design)
 
     @classmethod
     def for_data(
