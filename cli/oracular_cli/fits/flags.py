@@ -14,9 +14,9 @@ from oracular.datasets.images import Images
 from oracular.files import write_atomically
 from oracular.poisoning.fit import Fit
 from oracular.sheets import Column, Sheet
+from oracular.spelling import number
 from oracular_cli.fits.inputs import Source, svmlight_text
 from oracular_cli.tables import write_table
-from oracular_cli.tables.spelling import number
 
 HEADER = ["row", "id", "suspicion", "flagged", "given", "suggested"]
 

@@ -13,7 +13,8 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats, Ints
-from oracular_cli.tables.cells import Cells, Tally, values_of
+from oracular.cells import Tally, values_of
+from oracular_cli.tables.cells import Cells
 from oracular_cli.tables.excerpts import Excerpt, IrregularError
 from oracular_cli.tables.grid import SEPARATOR
 from oracular_cli.tables.layout import Layout

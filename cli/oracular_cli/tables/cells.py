@@ -1,10 +1,7 @@
 """Reads the cells of rows whose layout is known."""
 
-import collections
 import contextlib
 import functools
-import itertools
-import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -12,24 +9,12 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats, Ints
+from oracular.cells import Tally, values_of
 from oracular_cli.tables.grid import SEPARATOR, Grid, joined
 from oracular_cli.tables.layout import Layout
-from oracular_cli.tables.spelling import is_missing, is_slip, maybe_not_words, number
 
-_CHUNK_CELLS, _PROBE_CELLS = 100_000, 1000
+_CHUNK_CELLS = 100_000
 _COMMON_GAP = re.compile(f"{SEPARATOR}(?:NA)?(?![^{SEPARATOR}\n])")
-
-
-@attrs.define
-class Tally:
-    """What a column holds apart from numbers."""
-
-    words: int = 0
-    slips: int = 0  # those of the words that were meant as numbers
-    marks: int = 0  # such as NA
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.words + other.words, self.slips + other.slips, self.marks + other.marks)
 
 
 @attrs.frozen(eq=False)
@@ -67,28 +52,6 @@ def read_cells(layout: Layout, mark: str) -> Cells:
         return columns
 
     return Cells(body.lines, values, tallies, spell)
-
-
-def values_of(cells: list[str], mark: str, tally: Tally) -> Floats | float:
-    """The values of some cells of a column. Those that are no numbers go into its tally."""
-    if 2 * len(set(cells[:_PROBE_CELLS])) > _PROBE_CELLS:  # IDs: a set would spare few searches
-        counts = collections.Counter(maybe_not_words(cells))
-    else:
-        doubtful = set(maybe_not_words(set(cells)))
-        counts = collections.Counter(filter(doubtful.__contains__, cells) if doubtful else ())
-    tally.words += len(cells) - counts.total()
-    numbers = {}
-    for cell, count in counts.items():
-        if not math.isnan(value := number(cell, mark)):
-            numbers[cell] = value
-        elif is_missing(cell):
-            tally.marks += count * bool(cell.strip())
-        else:
-            tally.words += count
-            tally.slips += count * is_slip(cell)
-    if not numbers:
-        return math.nan
-    return np.fromiter(map(numbers.get, cells, itertools.repeat(math.nan)), float)
 
 
 def _plain_numbers(rows: list[str], numeric: list[int], mark: str) -> Floats | None:

@@ -2,43 +2,19 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import overload
+from collections.abc import Callable
 
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.cells import LazyCells, holds_numbers
 from oracular.sheets import Column
-from oracular_cli.tables.cells import Cells, Tally
+from oracular.spelling import unguarded
+from oracular_cli.tables.cells import Cells
 from oracular_cli.tables.layout import Layout
-from oracular_cli.tables.spelling import unguarded
 
 _UNNAMED = re.compile(r"(?:Unnamed: 0(?:\.\d+)?)?")
 _MEASURE = re.compile(r"(?<![\w.,])\d+[.,]\d+(?![\d.,])|^\d+ ?[^\W\d]{1,3}$")
-
-
-class LazyCells(Sequence[str]):
-    """A column's cells, which become strings only when one is asked for."""
-
-    def __init__(self, length: int, make: Callable[[], list[str]]) -> None:
-        self._length, self._make = length, make
-
-    @functools.cached_property
-    def _cells(self) -> list[str]:
-        return self._make()
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._cells)
-
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[str]: ...
-    def __getitem__(self, index: int | slice) -> str | list[str]:
-        return self._cells[index]
 
 
 def columns_of(layout: Layout, cells: Cells) -> list[Column]:
@@ -54,7 +30,7 @@ def columns_of(layout: Layout, cells: Cells) -> list[Column]:
             continue
         leads = header is not None and (not columns or columns[-1].is_index)
         is_index = leads and bool(_UNNAMED.fullmatch(name))
-        is_numeric = not is_index and (index in faults or _is_numeric(values, numbers, tally))
+        is_numeric = not is_index and (index in faults or holds_numbers(values, numbers, tally))
         if not name and (name := str(len(columns) + 1)) in names:  # as under pandas' ",0,1"
             name = "row" if is_index else f"column {name}"
         typed = LazyCells(rows, functools.partial(spelled, index))
@@ -86,13 +62,3 @@ def _faults_in(row: list[str], values: Floats) -> set[int]:
         if not cell
         or (len(numbers) and (numbers[0] < index < numbers[-1] or _MEASURE.search(cell)))
     }
-
-
-def _is_numeric(values: Floats, numbers: int, tally: Tally) -> bool:
-    """A slip must not turn measurements into names, which a caller would pass over in silence."""
-    if not tally.words:
-        return numbers + tally.marks > 0
-    if tally.slips == tally.words:
-        return True
-    is_rare = tally.words <= max(1, numbers // 20)
-    return numbers >= tally.words and (is_rare or bool((np.floor(values) < values).any()))

@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Bools
+from oracular.spelling import COMMENT, COMMENT_MARKS, is_missing, is_number
 from oracular_cli.tables.grid import SEPARATOR, Grid
 from oracular_cli.tables.headers import holds_names
-from oracular_cli.tables.spelling import COMMENT, COMMENT_MARKS, is_missing, is_number
 
 _PROBE_ROWS = 200
 _MARKED = re.compile(f" *[{COMMENT_MARKS}]")

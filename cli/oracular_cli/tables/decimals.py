@@ -3,9 +3,9 @@
 import itertools
 import math
 
+from oracular.spelling import read_with
 from oracular_cli.tables.grid import refusal
 from oracular_cli.tables.layout import Layout
-from oracular_cli.tables.spelling import read_with
 
 _SAMPLE_CELLS = 2_000
 

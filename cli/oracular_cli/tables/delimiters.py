@@ -4,8 +4,8 @@ import re
 import statistics
 
 from oracular import InputError
+from oracular.spelling import FOOTNOTE, is_number
 from oracular_cli.tables.grid import refusal
-from oracular_cli.tables.spelling import FOOTNOTE, is_number
 
 _SAMPLE_CHARACTERS, _SAMPLE_LINES, _DIALECT_CHARACTERS = 1_000_000, 200, 200
 _HEADING_WORDS = 3

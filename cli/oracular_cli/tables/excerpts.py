@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular.arrays import Bools, Ints
+from oracular.spelling import COMMENT_MARKS
 from oracular_cli.tables import text
 from oracular_cli.tables.grid import Grid
 from oracular_cli.tables.layout import Layout
-from oracular_cli.tables.spelling import COMMENT_MARKS
 
 # In characters: few enough rows to stay in the cache, and enough to pay for each column's upkeep.
 _BLOCK, _MOST_PER_COLUMN, _BLOCK_PER_COLUMN = 3_000_000, 500_000, 12_000

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import attrs
 
 from oracular.sheets import loosely
+from oracular.spelling import is_missing, is_number, is_text, number
 from oracular_cli.tables.grid import Grid, refusal
-from oracular_cli.tables.spelling import is_missing, is_number, is_text, number
 
 _HEADING = re.compile(
     r"(?:symbol|name|id|label|value|word|token|item|class|category|species|letter|type|sample"

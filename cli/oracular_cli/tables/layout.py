@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 
 from oracular import InputError
+from oracular.spelling import FOOTNOTE, is_number, is_slip, is_text
 from oracular_cli.tables import headers, limits
 from oracular_cli.tables.comments import Comments, remark_above
 from oracular_cli.tables.grid import SEPARATOR, Grid, joined, refusal, shown
 from oracular_cli.tables.headers import Doubt, holds_names
-from oracular_cli.tables.spelling import FOOTNOTE, is_number, is_slip, is_text
 
 _PROBE_ROWS, _PROBE_CELLS, _MARGIN_ROWS = 200, 20_000, 100
 _MOST_DETAILS = 3

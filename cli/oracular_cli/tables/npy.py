@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular import InputError
+from oracular.cells import LazyCells
 from oracular.sheets import Column, Sheet
 from oracular_cli.tables import limits
-from oracular_cli.tables.columns import LazyCells
 
 
 def read_array(file: Path | bytes, source: str) -> Sheet:

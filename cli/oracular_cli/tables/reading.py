@@ -10,9 +10,10 @@ import attrs
 import numpy as np
 
 from oracular import InputError
+from oracular.cells import Tally
 from oracular.sheets import Sheet
 from oracular_cli.tables import bulk, limits, text
-from oracular_cli.tables.cells import Cells, Tally, read_cells
+from oracular_cli.tables.cells import Cells, read_cells
 from oracular_cli.tables.columns import columns_of
 from oracular_cli.tables.decimals import decimal_mark
 from oracular_cli.tables.delimiters import OneOrTwoError

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from oracular import InputError
+from oracular.spelling import is_number
 from oracular_cli.tables.delimiters import find_delimiter
 from oracular_cli.tables.grid import SEPARATOR, Grid, joined, refusal
-from oracular_cli.tables.spelling import is_number
 
 _NARROW, _WIDE = (
     ["utf_8", "utf_16", "utf_32", "cp1252"],

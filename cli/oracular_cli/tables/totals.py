@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from oracular.sheets import Column
+from oracular.spelling import is_text
 from oracular_cli.tables.grid import refusal
 from oracular_cli.tables.layout import Layout
-from oracular_cli.tables.spelling import is_text
 
 _TOTAL = re.compile(r"(?:grand |sub)?totals?|sum|summe|gesamt|totale|totaal", re.IGNORECASE)
 _SUMMARY = re.compile(r"mean|average|avg|all|overall", re.IGNORECASE)

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from oracular import InputError
+from oracular.spelling import is_number
 from oracular_cli.tables import limits
 from oracular_cli.tables.grid import SEPARATOR, Grid, joined
 from oracular_cli.tables.headers import holds_names
-from oracular_cli.tables.spelling import is_number
 
 
 def read_workbook(content: bytes, named: Sequence[str]) -> Grid:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from oracular.files import write_atomically
-from oracular_cli.tables.spelling import guarded
+from oracular.spelling import guarded
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -4,8 +4,7 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 
-from oracular import InputError
-from oracular_cli.tables import spelling
+from oracular import InputError, spelling
 
 XY = {"x": [1.5, -3, 1200.25], "y": [2, 4.5, 6]}
 BARE = {"1": XY["x"], "2": XY["y"]}
