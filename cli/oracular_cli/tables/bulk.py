@@ -115,6 +115,9 @@ class Middle:
 
         layout, delimiter = self._layout, self._layout.body.delimiter or SEPARATOR
         count = max(layout.width, *(row.count(SEPARATOR) + 1 for row in layout.body.rows))
+        # From 3.1 the default parser is exact, and this option is deprecated.
+        if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+            options = options | {"float_precision": "round_trip"}
         zeros = (delimiter.join("0" * count) + "\n").encode()
         for block, lines in self._excerpt.blocks(layout):
             try:
