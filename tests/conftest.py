@@ -9,6 +9,7 @@ import attrs
 import hypothesis
 import pytest
 
+from oracular import deadlines
 from oracular_cli.app import main
 
 hypothesis.settings.register_profile(
@@ -31,6 +32,12 @@ class Outcome:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True)
+def ample_time_to_finish(monkeypatch):
+    """On a busy machine, a run that `seconds` cuts short must still get its certificate."""
+    monkeypatch.setattr(deadlines, "_GRACE_SECONDS", 600)
 
 
 @pytest.fixture

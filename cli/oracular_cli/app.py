@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from oracular import OracularError
+from oracular import NoResultInTime, OracularError
 from oracular_cli.commands import (
     apply,
     audit,
@@ -20,7 +20,7 @@ from oracular_cli.commands import (
     verify,
 )
 from oracular_cli.commands import list as list_
-from oracular_cli.output import BAD_INPUT, printable
+from oracular_cli.output import BAD_INPUT, STOPPED_SHORT, printable
 
 app = typer.Typer(
     help="Minimax estimators with certified bounds, and optimisation through subspaces.",
@@ -66,6 +66,8 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="oracular")
+    except NoResultInTime as error:
+        _fail(str(error), STOPPED_SHORT)
     except OracularError as error:
         _fail(str(error))
     except MemoryError:
@@ -74,6 +76,6 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(str(error))
 
 
-def _fail(cause: str) -> NoReturn:
+def _fail(cause: str, status: int = BAD_INPUT) -> NoReturn:
     typer.echo(f"Error: {printable(cause)}", err=True)
-    sys.exit(BAD_INPUT)
+    sys.exit(status)

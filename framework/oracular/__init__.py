@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from oracular.errors import InputError, OracularError, ResultFileError
+from oracular.errors import InputError, NoResultInTime, OracularError, ResultFileError
 from oracular.hooks import Component, hookimpl
 from oracular.problems import Problem, option
 from oracular.registry import problem
@@ -46,6 +46,7 @@ __all__ = [
     "MaxOracle",
     "Model",
     "ModelProblem",
+    "NoResultInTime",
     "OracularError",
     "Problem",
     "ResultFileError",

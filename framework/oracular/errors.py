@@ -16,6 +16,10 @@ class ResultFileError(InputError):
     """A result file that cannot be opened."""
 
 
+class NoResultInTime(OracularError):
+    """A time limit that ran out before there was anything to report."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one or else the choices."""
     names = list(known)

@@ -1,15 +1,16 @@
 """The one loop around every driver: stopping, time limits, interruption and progress."""
 
 import enum
+import logging
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Generic, Protocol, TypeAlias, TypeVar
 
 import attrs
 
 from oracular import checkpoints
-from oracular.errors import InputError, OracularError
+from oracular.deadlines import OutOfTime, after, deadline, now
+from oracular.errors import OracularError
 
 
 class Step(Protocol):
@@ -51,23 +52,31 @@ def run_steps(
 ) -> Run[StepT]:
     """Takes steps until one has converged, none is left, time is up or the user presses Ctrl-C.
 
-    The clock is read between steps, and the first step is always taken.
+    The first step is always taken. A later one is abandoned if it calls `deadlines.check_time`
+    after `seconds`, and otherwise the clock is read between steps.
     """
-    if seconds is not None and not seconds > 0:
-        raise InputError(f"seconds must be above zero, not {seconds!r}")
-    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-    last, status, trace = None, Status.EXHAUSTED, []
+    end, remaining = after(seconds), iter(steps)
+    last: StepT | None = None
+    status, trace = Status.EXHAUSTED, []
     try:
-        for last in steps:
+        while True:
+            with deadline(math.inf if last is None else end):
+                if (step := next(remaining, None)) is None:
+                    break
+            last = step
             trace.append(last.figures())
             if watch is not None:
                 watch(len(trace), trace[-1])
             if last.converged:
                 status = Status.CONVERGED
                 break
-            if time.monotonic() >= deadline:
+            if now() >= end:
                 status = Status.OUT_OF_TIME
                 break
+    except OutOfTime:
+        if last is None or now() < end:  # the deadline is that of an enclosing run
+            raise
+        status = Status.OUT_OF_TIME
     except KeyboardInterrupt:
         if last is None:
             raise
@@ -86,4 +95,12 @@ def despite_interrupt(finish: Callable[[], ResultT], status: Status) -> ResultT:
     except KeyboardInterrupt:
         if status is Status.INTERRUPTED:
             raise
+        acknowledge_interrupt()
         return finish()
+
+
+def acknowledge_interrupt() -> None:
+    """Tells the user, through `logging`, why the program goes on after Ctrl-C."""
+    logging.getLogger("oracular").warning(
+        "Interrupted: finishing with the best result so far. Press Ctrl-C again to discard it."
+    )

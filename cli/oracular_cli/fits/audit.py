@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
+from oracular.deadlines import time_limit
 from oracular.poisoning.problems import TrainingProblem
 from oracular.running import Watcher, run_steps
 from oracular_cli.fits.run import Data, Test
@@ -47,7 +48,7 @@ def audit(
     problem = problem_type.from_options(options)
     check_outputs([out], inputs.files_of(problem, data, test))
     training, _ = inputs.training_data(problem, data)
-    with progress(f"audit of {problem.name}") as show:
+    with time_limit(seconds, start_up=1), progress(f"audit of {problem.name}") as show:
         tally = _Tally(show, runs)
         steps = auditing.audit(
             problem,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oracular import InputError
+from oracular.deadlines import now, time_limit
 from oracular.games.models.files import file_behind
 from oracular.games.problem import GameProblem
 from oracular.running import despite_interrupt
@@ -45,38 +46,42 @@ def run(
 
     inputs = [data, file_behind(problem_type)]
     check_outputs([out, estimates_out, checkpoint], inputs)
-    notes: tuple[str, ...] = ()
-    if data is None:
-        if column is not None or estimates_out is not None:
-            raise InputError("--column and --estimates need --data")
-        problems, observed = [problem_type.from_options(options)], []
-    else:
-        sheet = to_solve(problem_type, options, data, column)
-        cases = problem_type.for_data(options, sheet, column)
-        problems, observed, notes = [c[0] for c in cases], [c[1] for c in cases], sheet.notes
-    paths, checkpoints = _numbered(out, len(problems)), _numbered(checkpoint, len(problems))
-    check_outputs([*paths, *checkpoints, estimates_out], inputs)
+    with time_limit(seconds, start_up=1) as due:
+        notes: tuple[str, ...] = ()
+        if data is None:
+            if column is not None or estimates_out is not None:
+                raise InputError("--column and --estimates need --data")
+            problems, observed = [problem_type.from_options(options)], []
+        else:
+            sheet = to_solve(problem_type, options, data, column)
+            cases = problem_type.for_data(options, sheet, column)
+            problems, observed, notes = [c[0] for c in cases], [c[1] for c in cases], sheet.notes
+        paths, checkpoints = _numbered(out, len(problems)), _numbered(checkpoint, len(problems))
+        check_outputs([*paths, *checkpoints, estimates_out], inputs)
 
-    solutions = []
-    for problem, progress_file in itertools.zip_longest(problems, checkpoints):
-        with progress(problem.name) as watch:
-            solution = solve(
-                problem,
-                driver=driver,
-                tolerance=tolerance,
-                seconds=seconds and seconds / len(problems),
-                seed=seed,
-                device=device,
-                bayes_oracle=bayes_oracle,
-                max_oracle=max_oracle,
-                checkpoint=progress_file,
-                resume=resume,
-                watch=watch,
-            )
-        despite_interrupt(solution.summary, solution.outcome.status)
-        if observed:
-            solution.names = observed[0].names
-        solutions.append(solution)
+        solutions: list[Solution] = []
+        for problem, progress_file in itertools.zip_longest(problems, checkpoints):
+            with progress(problem.name) as watch:
+                solution = solve(
+                    problem,
+                    driver=driver,
+                    tolerance=tolerance,
+                    seconds=seconds and max(due - now(), 1e-9) / (len(problems) - len(solutions)),
+                    seed=seed,
+                    device=device,
+                    bayes_oracle=bayes_oracle,
+                    max_oracle=max_oracle,
+                    checkpoint=progress_file,
+                    resume=resume,
+                    watch=watch,
+                )
+            if observed:
+                solution.names = observed[0].names
+            solutions.append(solution)
+        # Baselines and curves come last, so that they are what is left out if time runs short.
+        for solution in solutions:
+            finish = solution.stored_comparison if out else solution.summary
+            despite_interrupt(finish, solution.outcome.status)
 
     found = estimates.gather(solutions, observed, notes) if observed else None
     try:

@@ -13,7 +13,7 @@ from typing import Any, Self
 import attrs
 import typer
 
-from oracular import OracularError, registry
+from oracular import NoResultInTime, OracularError, registry
 from oracular_cli import kinds
 from oracular_cli.options import find_problem
 from oracular_cli.output import only_json_on
@@ -75,7 +75,7 @@ def carry_out(job: Job, scratch: Path) -> Finished | Failed:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             return _run(job, Path(folder))
     except OracularError as error:
-        return Failed(job.key, str(error), is_bad_input=True)
+        return Failed(job.key, str(error), is_bad_input=not isinstance(error, NoResultInTime))
     except (Exception, SystemExit) as error:
         return Failed(job.key, f"{type(error).__name__}: {error}")
 

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 
 _NODES = 14  # above the real axis; those below are their conjugates
 _ENTRIES_AT_ONCE = 2**15
@@ -28,6 +29,7 @@ def posteriors(precisions: Floats, scores: Floats, radii: Floats) -> tuple[Float
     logs, means = np.zeros((len(radii), len(scores))), np.zeros((len(radii), *scores.shape))
     step = max(8 * _ENTRIES_AT_ONCE // max(len(radii) * scores.shape[1], 1), 1)
     for start in range(0, len(scores), step):
+        check_time()
         rows = slice(start, start + step)
         logs[:, rows], means[:, rows] = _block(precisions[rows], scores[rows], radii)
     return logs, means
@@ -46,6 +48,7 @@ def draw(precisions: Floats, radius: float, count: int, rng: np.random.Generator
         shift += total * (total - 1) / (1 / (shift + gaps) ** 2).sum()
     kept = np.empty((0, dim))
     while len(kept) < count:
+        check_time()
         points = rng.standard_normal((count + 16, dim)) / np.sqrt(shift + gaps)
         points /= np.linalg.norm(points, axis=1, keepdims=True)
         share = (shift + points**2 @ gaps) / dim

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 
 _MOST_PIECES = 20_000
 
@@ -37,6 +38,7 @@ class Piecewise:
         left, right = breaks[:-1], breaks[1:]
         starts, series, floor = [], [], 2e-18 * np.ptp(breaks)
         for depth in range(40, -1, -1):
+            check_time()
             fitted = _fit(function, left, right, degree)
             done = _tails(fitted) <= error * np.maximum(size, abs(fitted[:, 0]))
             # Between neighbouring numbers, as on the two sides of a jump, there is nothing to miss.

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.linalg
 
 from oracular.arrays import Floats, Ints
+from oracular.deadlines import check_time
 from oracular.games.constraints import Constraints
 
 _MOST_STEPS = 60
@@ -55,6 +56,7 @@ class Program:
         point, top = self._first(start)
         best = (np.inf, point)
         for _ in range(_MOST_STEPS):
+            check_time()
             risks = (
                 self._base + self._spent(point.shares) - self._border[:, :-1] @ point.multipliers
             )

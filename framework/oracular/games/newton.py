@@ -7,6 +7,7 @@ exponentially small and yet hold down the risk at their atom, so none is ever se
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular.games.tables import Actions, Table
 
 _MOST_STEPS = 80
@@ -24,6 +25,7 @@ def least_favourable(table: Table, start: Floats, tolerance: float) -> tuple[Flo
     slack = np.minimum(barrier / weights, (risks.max() - risks) / unit + excess)
     best, idle = (np.inf, weights, risks), 0
     for _ in range(_MOST_STEPS):
+        check_time()
         value = float(weights @ risks)
         gap = risks.max() - value
         best, idle = ((gap, weights, risks), 0) if gap < best[0] else (best, idle + 1)

@@ -1,7 +1,7 @@
 """Bounds from simulation. Draws must be fresh: none that the rule was fitted or searched on.
 
-Draws double until the margin is small enough. The chance of a miss is shared out over the
-doublings, and over the candidates of a maximum, so the stated confidence allows for both.
+Draws double until the margin is small enough, or time runs short. The chance of a miss is shared
+out over the doublings, and over the candidates of a maximum, so the confidence allows for both.
 Margins use the normal approximation to a mean.
 """
 
@@ -14,6 +14,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time, while_time_allows
 from oracular.errors import OracularError
 from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.domains import Domain
@@ -84,6 +85,7 @@ class SimulatedRisk:
 
 
 def _checked(sample: Sampler, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
+    check_time()
     losses = sample(atom, count, rng)
     if not np.isfinite(losses).all():
         raise OracularError(f"a simulated loss at {atom} is not finite")
@@ -129,7 +131,7 @@ def simulated_maximum(
     z = _quantile(looks * len(candidates))
     for index in range(len(candidates)):
         tally.fill(index, first_draws)
-    for _ in range(looks):
+    for _ in while_time_allows(range(looks)):
         tops = tally.means + z * tally.errors
         value = tally.means[tops.argmax()]
         unsure = np.flatnonzero(tops > tally.means.max() + precision * abs(value))
@@ -184,7 +186,7 @@ def simulated_mean(
     tally, most_draws = _Tally(sample, prior.atoms, context.rng), most_draws * context.effort
     looks = _doublings(most_draws, first_draws)
     z = _quantile(looks)
-    for look in range(looks):
+    for look in while_time_allows(range(looks)):
         for index, weight in enumerate(prior.weights):
             tally.fill(index, 64 + round(weight * first_draws * 2**look))
         mean, margin = prior.weights @ tally.means, z * np.linalg.norm(prior.weights * tally.errors)
@@ -210,7 +212,7 @@ def joint_maximum(
     terms = sample(first_draws, context.rng)
     z, origin = _quantile(looks * len(terms)), terms.mean(axis=1)
     count, sums, squares, reach = 0, *np.zeros((3, len(terms)))
-    for look in range(looks):
+    for look in while_time_allows(range(looks)):
         terms = (sample(count, context.rng) if look else terms) - origin[:, None]
         if not np.isfinite(terms).all():
             raise OracularError("a simulated loss is not finite")

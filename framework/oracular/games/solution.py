@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from oracular import records, registry
+from oracular.deadlines import within
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, relative_gap
 from oracular.games.game import Context, Estimator, Finding, Game
@@ -113,17 +114,30 @@ class Solution(Result):
     @functools.cached_property
     def comparison(self) -> Comparison:
         game, best = self.game, self.outcome.best
-        findings = game.findings(best.rule, best.bound, self.context())
-        baselines = game.baselines(self.context())
+        findings = within(0.5, lambda: game.findings(best.rule, best.bound, self.context()))
+        baselines = within(0.8, lambda: game.baselines(self.context()))
+        parts = {"findings": findings, "baselines": baselines}
+        findings, baselines = findings or [], baselines or {}
+        if missing := [name for name, part in parts.items() if part is None]:
+            text = f"The {' and '.join(missing)} are left out, because time ran out."
+            findings = [*findings, Finding("left_out", missing, text)]
         headings = game.headings if isinstance(game, Listable) else ()
         return Comparison(game.risk_name, game.parameter_names, baselines, findings, headings)
 
     @functools.cached_property
     def curve(self) -> Listing | None:
         """The risk of the estimator and of the baselines, if the game can list them."""
-        if self.comparison.curve is not None or not isinstance(self.game, Listable):
+        if self.comparison.curve is not None or isinstance(self.problem, Standalone):
             return self.comparison.curve
-        return self.game.risk_curve(self.outcome.best.rule, self.context())
+        if not isinstance(game := self.game, Listable):
+            return None
+        return within(1, lambda: game.risk_curve(self.outcome.best.rule, self.context()))
+
+    def stored_comparison(self) -> Comparison:
+        """The comparison as it is saved: with the curve, if no plugin could compute that later."""
+        if self.problem.name in registry.installed().names(registry.PROBLEM):
+            return self.comparison
+        return attrs.evolve(self.comparison, curve=self.curve)
 
     def rule_table(self) -> Listing | None:
         """Data beside their estimates, if the game can list them."""
@@ -196,15 +210,11 @@ class Solution(Result):
         } | {finding.key: finding.value for finding in comparison.findings}
 
     def to_record(self) -> dict[str, Any]:
-        comparison = self.comparison
-        is_installed = self.problem.name in registry.installed().names(registry.PROBLEM)
-        if not (is_installed or isinstance(self.problem, Standalone)):
-            comparison = attrs.evolve(comparison, curve=self.curve)
         return {
             "problem": self.problem.name,
             "parameters": self.problem.to_record(),
             "outcome": records.unstructure(self._portable()),
-            "comparison": records.unstructure(comparison),
+            "comparison": records.unstructure(self.stored_comparison()),
             "names": records.unstructure(self.names),
         }
 

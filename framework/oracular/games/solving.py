@@ -2,14 +2,15 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
 from oracular import registry
-from oracular.checkpoints import recording
+from oracular.checkpoints import recording, stop_recording
+from oracular.deadlines import OutOfTime, deadline, now, time_left, time_limit, within
 from oracular.errors import OracularError
 from oracular.games import components
 from oracular.games.bounds import Bound, is_tight
@@ -18,11 +19,12 @@ from oracular.games.game import Context, Game
 from oracular.games.oracles import BayesOracle, MaxOracle
 from oracular.games.problem import GameProblem
 from oracular.games.solution import Certified, Outcome, Solution
-from oracular.games.strategies import Rule
+from oracular.games.strategies import Prior, Rule
 from oracular.problems import number, one_of, whole_number
-from oracular.running import Status, Watcher, despite_interrupt, run_steps
+from oracular.running import Status, Watcher, acknowledge_interrupt, despite_interrupt, run_steps
 
 _MOST_CERTIFICATES = 3
+_ROUNDS_IN_A_CERTIFICATE = 5  # about the most that one costs, since it searches harder
 
 
 def solve(
@@ -42,36 +44,43 @@ def solve(
     """The minimax estimator, the least favourable prior, and bounds on the minimax risk.
 
     `tolerance` bounds upper / lower − 1. After `seconds`, or at Ctrl-C, the best result so far is
-    certified and returned. Drivers and oracles are objects, or names from `oracular list`.
+    certified and returned. With set-up and certificate, the call takes at most 1.5 `seconds` + 5,
+    and raises `NoResultInTime` if no estimator could be certified by then.
+    Drivers and oracles are objects, or names from `oracular list`.
     Progress is kept in the file `checkpoint`, and with `resume`, goes on from there.
     """
-    game = problem.game()
-    method: Driver = _built(components.DRIVER, driver)
-    default = max(game.tolerance, method.finest_default(game))
-    context = Context(
-        np.random.default_rng(whole_number(0, 2**64)("seed", seed)),
-        number(1e-12, 100)("tolerance", default if tolerance is None else tolerance),
-        one_of("cpu", "cuda")("device", device),
-    )
-    bayes = _built(components.BAYES_ORACLE, bayes_oracle, game, context) or game.bayes_oracle(
-        context
-    )
-    if tolerance is None and not bayes.exact:
-        context = attrs.evolve(context, tolerance=max(default, game.inexact_tolerance))
-    search = _built(components.MAX_ORACLE, max_oracle) or game.max_oracle(context)
+    with time_limit(seconds) as due:
+        game = problem.game()
+        method: Driver = _built(components.DRIVER, driver)
+        default = max(game.tolerance, method.finest_default(game))
+        context = Context(
+            np.random.default_rng(whole_number(0, 2**64)("seed", seed)),
+            number(1e-12, 100)("tolerance", default if tolerance is None else tolerance),
+            one_of("cpu", "cuda")("device", device),
+        )
+        bayes = _built(components.BAYES_ORACLE, bayes_oracle, game, context)
+        bayes = bayes or game.bayes_oracle(context)
+        if tolerance is None and not bayes.exact:
+            context = attrs.evolve(context, tolerance=max(default, game.inexact_tolerance))
+        search = _built(components.MAX_ORACLE, max_oracle) or game.max_oracle(context)
 
-    started = time.perf_counter()
-    notary = _Notary(game, context)
-    rounds = notary.checked(method.rounds(game, bayes, search, context))
-    parts = [type(each).__qualname__ for each in (method, bayes, search)]
-    this_game = [problem.name, problem.to_record(), checkpoint is None or game.fingerprint()]
-    this_run = [*this_game, parts, context.tolerance, seed, device]
-    with recording(checkpoint, this_run, resume=resume):
-        run = run_steps(rounds, seconds=seconds, watch=watch)
-    lower, best, alternatives = despite_interrupt(lambda: notary.conclude(run.last), run.status)
-    status = run.status
+        started = time.perf_counter()
+        notary, pace = _Notary(game, context), _Pace(due)
+        rounds = method.rounds(game, bayes, search, context)
+        rounds = notary.checked(pace.timed(rounds, lambda: _rough_round(game, bayes, context)))
+        parts = [type(each).__qualname__ for each in (method, bayes, search)]
+        this_game = [problem.name, problem.to_record(), checkpoint is None or game.fingerprint()]
+        this_run = [*this_game, parts, context.tolerance, seed, device]
+        with recording(checkpoint, this_run, resume=resume):
+            run = run_steps(rounds, watch=watch)
+        status = run.status
+        if status is Status.INTERRUPTED:
+            acknowledge_interrupt()
+        last, lower, best, others = despite_interrupt(lambda: notary.conclude(run.last), status)
     if lower is not None and is_tight(lower, best.bound, context.tolerance):
         status = Status.CONVERGED
+    elif status is not Status.INTERRUPTED and (pace.stopped_early or notary.lacks_lower):
+        status = Status.OUT_OF_TIME
     elif lower is not None and status is Status.CONVERGED:
         status = Status.EXHAUSTED  # an inexact oracle has settled, but the bracket is still wide
     outcome = Outcome(
@@ -80,10 +89,10 @@ def solve(
         seed=int(seed),
         status=status,
         seconds=time.perf_counter() - started,
-        prior=game.reported(run.last.prior.support()),
+        prior=game.reported(last.prior.support()),
         lower=lower,
         best=best,
-        alternatives=alternatives,
+        alternatives=others,
         trace={key: np.array([row.get(key, np.nan) for row in run.trace]) for key in run.trace[-1]},
     )
     return Solution(problem, outcome, game)
@@ -95,19 +104,62 @@ def _built(role: str, choice: Any, *arguments: Any) -> Any:
     )
 
 
+@attrs.define
+class _Pace:
+    """Ends a driver's play at the time `due`, or sooner if the certificate will need longer."""
+
+    due: float
+    stopped_early: bool = False
+
+    def timed(self, rounds: Iterator[Round], rough: Callable[[], Round]) -> Iterator[Round]:
+        """The rounds that finish in time or, if not even the first does, a rough one."""
+        halfway = (now() + self.due) / 2
+        end, current = max(self.due, now() + time_left() / 5), None
+        try:
+            while current is None or now() < end:
+                started = now()
+                with deadline(end):
+                    if (current := next(rounds, None)) is None:
+                        return
+                needed = _ROUNDS_IN_A_CERTIFICATE * (now() - started)
+                end = min(self.due, max(halfway, now() + time_left() - needed))
+                yield current
+        except OutOfTime:
+            pass
+        self.stopped_early = True
+        stop_recording()
+        if current is None:
+            yield rough()
+
+
+def _rough_round(game: Game, bayes: BayesOracle, context: Context) -> Round:
+    """A rule found without any search: a reply on the starting atoms, or else a known rule."""
+    atoms = game.start(context)
+    even = Prior(atoms, np.full(len(atoms), 1 / len(atoms)))
+    reply = within(
+        0.4, lambda: bayes.solve_on_atoms(even, 0.1) if bayes.exact else bayes.respond(even)
+    )
+    if reply is not None:
+        return Round(reply.prior, reply.rule, None, float(reply.risks.max()))
+    if not (known := game.known_rules()):
+        raise OutOfTime
+    return Round(even, known[0], None, np.nan)
+
+
 class _Notary:
     """Turns a driver's working figures into bounds that hold."""
 
     def __init__(self, game: Game, context: Context) -> None:
         self._game, self._context = game, context
         self._latest: tuple[Round, Bound | None, Certified] | None = None
+        self.lacks_lower = False  # whether time ran out for the latest lower bound
 
     def checked(self, rounds: Iterator[Round]) -> Iterator[Round]:
         """The same rounds, of which one counts as converged only if its certificate agrees."""
         refused = 0
         for current in rounds:
             if current.converged and current.lower is not None:
-                lower, best = self._bracket(current)
+                _, lower, best = self._bracket(current)
                 if lower and not is_tight(lower, best.bound, self._context.tolerance):
                     refused += 1
                     current = attrs.evolve(current, converged=False)
@@ -115,27 +167,36 @@ class _Notary:
             if refused == _MOST_CERTIFICATES:
                 return
 
-    def conclude(self, last: Round) -> tuple[Bound | None, Certified, dict[str, Certified]]:
-        others = {name: self._certify(rule, last) for name, rule in last.alternatives.items()}
-        return *self._bracket(last), others
+    def conclude(self, last: Round) -> tuple[Round, Bound | None, Certified, dict[str, Certified]]:
+        """The certified round, its bounds, and those of its other rules that there is time for."""
+        last, lower, best = self._bracket(last)
+        others = {name: self._certify(rule, last, 0.5) for name, rule in last.alternatives.items()}
+        return last, lower, best, {name: each for name, each in others.items() if each}
 
-    def _bracket(self, current: Round) -> tuple[Bound | None, Certified]:
+    def _bracket(self, current: Round) -> tuple[Round, Bound | None, Certified]:
+        """The round with its bounds or, if time runs out, the latest round that has some."""
         known = self._latest
-        if (
-            known is None
-            or known[0].rule is not current.rule
-            or known[0].prior is not current.prior
-        ):
-            lower = self._game.lower_bound(current.prior.support(), self._context)
-            candidates = [
-                self._certify(r, current) for r in [current.rule, *self._game.known_rules()]
-            ]
-            best = min(candidates, key=lambda each: each.bound.value)
-            if not np.isfinite(best.bound.value) or (lower and not lower.value <= best.bound.value):
-                both = f"{lower and lower.value} and {best.bound.value}"
-                raise OracularError(f"the game's lower and upper bounds cannot both hold: {both}")
-            known = self._latest = (current, lower, best)
-        return known[1:]
+        if known and known[0].rule is current.rule and known[0].prior is current.prior:
+            return current, *known[1:]
+        game, prior = self._game, current.prior.support()
+        rules = [current.rule, *game.known_rules()]
+        # Without an upper bound there is no result at all, so it has the first call on the time.
+        candidates = [self._certify(r, current, 1 if r is rules[-1] else 0.6) for r in rules]
+        in_time = within(1, lambda: [game.lower_bound(prior, self._context)])
+        lower = in_time[0] if in_time else None
+        if known and not (in_time and candidates[0]):
+            return known
+        best = min(filter(None, candidates), key=lambda each: each.bound.value, default=None)
+        if best is None:
+            raise OutOfTime
+        if not np.isfinite(best.bound.value) or (lower and not lower.value <= best.bound.value):
+            both = f"{lower and lower.value} and {best.bound.value}"
+            raise OracularError(f"the game's lower and upper bounds cannot both hold: {both}")
+        self._latest, self.lacks_lower = (current, lower, best), not in_time
+        return self._latest
 
-    def _certify(self, rule: Rule, current: Round) -> Certified:
-        return Certified(rule, self._game.upper_bound(rule, current.prior.support(), self._context))
+    def _certify(self, rule: Rule, current: Round, share: float) -> Certified | None:
+        """None if that share of the time left is too short: half a search bounds nothing."""
+        prior = current.prior.support()
+        bound = within(share, lambda: self._game.upper_bound(rule, prior, self._context))
+        return None if bound is None else Certified(rule, bound)

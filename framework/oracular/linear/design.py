@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from oracular.arrays import Floats, Ints
+from oracular.deadlines import check_time
 
 _BLOCK = 2**18  # entries in a block of rows
 _LARGEST_COPY = 2**22  # entries
@@ -58,9 +59,12 @@ class Design:
     def blocks(self, width: int = 0) -> Iterator[slice]:
         """Runs of rows, each small enough to be copied at that width."""
         height = max(1, _BLOCK // (width or self.size // self.shape[0] + 1))
-        return (slice(top, top + height) for top in range(0, self.shape[0], height))
+        for top in range(0, self.shape[0], height):
+            check_time()
+            yield slice(top, top + height)
 
     def times(self, weights: Floats) -> Floats:
+        check_time()
         if self.size > _LARGEST_COPY and not weights.any():  # as at the start of a fit
             return np.zeros((self.shape[0], weights.shape[1]))
         if self.scale is not None:

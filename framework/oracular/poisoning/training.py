@@ -14,6 +14,7 @@ from oracular import registry
 from oracular.arrays import Floats, Ints
 from oracular.checkpoints import recording
 from oracular.datasets.data import Dataset, like
+from oracular.deadlines import after, now, time_limit
 from oracular.errors import InputError, unknown
 from oracular.poisoning.components import DEFENCE
 from oracular.poisoning.condensed import Condensed
@@ -22,7 +23,7 @@ from oracular.poisoning.fit import Fit, Predictor
 from oracular.poisoning.learners import Defence, Defended, Learner, ModelT, Plan
 from oracular.poisoning.problems import TrainingProblem
 from oracular.poisoning.resuming import NotedSettings, identity
-from oracular.running import Run, Status, Watcher, run_steps
+from oracular.running import Run, Status, Watcher, acknowledge_interrupt, run_steps
 from oracular.subspace.drivers import Settings, find_driver
 from oracular.subspace.walk import Iterate
 
@@ -43,10 +44,12 @@ class Session:
 
     def run(self, steps: Iterable[Iterate[Any]]) -> Any:
         """The last point. Once time is up, each further fit takes a single step."""
-        left = 1e-9 if self.cut_short else max(self.deadline - time.monotonic(), 1e-9)
+        left = 1e-9 if self.cut_short else max(self.deadline - now(), 1e-9)
         self.last = run_steps(steps, seconds=left, watch=self.watch)
-        if self.last.status is Status.INTERRUPTED and not self.keep_on_interrupt:
-            raise KeyboardInterrupt
+        if self.last.status is Status.INTERRUPTED:
+            if not self.keep_on_interrupt:
+                raise KeyboardInterrupt
+            acknowledge_interrupt()
         if self.last.status in (Status.OUT_OF_TIME, Status.INTERRUPTED):
             self.cut_short = self.cut_short or self.last.status
         return self.last.last.point
@@ -80,8 +83,7 @@ def train(
     resume: bool = False,
     **settings: Any,
 ) -> Fit:
-    if seconds is not None and not seconds > 0:
-        raise InputError(f"seconds must be above zero, not {seconds!r}")
+    due = after(seconds)
     if test is not None and not isinstance(test, Dataset):
         test = like(data.encoding, data.classes, *(test if isinstance(test, tuple) else (test,)))
     defend: Defence = registry.installed().find(DEFENCE, problem.defence)
@@ -93,14 +95,14 @@ def train(
         (NotedSettings if checkpoint else Settings)(
             k=problem.k, steps=problem.steps, rows=problem.rows, **given
         ),
-        started + (seconds or math.inf),
+        due,
         watch,
         keep_on_interrupt,
     )
     trainer = problem.trainer(data, session)
     plan = Plan(trim=problem.trim, walks=problem.walks, partitions=problem.partitions)
     this_run = checkpoint and identity(problem, data, rng, {"driver": driver, **given})
-    with recording(checkpoint, this_run, resume=resume):
+    with time_limit(seconds, start_up=1), recording(checkpoint, this_run, resume=resume):
         defended = defend(trainer, plan, rng)
     finished = trainer.finish(defended)
     if problem.rows and finished.condensed is None:

@@ -15,6 +15,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular.games.bounds import Bound
 from oracular.games.game import Context
 from oracular.games.simulation import simulated_mean
@@ -125,6 +126,7 @@ def _chains(
     turns = max(dim // 2, 1)
     for _ in range(2 * sweeps):
         for _ in range(turns):
+            check_time()
             _turn(axes, shape * scale, scatter, rng)
         overlaps = axes**2
         squares = np.einsum("jic,ic->jc", overlaps, scatter)

@@ -5,6 +5,7 @@ from scipy import special
 
 from oracular import InputError
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular_plugins.covariance.problem import MEAN, Covariance
 
 _NUMBERS_AT_ONCE = 2**18
@@ -60,6 +61,7 @@ def ledoit_wolf_losses(
     roots, shape = np.exp((logs - logs.max()) / 2), (problem.samples, problem.dim)
     step, losses = max(_NUMBERS_AT_ONCE // (max(shape) * problem.dim), 1), []
     for done in range(0, count, step):
+        check_time()
         rows = rng.standard_normal((min(step, count - done), *shape)) * roots
         if problem.center == MEAN:
             rows -= rows.mean(axis=1, keepdims=True)

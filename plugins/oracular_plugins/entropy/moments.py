@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import fft, special
 
 from oracular.arrays import Bools, Floats, Ints
+from oracular.deadlines import check_time
 from oracular_plugins.entropy.levels import entropy, probabilities, split
 
 Complexes: TypeAlias = NDArray[np.complex128]
@@ -48,6 +49,7 @@ class Moments:
             rows = np.flatnonzero(used == count)
             step = max(_NUMBERS_AT_ONCE // (self._size * width * count), 1)
             for start in range(0, len(rows), step):
+                check_time()
                 block = rows[start : start + step]
                 moments[block] = self._of(points[block, : 2 * count], terms, with_seen)
         return moments

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse, special
 
 from oracular.arrays import Floats, Ints
+from oracular.deadlines import check_time
 from oracular_plugins.entropy.levels import probabilities, split
 from oracular_plugins.entropy.tallies import Tallies
 
@@ -80,6 +81,7 @@ class Partitions:
         order = np.lexsort(np.digitize(sizes[:, :0:-1], [1, 2, 4, 9]).T)
         step = int(np.clip(_STATES_AT_ONCE // len(self._totals), 1, 48))
         for start in range(0, len(order), step):
+            check_time()
             block = order[start : start + step]
             laws[block] = self._law(sizes[block].T, chances[block].T).T
         return laws

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular.ellipsoids.radial import Profile, range_of_norms
 
 _TAIL = 7.0
@@ -30,6 +31,7 @@ def ball_radius(dim: int, radius: float, length: Profile, level: float, free_lev
 
     intervals = [entry(0, radius)]
     while len(intervals) < _MOST_INTERVALS:
+        check_time()
         _, least, most = intervals[0]
         if most - least < _NARROWEST * min(radius, 1):
             break

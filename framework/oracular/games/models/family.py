@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular.errors import InputError
 from oracular.games.models.adapters import Adapter, Kind, NormalPair, adapted, is_torch
 from oracular.games.models.functions import UserFunction, check_width
@@ -131,6 +132,7 @@ class Family:
     @contextlib.contextmanager
     def blaming(self, atoms: Floats) -> Iterator[None]:
         """A distribution may run the user's code, or check its arguments, only when used."""
+        check_time()
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 yield

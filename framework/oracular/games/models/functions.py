@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular.errors import InputError
 
 # A norm or a maximum taken across the points may change the result at only a few of them.
@@ -79,6 +80,7 @@ class UserFunction:
         return self._call(points, data, first)
 
     def _call(self, points: Floats, data: Floats | None, first: bool) -> Any:
+        check_time()
         named = {}
         if data is not None and self.takes_data:
             shown = (
@@ -226,6 +228,7 @@ class Simulator(UserFunction):
         function, results = self._function, []
         try:
             for each in arguments:
+                check_time()
                 results.append(function(*each, rng) if self._spread else function(each, rng))
         except Exception as error:
             raise self.fault(

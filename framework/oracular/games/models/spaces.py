@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oracular.arrays import Bools, Floats
+from oracular.deadlines import check_time
 from oracular.games.models.axes import Axis
 from oracular.games.models.family import Family
 
@@ -34,6 +35,7 @@ class Space(ABC):
 
     def factors(self, atoms: Floats) -> list[Floats]:
         """Searches come back to the same atoms, and a user's function can be slow."""
+        check_time()
         atoms = self.family.canonical(atoms)
         keys = [atom.tobytes() for atom in atoms]
         if (len(self._known) + len(atoms)) * sum(self.sizes) > _MOST_REMEMBERED:

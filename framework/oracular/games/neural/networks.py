@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular.games.neural.draws import Array, Draws, Inputs
 from oracular.games.strategies import Rule
 
@@ -79,6 +80,7 @@ def outputs_of(rule: Rule, inputs: Inputs, rng: np.random.Generator) -> Floats:
     members = members_of(rule)
     blocks = []
     for start in range(0, max(count, 1), step):
+        check_time()
         block = inputs.map(lambda array: array[start : start + step])  # noqa: B023
         each = np.array([forward(rule.family, arrays, block, np) for arrays in members])
         if rule.randomised:

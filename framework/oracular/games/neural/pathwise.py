@@ -3,6 +3,7 @@
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular.games.game import Context
 from oracular.games.neural.interface import SmoothGame
 from oracular.games.neural.networks import forward, members_of
@@ -42,6 +43,7 @@ class PathwiseRisk(SimulatedRisk):
         return np.asarray(self._device.fetch(torch.cat(losses)))
 
     def _losses(self, atoms: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+        check_time()
         game, rule = self._game, self._rule
         draws = game.transform(atoms, self._device.double(game.noise(len(atoms), rng)), torch)
         inputs = draws.inputs.map(self._device.single)

@@ -8,11 +8,12 @@ import numpy as np
 
 from oracular import records
 from oracular.arrays import Floats
+from oracular.deadlines import check_time
 from oracular.errors import OracularError
 from oracular.games.game import Context
 from oracular.games.neural.draws import Draws
 from oracular.games.neural.interface import SimulatedGame, SmoothGame
-from oracular.games.neural.networks import forward, untrained
+from oracular.games.neural.networks import Kind, forward, untrained
 from oracular.games.neural.tensors import Device, torch
 from oracular.games.strategies import Prior, Rule
 
@@ -46,7 +47,10 @@ class Trainer:
     @classmethod
     def fresh(cls, game: SimulatedGame, atoms: Floats, context: Context, on: Device) -> Self:
         rng = context.rng
-        pilot = game.simulate(atoms[rng.integers(len(atoms), size=_PILOT_DRAWS)], rng)
+        # The pilot only sets the scales, to which each item of an equivariant network's draw adds.
+        items = game.domain.dim if game.network is Kind.EQUIVARIANT else 1
+        count = int(np.clip(16 * _PILOT_DRAWS // items, 64, _PILOT_DRAWS))
+        pilot = game.simulate(atoms[rng.integers(len(atoms), size=count)], rng)
         first = untrained(game.network, pilot, _WIDTH, game.output_limits, rng)
         # An equivariant network learns from each item of a draw.
         batch = max(512 // int(np.prod(pilot.targets.shape[1:-1]) ** 0.75), 16)
@@ -90,6 +94,7 @@ class Trainer:
         importance = self._device.double((prior.weights / shares)[chosen] / self._batch)
         seen = []
         for step, rate in enumerate(rates):
+            check_time()
             part = slice(step * self._batch, (step + 1) * self._batch)
             raw = forward(self._first.family, self._arrays, inputs.map(lambda a: a[part]), torch)  # noqa: B023
             outputs = guess[part] + spread * raw
