@@ -22,7 +22,7 @@ def apply(fit: Fit, data: Path, *, column: str | None, out: Path | None, as_json
         raise InputError("--column is for games: a trained model finds its columns by name")
     source, ids = inputs.read_for(fit.encoding, data), None
     if isinstance(source, Sheet):
-        features, notes = fit.encoding.matrix(source)
+        features, notes = fit.encoding.encode(source)
         notes = [*source.notes, *notes]
         with contextlib.suppress(InputError):  # new rows need not have IDs
             ids = fit.encoding.id and list(fit.encoding.find(source, fit.encoding.id).cells)

@@ -22,26 +22,27 @@ HEADER = ["row", "id", "suspicion", "flagged", "given", "suggested"]
 
 
 def described(fit: Fit, data: Dataset, rows: Ints) -> Iterator[tuple[Any, ...]]:
-    """Rows are numbered from 1, and a row with no ID goes by its number."""
-    numbers = (rows + 1).tolist()
+    """The cells of `HEADER` for those of the user's rows. A row with no ID goes by its number."""
+    numbers, places = (rows + 1).tolist(), np.searchsorted(data.given_rows(), rows)
     return zip(
         numbers,
-        numbers if data.ids is None else [data.ids[row] for row in rows.tolist()],
+        numbers if data.ids is None else [data.ids[at] for at in places.tolist()],
         fit.suspicion[rows].tolist(),
         np.where(np.isin(rows, fit.flagged), "yes", "no").tolist(),
-        fit.labels_of(data.targets[rows]).tolist(),
+        fit.labels_of(data.targets[places]).tolist(),
         fit.labels_of(fit.suggested[rows]).tolist(),
         strict=True,
     )
 
 
 def write_flags(path: Path, fit: Fit, data: Dataset) -> None:
-    """Every row: the flagged ones first, and the most suspect first among them."""
-    is_kept = ~np.isin(np.arange(len(fit.suspicion)), fit.flagged)
-    write_table(path, HEADER, described(fit, data, np.lexsort((-fit.suspicion, is_kept))))
+    """Every labelled row: the flagged ones first, and the most suspect first among them."""
+    rows = data.given_rows()
+    order = np.lexsort((-fit.suspicion[rows], ~np.isin(rows, fit.flagged)))
+    write_table(path, HEADER, described(fit, data, rows[order]))
 
 
-def write_cleaned(path: Path, fit: Fit, data: Dataset, source: Source) -> None:
+def write_cleaned(path: Path, fit: Fit, source: Source) -> None:
     """The unflagged rows, whole. Sparse files keep their format, and images become an .npz."""
     kept = np.delete(np.arange(len(fit.suspicion)), fit.flagged)
     if isinstance(source, Sheet):
@@ -57,7 +58,7 @@ def write_cleaned(path: Path, fit: Fit, data: Dataset, source: Source) -> None:
         scipy.sparse.save_npz(packed := io.BytesIO(), source.matrix[kept])
         write_atomically(path, packed.getvalue())
     else:
-        write_atomically(path, svmlight_text(data.take(kept)))
+        write_atomically(path, svmlight_text(source.matrix[kept], source.targets[kept]))
 
 
 def _respelt(column: Column) -> Iterator[str | float]:

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from oracular import InputError
 from oracular.datasets import images
-from oracular.datasets.data import MOST_COLUMNS, Dataset, like
+from oracular.datasets.data import Dataset, like
 from oracular.datasets.encoding import Encoding
 from oracular.datasets.images import Images
+from oracular.datasets.matrices import MOST_COLUMNS
 from oracular.poisoning.problems import TrainingProblem
 from oracular.sheets import Sheet
 from oracular_cli.tables import read_sheet
@@ -44,9 +45,9 @@ class Sparse:
         if self.targets is not None:
             # svmlight states no width, and columns that training never saw have no weight.
             matrix = self.matrix.copy()
-            matrix.resize(matrix.shape[0], encoding.width)
+            matrix.resize(matrix.shape[0], encoding.unmarked_width)
             return matrix
-        has_target = self.matrix.shape[1] == encoding.width + 1
+        has_target = self.matrix.shape[1] == encoding.unmarked_width + 1
         return self.split(encoding.target)[0] if has_target else self.matrix
 
 
@@ -126,7 +127,7 @@ def read_for(encoding: Encoding, path: Path) -> Source:
     def observe(sheet: Sheet) -> int:
         if encoding.named and not sheet.has_header and encoding.header[:1] == ("0",):
             raise InputError("it starts with the header that the training data had")
-        encoding.matrix(_for_matching(sheet, encoding))
+        encoding.unfilled(_for_matching(sheet, encoding))
         return sheet.rows
 
     source = read(path, named, observe, "test")
@@ -153,11 +154,12 @@ def test_data(training: Dataset, path: Path | None) -> Dataset | None:
     return like(encoding, classes, source.features(encoding), source.split(encoding.target)[1])
 
 
-def svmlight_text(data: Dataset) -> bytes:
+def svmlight_text(features: Any, targets: NDArray[Any]) -> bytes:
+    from sklearn import config_context
     from sklearn.datasets import dump_svmlight_file
 
-    targets = np.array(data.classes, float)[data.targets] if data.classes else data.targets
-    matrix = scipy.sparse.csr_matrix(data.features)
+    matrix = scipy.sparse.csr_matrix(features)
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-    dump_svmlight_file(matrix, targets, text := io.BytesIO())
+    with config_context(assume_finite=True):  # NaN, for a missing value, is kept as it came
+        dump_svmlight_file(matrix, targets, text := io.BytesIO())
     return text.getvalue()

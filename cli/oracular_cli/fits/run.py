@@ -87,7 +87,7 @@ def run(
         if flags:
             flag_files.write_flags(flags, fit, training)
         if cleaned:
-            flag_files.write_cleaned(cleaned, fit, training, source)
+            flag_files.write_cleaned(cleaned, fit, source)
         if condensed and fit.condensed:
             write_table(condensed, *fit.condensed.table(fit.encoding, fit.classes))
     if condensed and not fit.condensed:

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from oracular.datasets.data import Dataset
 from oracular.poisoning.fit import Fit
 from oracular_cli.fits import flags
 from oracular_cli.output import printable, table
 
-_ROWS_SHOWN = 10
+_ROWS_SHOWN, _CLASSES_SHOWN = 10, 12
 
 
 def describe(fit: Fit, data: Dataset) -> str:
@@ -30,6 +32,7 @@ def describe(fit: Fit, data: Dataset) -> str:
         facts.append(["test RMS error", f"{fit.test.rmse:.6g}"])
     facts.append(["flagged", f"{len(fit.flagged):,} rows ({len(fit.flagged) / count:.1%})"])
     parts = [f"{fit.problem}: {shape}", table(facts, align="<<")]
+    parts += _recalls(fit, data)
     if len(fit.flagged):
         rows = flags.described(fit, data, fit.flagged[:_ROWS_SHOWN])
         cells = [[str(r[1]), f"{r[2]:.3f}", shown(r[4]), shown(r[5])] for r in rows]
@@ -46,6 +49,29 @@ def describe(fit: Fit, data: Dataset) -> str:
     if fit.stopped_short:
         parts.append(f"Stopped short of the tolerance: {fit.status}.")
     return "\n".join(parts + noted(fit.notes))
+
+
+def _recalls(fit: Fit, data: Dataset) -> list[str]:
+    """Where classes are unbalanced, a model that ignores the rare ones has a fine accuracy."""
+    if not fit.classes or 2 * (counts := np.bincount(data.targets)).min() > counts.max():
+        return []
+    suggested = fit.suggested[data.given_rows()]
+    recalls = {"training": np.bincount(data.targets, suggested == data.targets) / counts}
+    if fit.test:
+        recalls["test"] = np.array(fit.test.recalls, float)
+    weakest = np.argsort(recalls.get("test", recalls["training"]), kind="stable")[:_CLASSES_SHOWN]
+    cells = [
+        [shown(fit.classes[at]), f"{counts[at]:,}"]
+        + ["-" if np.isnan(each[at]) else f"{each[at]:.1%}" for each in recalls.values()]
+        for at in np.sort(weakest)
+    ]
+    title = "Recall by class" if len(weakest) == len(counts) else "Recall of the weakest classes"
+    parts = [f"\n{title}", table([["class", "rows", *recalls], *cells])]
+    if np.ptp(suggested) == 0:
+        advice = "" if fit.parameters.get("class_weight") else ": try --class-weight balanced"
+        label = printable(shown(fit.classes[suggested[0]]))
+        parts.append(f"The model predicts {label} for every training row{advice}.")
+    return parts
 
 
 def shown(value: Any) -> str:

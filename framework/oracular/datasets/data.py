@@ -1,25 +1,35 @@
 """A checked training set, made from arrays or from a table."""
 
-import collections
-import math
+import functools
+import re
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
-from oracular.arrays import Floats, Ints
-from oracular.datasets.encoding import Encoding, Feature, category, spellings
+from oracular.arrays import Bools, Floats, Ints
+from oracular.cells import LazyCells
+from oracular.datasets import frames
+from oracular.datasets.encoding import Encoding
+from oracular.datasets.features import category, cells_at, commonest_spellings, feature_of
+from oracular.datasets.filling import Filling
+from oracular.datasets.matrices import checked_matrix
+from oracular.datasets.targets import (
+    Label,
+    class_numbers,
+    known_targets,
+    numbered,
+    targets_in,
+    training_rows,
+    unlabelled_note,
+)
 from oracular.errors import InputError
 from oracular.sheets import Column, Sheet, is_named_as_id
 
-Label: TypeAlias = bool | int | float | str
-
-MOST_CLASSES = 1000
-MOST_COLUMNS = 10**7
-_LARGEST_VALUE = 1e100  # its square must still be a number
+_ROW_LABELS = re.compile(r"(?i:row[._]?names)|Unnamed: 0(\.\d+)?")  # as R and pandas head them
 
 
 @attrs.frozen(eq=False)
@@ -46,199 +56,239 @@ class Backdoor:
 
 @attrs.frozen(eq=False)
 class Dataset:
-    """Finite features, with class numbers or real targets. −1 is a class unknown to a model."""
+    """The rows that a model trains on or is scored on.
 
-    features: Any  # a dense array, or CSR
+    Attributes:
+        features: A finite (rows, width) array or CSR matrix.
+        targets: (rows,) class numbers, where −1 is a class unknown to a model, or real values.
+        classes: The label of each class number. A regression has none.
+        encoding: How the features were made from the user's columns.
+        ids: The name of each row, if the table had an ID.
+        notes: What was left out, filled or guessed.
+        backdoor: One that an attack planted, for scoring.
+        sample_weight: (rows,) positive weights, or None if all are 1.
+        left_out: The indices, among the user's rows, of those with no label or no weight.
+    """
+
+    features: Any
     targets: NDArray[Any]
-    classes: tuple[Label, ...]  # empty for regression
+    classes: tuple[Label, ...]
     encoding: Encoding
     ids: Sequence[str] | None = None
     notes: tuple[str, ...] = ()
-    backdoor: Backdoor | None = None  # one that an attack planted, for scoring
+    backdoor: Backdoor | None = None
+    sample_weight: Floats | None = None
+    left_out: Ints = attrs.field(factory=lambda: np.zeros(0, np.intp))
 
     def take(self, rows: Ints) -> "Dataset":
+        """A data set of those rows alone, numbered afresh and with no IDs."""
         return attrs.evolve(
-            self, features=self.features[rows], targets=self.targets[rows], ids=None
+            self,
+            features=self.features[rows],
+            targets=self.targets[rows],
+            ids=None,
+            sample_weight=self.weights_of(rows),
+            left_out=self.left_out[:0],
         )
 
+    def weights_of(self, rows: Ints | Bools) -> Floats | None:
+        """The sample weights of those rows, or None if all are 1."""
+        return None if self.sample_weight is None else self.sample_weight[rows]
 
-def checked_matrix(features: Any, shape: tuple[int, ...] = ()) -> Any:
-    """The features as a real matrix, copied only if they must be. Images of `shape` become rows."""
-    try:
-        is_sparse = scipy.sparse.issparse(features)
-        matrix: Any = scipy.sparse.csr_array(features) if is_sparse else np.asarray(features)
-        if matrix.dtype.kind == "c":
-            raise TypeError("they are complex")
-        if matrix.dtype.kind not in "iuf" or (is_sparse and matrix.dtype.kind != "f"):
-            matrix = matrix.astype(float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the features must be real numbers: {error}") from error
-    if shape and matrix.ndim > 2:
-        if [n for n in matrix.shape[1:] if n != 1] != [n for n in shape if n != 1]:
-            raise InputError(f"the images must have the shape {shape}, not {matrix.shape[1:]}")
-        matrix = matrix.reshape(len(matrix), math.prod(shape))
-    if matrix.ndim != 2 or 0 in matrix.shape:
-        raise InputError(f"the features must have rows and columns, not the shape {matrix.shape}")
-    if matrix.shape[1] > MOST_COLUMNS:
-        raise InputError(f"{matrix.shape[1]:,} columns are past the limit of {MOST_COLUMNS:,}")
-    values = matrix.data if is_sparse else matrix
-    if (
-        values.size
-        and not -_LARGEST_VALUE < float(values.min()) <= float(values.max()) < _LARGEST_VALUE
-    ):
-        entries = scipy.sparse.coo_array(matrix.astype(float))
-        at = np.argmin(np.abs(entries.data) < _LARGEST_VALUE)
-        raise InputError(
-            f"row {entries.row[at] + 1}, column {entries.col[at] + 1} of the features is "
-            f"{entries.data[at]}: NaN, infinity and sizes past 1e100 cannot be used"
-        )
-    return matrix
+    def given_rows(self, rows: Ints | slice = slice(None)) -> Ints:
+        """The indices that these rows have among the user's, some of which may be left out."""
+        count = len(self.targets) + len(self.left_out)
+        return np.delete(np.arange(count), self.left_out)[rows]
+
+    def for_given_rows(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A value for each of these rows, as one for each of the user's: 0 for a row left out."""
+        return np.insert(values, self.left_out - np.arange(len(self.left_out)), 0)
 
 
-def from_arrays(features: Any, targets: ArrayLike, *, classifies: bool) -> Dataset:
+def from_arrays(
+    features: Any,
+    targets: ArrayLike,
+    *,
+    classifies: bool,
+    sample_weight: ArrayLike | None = None,
+    row_by_row: bool = False,
+) -> Dataset:
+    """A training set from a (rows, columns) array or sparse matrix, or from an array of images.
+
+    NaN is a missing number or label. With `row_by_row`, no row has a say in how another is
+    encoded, as a certificate against poisoning requires.
+    """
     shape = tuple(features.shape[1:]) if getattr(features, "ndim", 2) in (3, 4) else ()
-    matrix, given = checked_matrix(features, shape), np.asarray(targets)
-    if given.shape not in ((matrix.shape[0],), (matrix.shape[0], 1)):
-        raise InputError(f"there are {matrix.shape[0]} rows, but targets of shape {given.shape}")
-    given, encoding = given.ravel(), Encoding.of_array(features, matrix.shape[1], shape)
-    try:
-        given = given if classifies else given.astype(float)
-        if (
-            given.dtype.kind == "f"
-            and not (usable := np.abs(given, dtype=float) < _LARGEST_VALUE).all()
-        ):
-            raise ValueError(f"that of row {usable.argmin() + 1} is {given[usable.argmin()]}")
-        if not classifies:
-            return Dataset(matrix, given, (), encoding)
-        labels, numbers = np.unique(given, return_inverse=True)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the targets cannot be used: {error}") from error
-    return Dataset(matrix, numbers, _checked_classes(labels.tolist(), len(given)), encoding)
-
-
-def _checked_classes(labels: list[Any], rows: int) -> tuple[Label, ...]:
-    if len(labels) < 2:
-        raise InputError(f"the target has only one class, {labels[0]!r}: two are needed")
-    if len(labels) > min(MOST_CLASSES, max(20, rows // 2)):
-        raise InputError(
-            f"the target has {len(labels):,} different values in {rows:,} rows, which is too many "
-            f"to be classes (the limit is {MOST_CLASSES:,}): for a quantity use least-squares"
-        )
-    return tuple(int(x) if isinstance(x, float) and x % 1 == 0 else x for x in labels)
+    matrix = checked_matrix(features, shape)
+    count, width = matrix.shape
+    rows, given, weights, unlabelled = training_rows(targets, sample_weight, count)
+    matrix = matrix if len(rows) == count else matrix[rows]
+    has_medians = not (row_by_row or shape or scipy.sparse.issparse(matrix))
+    filling = Filling.of(matrix, np.arange(width) if has_medians else None)
+    encoding = Encoding(
+        width + len(filling.marked),
+        shape=shape,
+        brightest=float(matrix.max()) if shape else None,
+        filling=filling,
+    )
+    notes = unlabelled_note(unlabelled)
+    if filling.marked:
+        notes.append(f"missing values are filled, in {len(filling.marked):,} of the columns")
+    return Dataset(
+        filling.apply(matrix),
+        *numbered(given, rows, classifies),
+        encoding,
+        notes=tuple(notes),
+        sample_weight=weights,
+        left_out=np.delete(np.arange(count), rows),
+    )
 
 
 def from_sheet(
     sheet: Sheet,
+    targets: ArrayLike | None = None,
     *,
     classifies: bool,
     target: str | None,
     id: str | None = None,
     features: Sequence[str] = (),
     categorical: Sequence[str] = (),
-    id_by_name: bool = False,
+    sample_weight: ArrayLike | None = None,
+    row_by_row: bool = False,
 ) -> Dataset:
-    if target is None:
+    """A training set from a table, whose targets are the column `target` or else `targets`.
+
+    `id`, `features` and `categorical` name columns, as the options of a training problem do.
+    `row_by_row` is as for `from_arrays`.
+    """
+    if target is None and targets is None:
         names = ", ".join(column.name for column in sheet.columns[-8:])
         raise InputError(f"say which column to predict with --target, such as one of {names}")
-    answers, notes = sheet.column(target), list(sheet.notes)
-    guessed = None if features else _id_of(sheet, answers, id_by_name)
-    named = guessed if id is None else sheet.column(id)
-    if id is None and named is not None:
-        notes.append(f"the column {named.name!r} is taken as the ID, and not as a feature")
-    others = [c for c in sheet.columns if c not in (answers, named) and not c.is_index]
-    chosen = list(dict.fromkeys(map(sheet.column, features))) or others
-    if answers in chosen or named in chosen or answers is named:
-        raise InputError("the target, the ID and the features must be different columns")
-    if not chosen:
-        raise InputError(f"{sheet.source} has no column to use as a feature")
+    answers, notes = sheet.column(str(target)) if targets is None else None, list(sheet.notes)
+    named, chosen = _roles(sheet, answers, id, features, row_by_row, notes)
     forced = [sheet.column(name) for name in categorical]
-    described = tuple(_feature(sheet, column, column in forced) for column in chosen)
+    rows, given, weights, unlabelled = training_rows(
+        targets_in(sheet, answers, classifies) if answers else targets, sample_weight, sheet.rows
+    )
+    used = _rows_of(sheet, rows)
+    used_part = dict(zip(sheet.columns, used.columns, strict=True))
+    described = tuple(feature_of(used_part[c], c in forced, notes) for c in chosen)
     encoding = Encoding(
         width=sum(feature.width for feature in described),
         features=described,
-        target=answers.name,
+        target=answers.name if answers else None,
         id=named.name if named else None,
         header=tuple(column.name for column in sheet.columns),
         named=sheet.has_header,
     )
-    given = targets_in(sheet, answers, classifies)
-    is_text = given.dtype == object
-    keys = np.array([category(text) for text in given], object) if is_text else given
-    data = from_arrays(encoding.matrix(sheet)[0], keys, classifies=classifies)
-    if is_text:  # each class is shown in its commonest spelling
-        shown = {category(text): text for text, _ in collections.Counter(given).most_common()[::-1]}
-        data = attrs.evolve(data, classes=tuple(shown[str(key)] for key in data.classes))
-    ids = named.cells if named else None
-    return attrs.evolve(data, encoding=encoding, ids=ids, notes=tuple(notes))
+    matrix, on_gaps = encoding.unfilled(used)
+    matrix = checked_matrix(matrix)
+    measured = np.flatnonzero([source.kind != "category" for source in encoding.sources()])
+    filling = Filling.of(matrix, None if row_by_row else measured)
+    if answers and given.dtype == object:  # a file's labels may be typed in several ways
+        keys = np.array([category(text) for text in given], object)
+        numbers, found = numbered(keys, rows, classifies)
+        shown = commonest_spellings(given)
+        classes: tuple[Label, ...] = tuple(shown[str(key)] for key in found)
+    else:
+        numbers, classes = numbered(given, rows, classifies)
+    return Dataset(
+        filling.apply(matrix),
+        numbers,
+        classes,
+        attrs.evolve(encoding, width=encoding.width + len(filling.marked), filling=filling),
+        ids=used_part[named].cells if named else None,
+        notes=(*notes, *unlabelled_note(unlabelled), *on_gaps),
+        sample_weight=weights,
+        left_out=np.delete(np.arange(sheet.rows), rows),
+    )
 
 
-def targets_in(sheet: Sheet, column: Column, classifies: bool) -> NDArray[Any]:
-    if column.is_numeric or not classifies:
-        return sheet.numbers([column])[:, 0]
-    labels = spellings(column)
-    if "" in labels:
-        line = sheet.lines[labels.index("")]
-        raise InputError(
-            f"{sheet.source}, line {line}, column {column.name!r}: the label is missing"
+def _roles(
+    sheet: Sheet,
+    answers: Column | None,
+    id: str | None,
+    features: Sequence[str],
+    by_name: bool,
+    notes: list[str],
+) -> tuple[Column | None, list[Column]]:
+    """The ID and the features. An undeclared ID would leak the order of the rows into the model."""
+    guessed = [] if features else _ids_in(sheet, answers, by_name)
+    named = next(iter(guessed), None) if id is None else sheet.column(id)
+    for column in guessed:
+        if column is named and id is None:
+            notes.append(f"the column {column.name!r} is taken as the ID, and not as a feature")
+        elif column is not named and not column.is_index:
+            notes.append(f"the column {column.name!r} looks like an ID, and is not a feature")
+    others = [c for c in sheet.columns if c not in (answers, named, *guessed) and not c.is_index]
+    chosen = list(dict.fromkeys(map(sheet.column, features))) or others
+    if answers in chosen or named in chosen or (named and answers is named):
+        raise InputError("the target, the ID and the features must be different columns")
+    if not chosen:
+        raise InputError(f"{sheet.source} has no column to use as a feature")
+    return named, chosen
+
+
+def _ids_in(sheet: Sheet, target: Column | None, by_name: bool) -> list[Column]:
+    """The columns that name the rows. Some rows may repeat."""
+    found = []
+    for column in sheet.columns if sheet.has_header else ():
+        labels_rows = column.is_index or _ROW_LABELS.fullmatch(column.name)
+        if column is not target and (
+            labels_rows
+            or (
+                is_named_as_id(column.name) and (by_name or len(set(column.cells)) > sheet.rows / 2)
+            )
+        ):
+            found.append(column)
+    return found
+
+
+def _rows_of(sheet: Sheet, rows: Ints) -> Sheet:
+    if len(rows) == sheet.rows:
+        return sheet
+    columns = tuple(
+        attrs.evolve(
+            column,
+            values=column.values[rows],
+            cells=LazyCells(len(rows), functools.partial(cells_at, column, rows)),
         )
-    return np.array(labels, object)
-
-
-def _id_of(sheet: Sheet, target: Column, by_name: bool) -> Column | None:
-    """An undeclared ID would leak the order of the rows into the model. Some rows may repeat."""
-    for column in sheet.labels() if sheet.has_header else ():
-        is_named_so = column.is_index or is_named_as_id(column.name)
-        if column is target or not is_named_so:
-            continue
-        if by_name or len(set(column.cells)) > sheet.rows / 2:
-            return column
-    return None
-
-
-def _feature(sheet: Sheet, column: Column, is_categorical: bool) -> Feature:
-    if column.is_numeric and not is_categorical:
-        return Feature(column.name)
-    levels = sorted({category(text) for text in set(spellings(column))})
-    if not is_categorical and len(levels) > max(20, 0.9 * sheet.rows):
-        raise InputError(
-            f"the column {column.name!r} has different text in nearly every row: name it with "
-            "--id, leave it out with --features, or mend it if it should hold numbers"
-        )
-    return Feature(column.name, tuple(levels))
+        for column in sheet.columns
+    )
+    return attrs.evolve(sheet, columns=columns, lines=sheet.lines[rows])
 
 
 def like(
     encoding: Encoding, classes: Sequence[Label], data: Any, targets: ArrayLike | None = None
 ) -> Dataset:
-    """Further rows, encoded as the training rows were."""
-    notes: list[str] = []
-    if isinstance(data, Sheet):
+    """Further labelled rows, encoded as the training rows were.
+
+    `data` is whatever `Encoding.encode` takes. A table may hold its own targets.
+    """
+    if targets is None and frames.is_frame(data):
+        data = frames.as_sheet(data)
+    if targets is None and isinstance(data, Sheet):
         if encoding.target is None:
             raise InputError(f"the training data had no named target to look for in {data.source}")
         targets = targets_in(data, encoding.find(data, encoding.target), bool(classes))
-        data, notes = encoding.matrix(data)
-    matrix = checked_matrix(encoding.in_order(data), encoding.shape)
-    encoding.check_scale(matrix)
-    given = np.ravel(targets if targets is not None else [])
-    if matrix.shape != (len(given), encoding.width):
+    matrix, notes = encoding.encode(data)
+    given, is_known = known_targets(targets if targets is not None else [])
+    if matrix.shape[0] != len(is_known):
         raise InputError(
-            f"the test data need {encoding.width} columns and a target for each row, but have the "
-            f"shape {matrix.shape} and {len(given)} targets"
+            f"the test data need a target for each row, but have {matrix.shape[0]} rows and "
+            f"{len(is_known)} targets"
         )
-    if not classes:
-        if given.dtype.kind not in "biuf" or not np.isfinite(given).all():
-            raise InputError("the test targets must be finite numbers")
-        return Dataset(matrix, given.astype(float), (), encoding, notes=tuple(notes))
-    places = {category(_spelt(label)): at for at, label in enumerate(classes)}
-    places |= {_spelt(label): at for at, label in enumerate(classes)}
-    words = map(_spelt, given.tolist())
-    numbers = np.array([places.get(word, places.get(category(word), -1)) for word in words])
-    if (numbers < 0).all():
-        raise InputError(f"no test label is among the training classes, such as {classes[0]!r}")
-    if unknown := int(np.sum(numbers < 0)):
-        notes.append(f"{unknown} test rows have a class not seen in training, and count as wrong")
-    return Dataset(matrix, numbers, tuple(classes), encoding, notes=tuple(notes))
-
-
-def _spelt(label: Label) -> str:
-    return label if isinstance(label, str) else str(int(label) if label % 1 == 0 else label)
+    if len(left_out := np.flatnonzero(~is_known)):
+        matrix = matrix[np.flatnonzero(is_known)]
+    notes = [*unlabelled_note(len(left_out), "test "), *(f"in the test rows, {n}" for n in notes)]
+    if classes:
+        given = class_numbers(given, classes)
+        if (given < 0).all():
+            raise InputError(f"no test label is among the training classes, such as {classes[0]!r}")
+        if new := int(np.sum(given < 0)):
+            notes.append(f"{new} test rows have a class not seen in training, and count as wrong")
+    elif given.dtype.kind in "biuf" and np.isfinite(given).all():
+        given = given.astype(float)
+    else:
+        raise InputError("the test targets must be finite numbers")
+    return Dataset(matrix, given, tuple(classes), encoding, notes=tuple(notes), left_out=left_out)

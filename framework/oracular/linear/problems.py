@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @attrs.frozen(kw_only=True)
 class LinearProblem(TrainingProblem):
+    weighs_rows = True
+
     scale: str = option(
         default="auto",
         check=one_of("auto", "each", "none"),

@@ -40,7 +40,7 @@ class LinearTrainer(Trainer[LinearModel]):
         self.targets, self.classes = data.targets, len(data.classes)
         self.loss: Loss = problem.loss()
         self.coded = signs(self.targets, self.classes) if self.classes else self.targets[:, None]
-        self.weights = row_weights(problem, data, self.targets)
+        self.weights = row_weights(problem, data, self.targets, data.sample_weight)
         self._condensed: Condensed | None = None  # what the last fit was trained on
         self._scored: tuple[LinearModel, Floats] | None = None
         self._check_sizes()
@@ -99,7 +99,7 @@ class LinearTrainer(Trainer[LinearModel]):
     def penalties(self) -> Sequence[float]:
         if self.problem.penalty is not None:
             return [self.problem.penalty]
-        return list(np.logspace(3, -1, 9) / len(self.targets))
+        return list(np.logspace(3, -1, 9) / _count(self.data.sample_weight, len(self.targets)))
 
     def walk(self, rng: np.random.Generator) -> LinearModel:
         design, scaling = self._training
@@ -120,17 +120,25 @@ class LinearTrainer(Trainer[LinearModel]):
         return attrs.evolve(models[0], weights=weights, intercepts=intercepts)
 
     def fingerprints(self) -> NDArray[np.uint64]:
-        return fingerprints(self.data.features, self.data.encoding.column_keys())
+        # A new row's gap may add an indicator, which must not move the other rows.
+        encoding = self.data.encoding
+        return fingerprints(
+            self.data.features[:, : encoding.unmarked_width], encoding.column_keys()
+        )
 
     def fit_alone(self, rows: Ints) -> LinearModel:
-        """Its scaling, penalty, class weights and list of classes all come from its own rows."""
+        """Its medians, scaling, penalty, class weights and classes all come from its own rows."""
         part, outputs = self.data.take(rows), self.coded.shape[1]
         present = np.unique(part.targets) if self.classes else np.zeros(1, int)
         weights, intercepts = np.zeros((part.encoding.width, outputs)), np.full(outputs, _UNSEEN)
         if self.classes and len(present) == 1:
             intercepts[present[0] if outputs > 1 else 0] = 1 if outputs > 1 else 2 * present[0] - 1
             return LinearModel(weights, intercepts, np.ones(len(weights)), 0.0)
-        scaling = self._for_training(self._scaling_of(rows))
+        filling = part.encoding.filling
+        refill = filling.to_own_medians(part.features) if filling.marked else None
+        if refill is not None:
+            part = attrs.evolve(part, features=part.features @ refill)
+        scaling = self._for_training(self._scaling_of(data=part))
         coded = (
             signs(np.searchsorted(present, part.targets), len(present)) if self.classes else None
         )
@@ -138,12 +146,18 @@ class LinearTrainer(Trainer[LinearModel]):
             Design.standardised(part.features, *scaling),
             self.coded[rows] if coded is None else coded,
             self.loss,
-            self._penalty(len(rows), None),
-            row_weights(self.problem, part, part.targets),
+            self._penalty(_count(part.sample_weight, len(rows)), None),
+            row_weights(self.problem, part, part.targets, part.sample_weight),
         )
         # Neither a clock nor a seed may have a say, or the certificate would not hold.
         point = optimum(objective, _start(objective))
         model = _model(point, objective, scaling)
+        if refill is not None:
+            # An indicator's weight now carries the median too, so its penalty is not reported.
+            is_penalised = np.arange(len(weights)) < part.encoding.unmarked_width
+            model = attrs.evolve(
+                model, weights=refill @ model.weights, scale=model.scale * is_penalised
+            )
         self.session.driver = "direct"
         if point.shape[1] == outputs:
             return model
@@ -167,18 +181,22 @@ class LinearTrainer(Trainer[LinearModel]):
         return self._scored[1]
 
     def _objective(self, design: Design, kept: Bools, advice: float | None) -> LinearObjective:
-        weights = np.zeros(len(kept))
-        weights[kept] = row_weights(self.problem, self.data, self.targets[kept])
-        penalty = self._penalty(int(kept.sum()), advice)
+        weights, given = np.zeros(len(kept)), self.data.weights_of(kept)
+        weights[kept] = row_weights(self.problem, self.data, self.targets[kept], given)
+        penalty = self._penalty(_count(given, int(kept.sum())), advice)
         return LinearObjective(design, self.coded, self.loss, penalty, weights)
 
-    def _penalty(self, rows: int, advice: float | None) -> float:
+    def _penalty(self, rows: float, advice: float | None) -> float:
         stated = self.problem.penalty
         return stated if stated is not None else float(advice or 1 / rows)
 
-    def _scaling_of(self, rows: Ints | None = None) -> Scaling:
-        indicators, each = self.data.encoding.indicators(), self.problem.scale == "each"
-        return robust_scaling(self.data.features, indicators, rows=rows, each=each)
+    def _scaling_of(self, rows: Ints | None = None, data: Dataset | None = None) -> Scaling:
+        data = data or self.data
+        rows = np.arange(len(data.targets)) if rows is None else rows
+        if (weights := data.weights_of(rows)) is not None:
+            rows = rows[_by_weight(weights)]
+        indicators, each = data.encoding.indicators(), self.problem.scale == "each"
+        return robust_scaling(data.features, indicators, rows=rows, each=each)
 
     def _for_training(self, scaling: Scaling) -> Scaling:
         is_raw = self.problem.keeps_units()
@@ -210,6 +228,22 @@ class LinearTrainer(Trainer[LinearModel]):
         return self._squares > 900 * (np.quantile(self._squares, 0.7) or np.inf)
 
 
+def _count(sample_weight: Floats | None, rows: int) -> float:
+    """The number of rows that a default penalty is set by.
+
+    A weight counts as that many copies of its row. But weights that add up to 1, or to a whole
+    population, are only relative, so the count is held between `rows` and 10 times that.
+    """
+    return rows if sample_weight is None else float(np.clip(sample_weight.sum(), rows, 10 * rows))
+
+
+def _by_weight(weights: Floats) -> Ints:
+    """Indices of rows, each repeated in proportion to its weight (systematic resampling)."""
+    count = round(_count(weights, len(weights)))
+    marks = (np.arange(count) + 0.5) * weights.sum() / count
+    return np.asarray(np.searchsorted(np.cumsum(weights), marks))
+
+
 def _start(objective: LinearObjective) -> Floats:
     point = objective.zero()
     if objective.loss.link == "identity":
@@ -227,4 +261,6 @@ def _condensed(small: LinearObjective, scaling: Scaling) -> Condensed:
 def _model(point: Floats, objective: LinearObjective, scaling: Scaling) -> LinearModel:
     weights = point[:-1] / scaling.scale[:, None]
     intercepts = point[-1] - scaling.centre @ weights
+    if objective.loss.link == "logit" and len(intercepts) > 1:
+        intercepts -= intercepts.mean()  # softmax leaves their common level to rounding
     return LinearModel(weights, intercepts, scaling.scale, objective.penalty)

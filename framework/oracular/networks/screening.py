@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oracular.arrays import Ints
-from oracular.datasets.data import MOST_CLASSES
+from oracular.datasets.targets import MOST_CLASSES
 from oracular.devices import torch
 from oracular.errors import InputError
 from oracular.poisoning.auto.triggers import MOST_CELLS, Screening, screen

@@ -8,7 +8,8 @@ import numpy as np
 
 from oracular import records, registry
 from oracular.arrays import Ints
-from oracular.datasets.data import Backdoor, Dataset, Label
+from oracular.datasets.data import Backdoor, Dataset
+from oracular.datasets.targets import Label
 from oracular.errors import InputError
 from oracular.poisoning.components import ATTACK, DEFENCE
 from oracular.poisoning.fit import Fit, Score

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular.arrays import Floats
-from oracular.datasets.data import Label
 from oracular.datasets.encoding import Encoding
+from oracular.datasets.targets import Label
 
 
 @attrs.frozen(eq=False)
@@ -25,11 +25,7 @@ class Condensed:
         self, encoding: Encoding, classes: Sequence[Label]
     ) -> tuple[list[str], list[list[Any]]]:
         """A header and rows: the features, then the target, then the weight."""
-        names = [
-            feature.name if level is None else f"{feature.name}={level}"
-            for feature in encoding.features
-            for level in feature.levels or [None]
-        ] or [f"x{number + 1}" for number in range(encoding.width)]
+        names = [source.name for source in encoding.sources()]
         scales = zip(names, self.scale.tolist(), strict=True)
         header = [name if scale == 1 else f"{name} / {scale!r}" for name, scale in scales]
         for name in (encoding.target or "target", "weight"):

@@ -13,14 +13,13 @@ from scipy.special import softmax
 
 from oracular import registry
 from oracular.arrays import Floats, Ints
-from oracular.datasets.data import Dataset, Label, checked_matrix, like
+from oracular.datasets.data import Dataset, like
 from oracular.datasets.encoding import Encoding
-from oracular.errors import InputError
+from oracular.datasets.targets import Label
 from oracular.poisoning.components import PREDICTOR
 from oracular.poisoning.condensed import Condensed
 from oracular.results import Result
 from oracular.running import Status
-from oracular.sheets import Sheet
 
 
 @attrs.frozen(eq=False)
@@ -88,6 +87,7 @@ class Fit(Result):
     notes: list[str] = attrs.field(factory=list)
     condensed: Condensed | None = None  # the mixed rows that a multinomial driver trained on
     kept_loss: float | None = None  # as `loss`, on the rows not flagged; older files lack it
+    unused_rows: int = 0  # those with no label or no weight, whose suspicion is 0
     confidence: float = attrs.field(  # multiplies the predictor's log-odds
         default=1.0, validator=[attrs.validators.gt(0), attrs.validators.le(1)]
     )
@@ -97,18 +97,15 @@ class Fit(Result):
         return self.test.accuracy if self.test else None
 
     def predict(self, data: Any) -> NDArray[Any]:
-        """The label or value for each row of a matrix or a sheet."""
+        """The label or value for each row of a matrix, a data frame or a sheet.
+
+        Columns go by name, if the training data and these both have names.
+        """
         return self.labels_of(self.predictions(data).answers)
 
     def predictions(self, data: Any) -> Predictions:
-        features = self.encoding.matrix(data)[0] if isinstance(data, Sheet) else data
-        matrix = checked_matrix(self.encoding.in_order(features), self.encoding.shape)
-        if matrix.shape[1] != self.encoding.width:
-            raise InputError(
-                f"the model takes {self.encoding.width} columns, not {matrix.shape[1]}"
-            )
-        self.encoding.check_scale(matrix)
-        found = self.predictor.predict(matrix)
+        """The answers, with probabilities and scores, for rows such as `predict` takes."""
+        found = self.predictor.predict(self.encoding.encode(data)[0])
         if self.confidence == 1 or found.scores is None:
             return found
         scores = self.confidence * found.scores
@@ -145,6 +142,7 @@ class Fit(Result):
             "test_recalls": list(test.recalls) or None,
             "test_rmse": test.rmse,
             "rows": len(self.suspicion),
+            "unused_rows": self.unused_rows,
             "condensed_rows": self.condensed and len(self.condensed.weights),
             "classes": list(self.classes) or None,
             "flagged": sorted((self.flagged + 1).tolist()),

@@ -45,6 +45,7 @@ class TrainingProblem(Problem):
 
     kind = "fit"
     classifies: ClassVar[bool]
+    weighs_rows: ClassVar[bool] = False  # whether its trainer reads `Dataset.sample_weight`
     default_driver: ClassVar[str] = "direct"
     audited_share: ClassVar[float] = 0.2  # of the rows, for an attack in an audit
 
@@ -81,39 +82,62 @@ class TrainingProblem(Problem):
     )
 
     def fit(
-        self, data: Any, targets: Any = None, *, test: Any = None, seed: Any = 0, **running: Any
+        self,
+        data: Any,
+        targets: Any = None,
+        *,
+        sample_weight: Any = None,
+        test: Any = None,
+        seed: Any = 0,
+        **running: Any,
     ) -> "Fit":
-        """Trains on a matrix or images and their targets, or on a sheet. `test` is the like.
+        """Trains the model under its defence.
 
-        `running` takes `driver`, `tolerance`, `seconds`, `watch`, `keep_on_interrupt`,
-        `checkpoint` and `resume`, and for the walk `sampler`, `solver`, `tries` and `theta0`.
+        Args:
+            data: A (rows, columns) array, sparse matrix, data frame or sheet, or images.
+            targets: (rows,) labels or values, unless the option `target` names their column.
+            sample_weight: (rows,) weights of the rows' losses, for a linear model.
+            test: Trusted rows to score the model on: a table, or (data, targets).
+            seed: A seed or a NumPy generator.
+            running: `driver`, `tolerance`, `seconds`, `watch`, `keep_on_interrupt`, `checkpoint`
+                and `resume`, and for the walk `sampler`, `solver`, `tries` and `theta0`.
         """
         from oracular.poisoning.training import train
 
-        return train(
-            self, self.dataset(data, targets), test, np.random.default_rng(seed), **running
-        )
+        training = self.dataset(data, targets, sample_weight)
+        return train(self, training, test, np.random.default_rng(seed), **running)
 
-    def dataset(self, data: Any, targets: Any = None) -> "Dataset":
+    def dataset(self, data: Any, targets: Any = None, sample_weight: Any = None) -> "Dataset":
+        """The checked and encoded training rows. The arguments are those of `fit`."""
+        from oracular.datasets import frames
         from oracular.datasets.data import Dataset, from_arrays, from_sheet
         from oracular.sheets import Sheet
 
+        if sample_weight is not None and (not self.weighs_rows or isinstance(data, Dataset)):
+            raise InputError("sample_weight is for a linear model, and for rows not yet encoded")
         if isinstance(data, Dataset):
             return data
+        common: dict[str, Any] = {
+            "classifies": self.classifies,
+            "sample_weight": sample_weight,
+            # A certificate is void if a poisoned row can change how the others are encoded.
+            "row_by_row": self.defence == "partition",
+        }
+        if frames.is_frame(data):
+            data = frames.as_sheet(data)
         if not isinstance(data, Sheet):
             if self.id or self.features or self.categorical:
                 raise InputError("id, features and categorical name columns, and a matrix has none")
-            return from_arrays(data, targets, classifies=self.classifies)
+            return from_arrays(data, targets, **common)
         known = {column.name for column in data.columns}
         return from_sheet(
             data,
-            classifies=self.classifies,
+            targets,
             target=self.target,
             id=self.id,
             features=_split(self.features, known),
             categorical=_split(self.categorical, known),
-            # A certificate is void if a poisoned row can change which columns are features.
-            id_by_name=self.defence == "partition",
+            **common,
         )
 
     def unaudited(self) -> set[str]:

@@ -24,7 +24,8 @@ def identity(
     matrix, digest = data.features, hashlib.sha256()
     is_sparse = scipy.sparse.issparse(matrix)
     parts = (matrix.data, matrix.indices, matrix.indptr) if is_sparse else (matrix,)
-    for array in (data.targets, *parts):
+    weights = () if data.sample_weight is None else (data.sample_weight,)
+    for array in (data.targets, *weights, *parts):
         digest.update(np.ascontiguousarray(array).data)
     told = {
         n: v if isinstance(v, str | float | int) else type(v).__name__ for n, v in settings.items()

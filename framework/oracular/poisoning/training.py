@@ -129,11 +129,12 @@ def train(
         loss=finished.mean_loss + paid,
         kept_loss=kept + paid,
         confidence=_confidence(problem, data, finished.predictor, defended),
-        flagged=flagged,
+        flagged=data.given_rows(flagged),
         flagged_ids=None if data.ids is None else [data.ids[row] for row in flagged.tolist()],
         flagged_targets=data.targets[flagged],
-        suspicion=defended.suspicion,
-        suggested=defended.suggested,
+        suspicion=data.for_given_rows(defended.suspicion),
+        suggested=data.for_given_rows(defended.suggested),
+        unused_rows=len(data.left_out),
         status=status,
         stopped_short=not had_set_length if status is Status.EXHAUSTED else bool(session.cut_short),
         trace=np.array([figures["loss"] for figures in last.trace] if last else []),
@@ -149,7 +150,7 @@ def _mean_of_kept(
 ) -> float:
     kept = ~defended.flagged
     losses = np.mean([trainer.losses(model)[kept] for model in defended.models], axis=0)
-    return float(row_weights(problem, data, data.targets[kept]) @ losses)
+    return float(row_weights(problem, data, data.targets[kept], data.weights_of(kept)) @ losses)
 
 
 def _confidence(
@@ -162,7 +163,8 @@ def _confidence(
         return 1.0
     rows = ~defended.flagged | defended.in_doubt
     labels = data.targets[rows]
-    return fit_confidence(found.scores[rows], labels, row_weights(problem, data, labels))
+    weights = row_weights(problem, data, labels, data.weights_of(rows))
+    return fit_confidence(found.scores[rows], labels, weights)
 
 
 def _findings(defended: Defended[Any], data: Dataset) -> Iterator[str]:
@@ -178,9 +180,15 @@ def _findings(defended: Defended[Any], data: Dataset) -> Iterator[str]:
         )
 
 
-def row_weights(problem: TrainingProblem, data: Dataset, targets: Ints) -> Floats:
-    """Weights that add up to 1 for rows with these targets, under the problem's class weights."""
-    chosen, weights = problem.class_weight, np.ones(len(targets))
+def row_weights(
+    problem: TrainingProblem, data: Dataset, targets: Ints, sample_weight: Floats | None = None
+) -> Floats:
+    """Weights that add up to 1, for rows with these targets and sample weights.
+
+    The problem's class weights multiply the sample weights.
+    """
+    chosen = problem.class_weight
+    weights = np.ones(len(targets)) if sample_weight is None else sample_weight
     if chosen is not None and not data.classes:
         raise InputError(f"{problem.name} has no classes to weigh")
     if isinstance(chosen, dict):
@@ -191,7 +199,7 @@ def row_weights(problem: TrainingProblem, data: Dataset, targets: Ints) -> Float
         if not by_class.any():
             raise InputError("class_weight gives every class the weight 0")
         # A part or a batch may hold only weightless rows, and still needs a mean loss.
-        weights = np.where(by_class, by_class, _WEIGHTLESS * by_class.max())[targets]
+        weights = weights * np.where(by_class, by_class, _WEIGHTLESS * by_class.max())[targets]
     elif chosen is not None:
-        weights = 1 / np.bincount(targets)[targets]
+        weights = weights / np.bincount(targets, weights)[targets]
     return np.asarray(weights / weights.sum())

@@ -31,7 +31,7 @@ def report(fit: Fit) -> Report:
 
 
 def _statements(fit: Fit) -> list[str]:
-    rows, flagged = len(fit.suspicion), len(fit.flagged)
+    rows, flagged = len(fit.suspicion) - fit.unused_rows, len(fit.flagged)
     if fit.test and fit.test.accuracy is not None:
         score = f"The accuracy on the test rows is {fit.test.accuracy:.2%}."
     elif fit.test and fit.test.rmse is not None:

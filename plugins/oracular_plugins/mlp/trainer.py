@@ -110,7 +110,9 @@ class NetworkTrainer(Trainer[Ensemble]):
             or self.data.encoding.indicators() is not None
         ):
             # A new category, the brightest pixel or a GPU's rounding could sway every network.
-            raise InputError("partition needs an mlp on the CPU, with no backbone or categories")
+            raise InputError(
+                "partition needs an mlp on the CPU, with no backbone, categories or gaps"
+            )
         scaling = self._scaling_of(self.features[rows])
         seen, labels = np.unique(self.targets[rows], return_inverse=True)
         inputs = torch.from_numpy(standardised(self.features[rows], *scaling))

@@ -137,8 +137,7 @@ def test_a_stored_fit_keeps_opening_and_predicting(cli, tables):
         ("--data train.csv", "--target"),
         ("--target paid", "needs --data"),
         ("--data train.csv --target piad", "did you mean 'paid'"),
-        ("--data gap.csv --target paid", "line 4, column 'rate'"),
-        ("--data gap.csv --target town --features income", "line 6, column 'town'"),
+        ("--data infinite.csv --target paid", "line 4, column 'rate'"),
         ("--data one.csv --target paid", "only one class"),
         ("--data names.csv --target paid", "--id"),
         ("--data train.csv --target paid --features paid,rate", "different columns"),
@@ -150,8 +149,8 @@ def test_bad_input_names_its_cause(cli, tables, words, cause):
     table = read("train.csv")
     table.assign(paid="yes").to_csv("one.csv", index=False)
     table.assign(key="name " + table.key).to_csv("names.csv", index=False)
-    table.loc[2, "rate"], table.loc[4, "town"] = np.nan, ""
-    table.to_csv("gap.csv", index=False)
+    table.loc[2, "rate"] = np.inf
+    table.to_csv("infinite.csv", index=False)
     done = cli("run", "logistic", *words.split())
     assert done.status == 2
     assert cause in done.err

@@ -24,7 +24,11 @@ from oracular_plugins.svm.estimators import SVMClassifier
         DefendedClassifier(DecisionTreeClassifier(max_depth=3)),
         DefendedClassifier(DecisionTreeClassifier(max_depth=3), defence="trim"),
         DefendedClassifier(DecisionTreeClassifier(), defence="partition", partitions=3),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "auto tunes the penalty by the rows"
+        for kind in ("dense", "sparse") * isinstance(estimator, LeastSquaresRegressor)
+    },
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

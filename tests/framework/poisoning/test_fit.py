@@ -100,12 +100,12 @@ def test_time_runs_out_with_a_model_in_hand():
     [
         (FEATURES, np.ones(60), {}, "only one class"),
         (
-            np.where(np.arange(60)[:, None] == 4, np.nan, FEATURES),
+            np.where(np.arange(60)[:, None] == 4, np.inf, FEATURES),
             LABELS,
             {},
-            "row 5, column 1.*nan",
+            "row 5, column 1.*inf",
         ),
-        (FEATURES, np.where(LABELS, np.nan, 1), {}, "row 2 is nan"),
+        (FEATURES, np.where(LABELS, np.inf, 1), {}, "row 2 is inf"),
         (FEATURES, FEATURES[:, 0], {}, "use least-squares"),
         (FEATURES, LABELS[1:], {}, "60 rows"),
         (FEATURES[:, 0], LABELS, {}, "rows and columns"),
