@@ -5,7 +5,7 @@ import multiprocessing
 import threading
 import warnings
 from collections.abc import Generator, Iterable, Sequence
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any
 
 from oracular import InputError, OracularError
@@ -24,7 +24,7 @@ _SECONDS_TO_CONNECT = 10
 class _Luggage:
     """A sweep's files. Dask drops it when the client has gone, and that closes its workshop."""
 
-    def __init__(self, files: dict[Path, dict[str, bytes]]) -> None:
+    def __init__(self, files: dict[PurePath, dict[str, bytes]]) -> None:
         self._files, self._lock = files, threading.Lock()
         self._workshop: Workshop | None = None
 
@@ -45,7 +45,9 @@ def on_a_cluster(
 ) -> Generator[Finished | Failed, None, None]:
     """Each job's outcome as soon as it is known. Dask gives a lost worker's jobs to the others."""
     with _connect(address) as client:
-        files = {each.path: each.contents() for each in inputs}
+        # A Windows `Path` cannot be unpickled on Linux, nor the reverse, but a pure path can.
+        files = {PurePath(each.path): each.contents() for each in inputs}
+        jobs = [job.with_files({path: PurePath(path) for path in job.files}) for job in jobs]
         with warnings.catch_warnings():
             # Scattered data is lost with its worker, whereas a task can be run again.
             warnings.filterwarnings("ignore", "Sending large graph")

@@ -7,7 +7,7 @@ import io
 import json
 import tempfile
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Self
 
 import attrs
@@ -27,7 +27,7 @@ _reads = functools.cache(Reads)  # once in a process, since a module may keep wh
 class Job:
     key: str  # differs whenever the result could
     problem: str  # a registered name, or the NAME of FILE.py:NAME
-    model_file: Path | None
+    model_file: PurePath | None
     cell: Cell
     versions: dict[str, str]
 
@@ -35,11 +35,11 @@ class Job:
     def files(self) -> list[Path]:
         return [each for each in (self.model_file, *self.cell.values()) if isinstance(each, Path)]
 
-    def with_files(self, copies: Mapping[Path, Path]) -> Self:
+    def with_files(self, copies: Mapping[Any, PurePath]) -> Self:
         """The same job, reading copies of its files."""
 
         def moved(value: Any) -> Any:
-            return copies.get(value, value) if isinstance(value, Path) else value
+            return copies.get(value, value) if isinstance(value, PurePath) else value
 
         cell = {name: moved(value) for name, value in self.cell.items()}
         return attrs.evolve(self, model_file=moved(self.model_file), cell=cell)

@@ -4,16 +4,17 @@ So a crash costs one cell and names it, and every cell has one thread wherever i
 """
 
 import contextlib
+import multiprocessing
 import os
 import shutil
 import signal
 import tempfile
 import threading
-import time
 import warnings
 import weakref
 from collections.abc import Generator, Mapping, Sequence
-from pathlib import Path
+from multiprocessing.connection import Connection
+from pathlib import Path, PurePath
 from typing import Any
 
 import attrs
@@ -32,13 +33,15 @@ _ATTEMPTS = 2  # a process may be killed through no fault of its cell
 class Workshop:
     """Processes that last as long as this object, and the copies of files that they read."""
 
-    def __init__(self, files: Mapping[Path, Mapping[str, bytes]], within: str | None = None):
+    def __init__(self, files: Mapping[PurePath, Mapping[str, bytes]], within: str | None = None):
         self._scratch = Path(tempfile.mkdtemp(prefix="oracular-sweep-", dir=within))
         self._idle: list[Any] = []
         self._all: list[Any] = []
         self._lock = threading.Lock()
-        self.close = weakref.finalize(self, _close, self._all, self._lock, self._scratch)
-        self._copies: dict[Path, Path] = {}
+        # Nothing is sent. The system closes our end when this process dies, on any platform.
+        self._lifeline, ours = multiprocessing.Pipe(duplex=False)
+        self.close = weakref.finalize(self, _close, self._all, self._lock, self._scratch, ours)
+        self._copies: dict[PurePath, Path] = {}
         for number, (path, contents) in enumerate(files.items()):
             folder = self._scratch / str(number)
             for name, content in contents.items():
@@ -69,7 +72,7 @@ class Workshop:
 
     def _new_process(self) -> Any:
         return loky.ProcessPoolExecutor(
-            1, env=_ONE_THREAD, initializer=_serve, initargs=(os.getpid(), self._scratch)
+            1, env=_ONE_THREAD, initializer=_serve, initargs=(self._lifeline, self._scratch)
         )
 
     def _naming_originals(self, failure: Failed) -> Failed:
@@ -94,21 +97,22 @@ def on_this_machine(
         yield from parallel(map(joblib.delayed(workshop.carry_out), jobs))
 
 
-def _close(processes: list[Any], lock: threading.Lock, scratch: Path) -> None:
+def _close(processes: list[Any], lock: threading.Lock, scratch: Path, pipe: Connection) -> None:
     with lock:
         for process in processes:
             process.shutdown(kill_workers=True)
+    pipe.close()
     shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _serve(parent: int, scratch: Path) -> None:
+def _serve(lifeline: Connection, scratch: Path) -> None:
     # At Ctrl-C a run gives its best result so far, which must not pass for a finished cell.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # standard output is for the sweep's own report
 
     def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with contextlib.suppress(EOFError, OSError):
+            lifeline.recv_bytes()
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)
 
