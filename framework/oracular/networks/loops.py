@@ -1,8 +1,10 @@
 """The per-neuron walk on a user's own module (section 2.6.3 of the thesis)."""
 
 import contextlib
+import copy
 import functools
 import math
+from collections import UserDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -183,13 +185,20 @@ def _loss_of(
 
 
 def _moved(part: Any, device: torch.device) -> Any:
-    """A `DataLoader` keeps the dictionaries, lists and tuples that an item has."""
+    """A copy of a batch's part with its tensors on `device`, in containers of the same types."""
     if hasattr(part, "to"):
         return part.to(device)
-    if type(part) is dict:
-        return {name: _moved(each, device) for name, each in part.items()}
-    if isinstance(part, tuple) and hasattr(part, "_make"):
-        return part._make(_moved(each, device) for each in part)
-    if type(part) in (list, tuple):
-        return type(part)(_moved(each, device) for each in part)
+    if isinstance(part, Mapping):
+        moved = {name: _moved(each, device) for name, each in part.items()}
+        if isinstance(part, dict | UserDict):
+            part = copy.copy(part)  # a subclass's constructor may take other arguments
+            for name, each in moved.items():
+                part[name] = each
+            return part
+        try:
+            return type(part)(moved)  # type: ignore[call-arg]
+        except TypeError:
+            return moved
+    if isinstance(part, list | tuple):
+        return getattr(part, "_make", type(part))([_moved(each, device) for each in part])
     return part

@@ -1,4 +1,6 @@
+import collections
 import copy
+import types
 
 import numpy as np
 import pytest
@@ -198,6 +200,52 @@ def test_a_whole_step_stays_on_the_modules_device(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "__bool__", lambda self: True)
     assert [step.value for step in networks.walk(module, batches, k=3, steps=2)] == [1, 1]
     assert seen == {"meta"}
+
+
+Pair = collections.namedtuple("Pair", "first second")
+
+
+class Frozen(collections.abc.Mapping):
+    def __init__(self, *, first):
+        self._items = {"first": first}
+
+    def __getitem__(self, name):
+        return self._items[name]
+
+    def __iter__(self):
+        return iter(self._items)
+
+    def __len__(self):
+        return 1
+
+
+@pytest.mark.parametrize(
+    ("wrap", "key", "kind"),
+    [
+        (lambda x: collections.OrderedDict(first=x), "first", collections.OrderedDict),
+        (lambda x: collections.defaultdict(list, first=x), "first", collections.defaultdict),
+        (lambda x: collections.UserDict(first=x), "first", collections.UserDict),
+        (lambda x: types.MappingProxyType({"first": x}), "first", types.MappingProxyType),
+        (lambda x: Frozen(first=x), "first", dict),
+        (lambda x: Pair(x, "text"), 0, Pair),
+        (lambda x: type("Rows", (list,), {})([x]), 0, list),
+    ],
+)
+def test_any_container_in_a_batch_goes_to_the_device(wrap, key, kind):
+    class ArrivedError(Exception):
+        pass
+
+    def stop(_, inputs):
+        raise ArrivedError(*inputs)
+
+    module, given = nn.Linear(3, 2).to("meta"), wrap(torch.zeros(4, 3))
+    module.register_forward_pre_hook(stop)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ArrivedError) as stopped:
+        patch.setattr("oracular.networks.loops._Walker.state", lambda self: {})
+        next(networks.walk(module, [(given, torch.zeros(4))], k=None))
+    (seen,) = stopped.value.args
+    assert isinstance(seen, kind)
+    assert (seen[key].device.type, given[key].device.type) == ("meta", "cpu")
 
 
 def test_a_resumed_walk_equals_an_unbroken_one(tmp_path):
