@@ -1,8 +1,10 @@
 """Puts the commands together, and turns errors into a line and an exit status."""
 
 import importlib.metadata
+import io
 import sys
-from typing import Annotated, NoReturn
+import warnings
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -64,8 +66,13 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs one command, by default that of `sys.argv`, and exits with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # cp1252, for one, has no Greek
     try:
-        app(arguments, prog_name="oracular")
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="oracular")
     except NoResultInTime as error:
         _fail(str(error), STOPPED_SHORT)
     except OracularError as error:
@@ -74,6 +81,14 @@ def main(arguments: list[str] | None = None) -> None:
         _fail("out of memory: use a smaller size or fewer rows, or allow more memory")
     except OSError as error:  # such as a full disk behind `> FILE`
         _fail(str(error))
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *source: Any, **_: Any) -> None:
+    """A warning meant for users is one line. Any other says which line of code it came from."""
+    if issubclass(category, UserWarning):
+        typer.echo(f"Warning: {printable(str(message))}", err=True)
+    else:
+        typer.echo(warnings.formatwarning(message, category, *source[:2]), nl=False, err=True)
 
 
 def _fail(cause: str, status: int = BAD_INPUT) -> NoReturn:

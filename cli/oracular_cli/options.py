@@ -1,5 +1,6 @@
 """Turns a problem's fields into command-line options, and holds the options that commands share."""
 
+import contextlib
 import inspect
 import sys
 import types
@@ -81,9 +82,19 @@ def for_each_problem(
 
     class ProblemGroup(typer.core.TyperGroup):
         def list_commands(self, ctx: Any) -> list[str]:
-            found = registry.installed()
-            names = found.names(registry.PROBLEM)
-            return [name for name in names if handler_for(found.find(registry.PROBLEM, name))]
+            found, names = registry.installed(), []
+            for name in found.names(registry.PROBLEM):
+                with contextlib.suppress(InputError, AttributeError):  # its kind is none of ours
+                    if handler_for(found.find(registry.PROBLEM, name)):
+                        names.append(name)
+            return names
+
+        def format_commands(self, ctx: Any, formatter: Any) -> None:
+            """Builds no problem's command, so that one with faulty options spoils no other."""
+            entries = registry.installed().entries
+            with formatter.section("Problems"):
+                names = self.list_commands(ctx)
+                formatter.write_dl([(n, entries[registry.PROBLEM, n].summary) for n in names])
 
         def get_command(self, ctx: Any, cmd_name: str) -> Any:
             problem_type = find_problem(cmd_name)
@@ -113,17 +124,24 @@ def command_with(
     problem_type: type[Problem], parameters: list[inspect.Parameter], callback: Callable[..., None]
 ) -> Any:
     """A problem's command, which passes these parameters to `callback` by name."""
-    names = [each.name for each in parameters]
-    if clashes := [name for name in names if names.count(name) > 1]:
-        raise InputError(
-            f"--{clashes[0]} is an option of this command, so a problem cannot have it too"
-        )
+    _refuse_clashes(["--" + each.name.replace("_", "-") for each in parameters])
     by_name = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
     callback.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
     callback.__annotations__ = {each.name: each.annotation for each in parameters}
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.command(problem_type.name, help=inspect.getdoc(problem_type))(callback)
-    return typer.main.get_command(app)
+    command = typer.main.get_command(app)
+    # A flag need not be spelled as its parameter is: `as_json` is --json.
+    flags = [flag for each in command.params for flag in (*each.opts, *each.secondary_opts)]
+    _refuse_clashes([*flags, "--help"])
+    return command
+
+
+def _refuse_clashes(flags: list[str]) -> None:
+    if clashes := [flag for flag in flags if flags.count(flag) > 1]:
+        raise InputError(
+            f"{clashes[0]} is already an option of this command, so the problem must rename its own"
+        )
 
 
 def _parameter(field: "attrs.Attribute[Any]") -> inspect.Parameter:

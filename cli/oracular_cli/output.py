@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import json
+import operator
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,8 @@ from typing import Any, TextIO
 
 import typer
 
-from oracular import InputError
+from oracular import InputError, records
+from oracular.files import check_writable
 from oracular.reports.content import printable as printable
 from oracular.running import Watcher
 
@@ -33,7 +35,12 @@ def only_json_on(stream: TextIO) -> Iterator[None]:
 
 
 def print_json(content: Mapping[str, Any]) -> None:
-    text = json.dumps(content, allow_nan=False, default=lambda array: array.tolist())
+    """Prints strict JSON, in which a number that is not finite is "inf", "-inf" or "nan"."""
+    as_list = operator.methodcaller("tolist")
+    try:
+        text = json.dumps(content, allow_nan=False, default=as_list)
+    except ValueError:
+        text = json.dumps(records.spell_non_finite(content, str, as_list))
     typer.echo(text, _json_stream.get())
 
 
@@ -49,16 +56,21 @@ def table(rows: Iterable[Sequence[str]], *, align: str = "<") -> str:
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuses, before any work, an output with no folder or one that replaces a file in use."""
+    """Refuses, before any work, an output that cannot be written or is a file in use."""
     # Standard input may be a file too, as in `--data - < rows.csv`.
     taken = [Path("/dev/stdin") if str(path) == "-" else path for path in filter(None, inputs)]
     for path in filter(None, outputs):
-        if path.is_dir() or not path.parent.is_dir():
-            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
-            raise InputError(f"cannot write {path}: {cause}")
+        refuse_dash(path)
+        check_writable(path)
         if any(_same_file(path, other) for other in taken):
             raise InputError(f"writing {path} would overwrite another file of this command")
         taken.append(path)
+
+
+def refuse_dash(output: Path) -> None:
+    """Many programs take `-` for standard output, so a file of that name would be a surprise."""
+    if str(output) == "-":
+        raise InputError("an output cannot be -: give it a name, or use --json for standard output")
 
 
 def _same_file(one: Path, other: Path) -> bool:

@@ -16,6 +16,7 @@ import contextvars
 import importlib.metadata
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast, runtime_checkable
@@ -24,6 +25,7 @@ import numpy as np
 
 from oracular import records
 from oracular.errors import InputError
+from oracular.files import check_writable
 
 T = TypeVar("T")
 
@@ -47,6 +49,7 @@ class _Journal:
         self._next = self._depth = 0
         self._latest_states: dict[int, tuple[dict[str, Any], Stateful]] = {}
         self._due = time.monotonic() + _SECONDS_BETWEEN_WRITES
+        self._has_warned = False
         self.is_open = True
 
     def once(
@@ -80,8 +83,14 @@ class _Journal:
         return result
 
     def write(self) -> None:
+        """A failure, such as a full disk, only warns: the run is worth more than its notes."""
         started = time.monotonic()
-        records.write(self._path, KIND, {"identity": self._identity, "entries": self._entries})
+        try:
+            records.write(self._path, KIND, {"identity": self._identity, "entries": self._entries})
+        except InputError as error:
+            if not self._has_warned:
+                warnings.warn(f"the checkpoint is not up to date: {error}", stacklevel=1)
+            self._has_warned = True
         # A large journal is written less often, so that writing stays a small part of the run.
         self._due = time.monotonic() + max(
             _SECONDS_BETWEEN_WRITES, 20 * (time.monotonic() - started)
@@ -117,7 +126,8 @@ def recording(
     """Keeps a checkpoint at `path`, if there is one. With `resume`, goes on from what is there.
 
     `identity` is everything that decides the run: its problem, data, settings and seed, as JSON
-    values and numeric arrays. A checkpoint of any other run is refused.
+    values and numeric arrays. A checkpoint of any other run is refused, and so is a path that
+    cannot be written. If a later write fails, there is one warning and the run goes on.
     """
     if path is None and resume:
         raise InputError("--resume needs --checkpoint, the file to go on from")
@@ -153,6 +163,7 @@ def stop_recording() -> None:
 
 def _opened(path: Path, identity: Any, resume: bool) -> _Journal:
     expected, entries = records.checksum([importlib.metadata.version("oracular"), identity]), []
+    check_writable(path)
     if path.exists():
         if not resume:
             raise InputError(f"{path} exists: pass --resume to go on from it, or delete it")
@@ -164,5 +175,5 @@ def _opened(path: Path, identity: Any, resume: bool) -> _Journal:
             )
         entries = record["entries"]
     journal = _Journal(path, expected, entries)
-    journal.write()  # a path that cannot be written fails before any work
+    journal.write()
     return journal

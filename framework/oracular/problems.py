@@ -2,11 +2,12 @@
 
 import numbers
 from abc import ABC
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self, TypeAlias
 
 import attrs
 
+from oracular import records
 from oracular.errors import InputError, unknown
 
 Check: TypeAlias = Callable[[str, Any], Any]
@@ -41,11 +42,20 @@ class Problem(ABC):
 
     def parameters(self) -> dict[str, Any]:
         """The options by name, as they appear in JSON."""
-        return {field.name: getattr(self, field.name) for field in self.options()}
+        return self._values(self.options())
 
     def to_record(self) -> dict[str, Any]:
         """Every field by name: what `from_options` needs to build the same problem."""
-        return attrs.asdict(self, recurse=False)  # type: ignore[arg-type]
+        return self._values(attrs.fields(type(self)))  # type: ignore[arg-type]
+
+    def _values(self, fields: Iterable["attrs.Attribute[Any]"]) -> dict[str, Any]:
+        """A default that no file can hold, such as a function, is left for the class to supply."""
+        values = ((field, getattr(self, field.name)) for field in fields)
+        return {
+            field.name: value
+            for field, value in values
+            if value is not field.default or records.can_hold(value)
+        }
 
 
 def option(*, help: str, default: Any = attrs.NOTHING, check: Check | None = None) -> Any:

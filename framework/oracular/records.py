@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,18 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 
 def write(path: str | os.PathLike[str], kind: str, record: dict[str, Any]) -> None:
     """Stores a record of JSON values and numeric arrays."""
+    try:
+        text = _document(kind, record)
+    except ValueError:  # JSON has no infinity or NaN
+        text = _document(
+            kind, spell_non_finite(record, lambda word: {"$float": word}, _encode_array)
+        )
+    if len(text) > LARGEST_FILE:
+        raise ResultFileError("this result is past the limit of 1 GiB for a result file")
+    write_atomically(path, text.encode())
+
+
+def _document(kind: str, record: dict[str, Any]) -> str:
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -31,10 +44,28 @@ def write(path: str | os.PathLike[str], kind: str, record: dict[str, Any]) -> No
         "sha256": checksum(record),
         "result": record,
     }
-    text = json.dumps(document, default=_encode_array, allow_nan=False) + "\n"
-    if len(text) > LARGEST_FILE:
-        raise ResultFileError("this result is past the limit of 1 GiB for a result file")
-    write_atomically(path, text.encode())
+    return json.dumps(document, default=_encode_array, allow_nan=False) + "\n"
+
+
+def spell_non_finite(value: Any, spell: Callable[[str], Any], default: Callable[[Any], Any]) -> Any:
+    """A copy of `value` that is valid JSON.
+
+    Args:
+        value: JSON values, whose floats need not be finite, and other objects such as arrays.
+        spell: Takes "inf", "-inf" or "nan", and gives what stands for that number in the copy.
+        default: Turns one of the other objects into JSON values, as for `json.dumps`.
+    """
+    text = json.dumps(value, default=default)
+    return json.loads(text, parse_constant=lambda word: spell(str(float(word))))
+
+
+def can_hold(value: Any) -> bool:
+    """Whether a record can hold this value."""
+    try:
+        checksum(value)
+    except TypeError:
+        return False
+    return True
 
 
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
@@ -114,6 +145,8 @@ def _decode_arrays(value: Any) -> Any:
         return [_decode_arrays(item) for item in value]
     if not isinstance(value, dict):
         return value
+    if value.keys() == {"$float"}:
+        return float(value["$float"])
     if "$array" not in value:
         return {key: _decode_arrays(item) for key, item in value.items()}
     dtype = np.dtype(value["$array"])

@@ -1,8 +1,10 @@
 """Finds the installed plugins, and what each has registered."""
 
+import contextlib
 import functools
 import importlib.metadata
 import inspect
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -47,7 +49,8 @@ class Registry:
             plugins, key=lambda p: (_package(p) != "oracular", _package(p), p.name)
         ):
             try:
-                offered = _offered_by(plugin)
+                with contextlib.redirect_stdout(sys.stderr):  # stdout is for the caller's results
+                    offered = _offered_by(plugin)
             except (Exception, SystemExit) as error:
                 self._note(plugin, f"failed to load: {type(error).__name__}: {error}")
                 continue

@@ -6,13 +6,17 @@ from typing import Any
 import typer
 
 from oracular import Problem
-from oracular_cli.options import Json, for_each_problem
+from oracular_cli import kinds
+from oracular_cli.options import Json, command_with, for_each_problem, parameters_of
 from oracular_cli.output import FAILED_CHECK, print_json, printable
 
 
 def check(problem_type: type[Problem], options: dict[str, Any], as_json: Json = False) -> None:
     from oracular import testing
 
+    # A clash with an option of `oracular run` is refused here, where the author looks first.
+    run = kinds.handler(problem_type.kind, "run")
+    command_with(problem_type, parameters_of(problem_type, run), lambda **_: None)
     problem = problem_type.from_options({**problem_type.example, **options})
     checks = []
     for each in testing.problem_checks(problem):

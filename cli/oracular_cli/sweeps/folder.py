@@ -8,8 +8,8 @@ from pathlib import Path
 import attrs
 
 from oracular import InputError, ResultFileError, records
-from oracular.files import write_atomically
-from oracular_cli.output import check_outputs
+from oracular.files import check_writable, write_atomically
+from oracular_cli.output import check_outputs, refuse_dash
 from oracular_cli.sweeps.inputs import digest
 from oracular_cli.sweeps.jobs import Finished
 
@@ -31,6 +31,7 @@ class Folder:
     def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
         """Claims a folder, unless that would put an input or someone else's file at risk."""
         self._path, self.table = path, path / _TABLE
+        refuse_dash(path)
         try:
             if not (path / _NOTES).is_dir():
                 for name in (_TABLE, _CELLS):
@@ -44,6 +45,8 @@ class Folder:
         except OSError as error:
             raise InputError(f"cannot write in {path}: {error.strerror}") from error
         check_outputs([self.table], inputs)
+        for folder in (_CELLS, _NOTES):
+            check_writable(path / folder / "any")
 
     def save(self, cell: Finished) -> Note:
         files = {f"{_CELLS}/{Path(name).name}": content for name, content in cell.files.items()}
