@@ -38,6 +38,12 @@ Seconds = Annotated[
 Checkpoint = Annotated[Path | None, typer.Option(help="Keep the run's progress in this file.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from --checkpoint, if it exists.")]
 Out = Annotated[Path | None, typer.Option(help="Save the result to this file.")]
+Ignore = Annotated[
+    str | None, typer.Option(metavar="COLS", help="Columns of the table to leave out, with commas.")
+]
+Transpose = Annotated[
+    bool, typer.Option("--transpose", help="Read the table's rows as its columns.")
+]
 ResultFile = Annotated[Path, typer.Argument(help="A file saved by `oracular run --out`.")]
 ModelFile = Annotated[
     str | None,

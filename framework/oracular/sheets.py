@@ -1,7 +1,7 @@
 """A table as read from a user's file: what the CLI hands to a problem."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import attrs
 import numpy as np
@@ -9,6 +9,9 @@ import numpy as np
 from oracular.arrays import Floats, Ints
 from oracular.errors import InputError, unknown
 
+EARLIEST_YEAR = 1600  # numbers that count up from here on may be dates
+
+_NAMES_SHOWN = 6
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[Dd]")
 _ROW_NUMBERS = ("index", "row", "no.", "nr", "nr.", "#")
 
@@ -22,6 +25,8 @@ class Column:
     cells: Sequence[str]  # as typed, so that an ID such as 007 survives
     is_numeric: bool  # numbers, apart from missing cells and the odd slip that `numbers` reports
     is_index: bool = False  # unnamed row labels, as pandas and R write them: never data
+    counts_up: bool = False  # a first column of row numbers or dates, written as numbers
+    is_ignored: bool = False  # the user asked to leave it out
 
 
 @attrs.frozen(eq=False)
@@ -33,6 +38,7 @@ class Sheet:
     has_header: bool
     lines: Ints  # where each row stands in the file, for messages
     notes: tuple[str, ...] = ()  # what the reader left out, such as a title or a row of totals
+    is_transposed: bool = False  # its rows are the file's columns
 
     @property
     def rows(self) -> int:
@@ -58,25 +64,40 @@ class Sheet:
             raise unknown(f"column in {self.source}", name, (c.name for c in self.columns))
         return found[0]
 
-    def measurements(self) -> list[Column]:
-        """The columns of numbers, apart from those that only number the rows."""
-        return [column for column in self.columns if not self._is_label(column)]
+    def measurements(self, width: int | None = None) -> list[Column]:
+        """Return the columns of numbers, without IDs, ignored columns or a first that counts up.
 
-    def labels(self) -> list[Column]:
-        """The other columns: names, IDs and text."""
-        return [column for column in self.columns if self._is_label(column)]
+        That first column is kept if it is the only one. It is also kept if `width`, the number of
+        columns that the caller needs, calls for it and its values are too small to be dates.
+        """
+        numeric = [each for each in self.columns if not (each.is_ignored or self._is_label(each))]
+        plain = [column for column in numeric if not column.counts_up]
+        if not plain or (len(numeric) == width and numeric[0].values[0] < EARLIEST_YEAR):
+            return numeric
+        return plain
+
+    def labels(self, width: int | None = None) -> list[Column]:
+        """Return the names, IDs, dates and text: what is neither ignored nor a measurement."""
+        measured = set(self.measurements(width))
+        return [each for each in self.columns if not (each.is_ignored or each in measured)]
 
     def _is_label(self, column: Column) -> bool:
         if column.is_index or not column.is_numeric:
             return True
-        if not self.has_header or len(self.columns) == 1:
-            return False
-        counts_rows = (
-            column is self.columns[0]
-            and self.rows >= 4
-            and np.array_equal(column.values, np.arange(1, self.rows + 1))
-        )
-        return counts_rows or is_named_as_id(column.name) or loosely(column.name) in _ROW_NUMBERS
+        is_named_so = is_named_as_id(column.name) or loosely(column.name) in _ROW_NUMBERS
+        return self.has_header and len(self.columns) > 1 and is_named_so
+
+    def notes_on_unused(self, used: Collection[Column]) -> list[str]:
+        """Return notes that tell the user which columns of numbers are not among `used`."""
+        taken = set(used)
+        unused = [c for c in self.columns if c.is_numeric and not (c.is_ignored or c in taken)]
+        notes = [
+            f"left out the column {column.name!r}, which counts up as row numbers or dates do"
+            for column in unused
+            if column.counts_up
+        ]
+        others = [column.name for column in unused if not column.counts_up]
+        return notes + [f"not used: {listed(others)}"] * bool(others)
 
     def numbers(self, columns: Sequence[Column]) -> Floats:
         """Those columns as a matrix of finite numbers, or an error naming the first bad cell."""
@@ -94,6 +115,12 @@ class Sheet:
 def is_named_as_id(name: str) -> bool:
     """True of `id`, `Site ID` and `PatientID`, but not of `paid`."""
     return bool(_ID_NAME.fullmatch(name.strip()))
+
+
+def listed(names: Sequence[str]) -> str:
+    """Return the first few names, quoted, for a message."""
+    more = ", ..." if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
 
 
 def loosely(name: str) -> str:

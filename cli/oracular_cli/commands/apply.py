@@ -6,8 +6,17 @@ from typing import Annotated
 import typer
 
 from oracular_cli import kinds
-from oracular_cli.options import Json, ModelFile, ResultFile, files_of_result, open_result
+from oracular_cli.options import (
+    Ignore,
+    Json,
+    ModelFile,
+    ResultFile,
+    Transpose,
+    files_of_result,
+    open_result,
+)
 from oracular_cli.output import check_outputs
+from oracular_cli.table_files import TableFile
 
 
 def command(
@@ -16,6 +25,8 @@ def command(
     column: Annotated[
         str | None, typer.Option(help="Read this column as one observation (games only).")
     ] = None,
+    ignore: Ignore = None,
+    transpose: Transpose = False,
     out: Annotated[Path | None, typer.Option(help="Write the estimates to this CSV file.")] = None,
     model: ModelFile = None,
     as_json: Json = False,
@@ -23,4 +34,6 @@ def command(
     """Use a saved estimator or model on new data."""
     check_outputs([out], [*files_of_result(result, model), data])
     saved = open_result(result, model)
-    kinds.handler(saved.kind, "apply")(saved, data, column=column, out=out, as_json=as_json)
+    kinds.handler(saved.kind, "apply")(
+        saved, TableFile(data, ignore, transpose), column=column, out=out, as_json=as_json
+    )

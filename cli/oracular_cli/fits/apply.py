@@ -12,12 +12,15 @@ from oracular.poisoning.fit import Fit
 from oracular.sheets import Sheet
 from oracular_cli.fits import inputs, text
 from oracular_cli.output import print_json, table
+from oracular_cli.table_files import TableFile
 from oracular_cli.tables import write_table
 
 _ROWS_SHOWN = 20
 
 
-def apply(fit: Fit, data: Path, *, column: str | None, out: Path | None, as_json: bool) -> None:
+def apply(
+    fit: Fit, data: TableFile, *, column: str | None, out: Path | None, as_json: bool
+) -> None:
     if column is not None:
         raise InputError("--column is for games: a trained model finds its columns by name")
     source, ids = inputs.read_for(fit.encoding, data), None

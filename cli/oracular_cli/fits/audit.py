@@ -11,7 +11,7 @@ from oracular.deadlines import time_limit
 from oracular.poisoning.problems import TrainingProblem
 from oracular.running import Watcher, run_steps
 from oracular_cli.fits.run import Data, Test
-from oracular_cli.options import Json, Out, Seconds, Seed
+from oracular_cli.options import Ignore, Json, Out, Seconds, Seed, Transpose
 from oracular_cli.output import STOPPED_SHORT, check_outputs, print_json, printable, progress, table
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ def audit(
     options: dict[str, Any],
     data: Data = None,
     test: Test = None,
+    ignore: Ignore = None,
+    transpose: Transpose = False,
     share: Annotated[
         float | None,
         typer.Option(help="The share of rows that an attack replaces: 0.2, or for mlp 0.03."),
@@ -47,14 +49,14 @@ def audit(
     defences = _names(options.pop("defence", None))
     problem = problem_type.from_options(options)
     check_outputs([out], inputs.files_of(problem, data, test))
-    training, _ = inputs.training_data(problem, data)
+    training, _ = inputs.training_data(problem, data, ignore, transpose)
     with time_limit(seconds, start_up=1), progress(f"audit of {problem.name}") as show:
         tally = _Tally(show, runs)
         steps = auditing.audit(
             problem,
             training,
             np.random.default_rng(seed),
-            test=inputs.test_data(training, test),
+            test=inputs.test_data(training, test, transpose),
             share=share,
             runs=runs,
             most_rows=sample,

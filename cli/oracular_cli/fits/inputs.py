@@ -19,7 +19,7 @@ from oracular.datasets.images import Images
 from oracular.datasets.matrices import MOST_COLUMNS
 from oracular.poisoning.problems import TrainingProblem
 from oracular.sheets import Sheet
-from oracular_cli.tables import read_sheet
+from oracular_cli.table_files import TableFile
 
 _SVMLIGHT = {".svm", ".svmlight", ".libsvm"}
 _SVMLIGHT_BYTES = 2**32
@@ -65,13 +65,18 @@ def files_of(problem: TrainingProblem, *given: Path | None) -> list[Path | None]
 
 
 def read(
-    path: Path, named: Sequence[str | None], observe: Callable[[Sheet], int], part: str = "train"
+    file: TableFile,
+    named: Sequence[str | None],
+    observe: Callable[[Sheet], int],
+    part: str = "train",
 ) -> Source:
-    if images.holds_images(path):
+    path, suffix, are_images = file.path, file.path.suffix.lower(), images.holds_images(file.path)
+    if not are_images and suffix != ".npz" and suffix not in _SVMLIGHT:
+        return file.read(named, observe)
+    if file.ignore or file.transpose:
+        raise InputError(f"--ignore and --transpose are for tables, and {path} is not one")
+    if are_images:
         return images.read(path, part)
-    suffix = path.suffix.lower()
-    if suffix != ".npz" and suffix not in _SVMLIGHT:
-        return read_sheet(path, named=[name for name in named if name], observe=observe)
     try:
         return _read_npz(path) if suffix == ".npz" else _read_svmlight(path)
     except OSError as error:
@@ -103,7 +108,9 @@ def _read_svmlight(path: Path) -> Sparse:
     return Sparse(scipy.sparse.csr_array(matrix), targets)
 
 
-def training_data(problem: TrainingProblem, path: Path | None) -> tuple[Dataset, Source]:
+def training_data(
+    problem: TrainingProblem, path: Path | None, ignore: str | None = None, transpose: bool = False
+) -> tuple[Dataset, Source]:
     if path is None:
         raise InputError(f"{problem.name} needs --data, a file of training rows")
 
@@ -111,7 +118,7 @@ def training_data(problem: TrainingProblem, path: Path | None) -> tuple[Dataset,
         problem.dataset(sheet)
         return 1  # every row bears on the model
 
-    source = read(path, [problem.target, problem.id], observe)
+    source = read(TableFile(path, ignore, transpose), [problem.target, problem.id], observe)
     if isinstance(source, Sheet):
         return problem.dataset(source), source
     if isinstance(source, Images):
@@ -120,7 +127,7 @@ def training_data(problem: TrainingProblem, path: Path | None) -> tuple[Dataset,
     return attrs.evolve(data, encoding=attrs.evolve(data.encoding, target=problem.target)), source
 
 
-def read_for(encoding: Encoding, path: Path) -> Source:
+def read_for(encoding: Encoding, file: TableFile) -> Source:
     """Further rows for a model. The names that it knows help the reader to find the header."""
     named = [each.name for each in encoding.features[:1]] if encoding.named else []
 
@@ -130,7 +137,7 @@ def read_for(encoding: Encoding, path: Path) -> Source:
         encoding.unfilled(_for_matching(sheet, encoding))
         return sheet.rows
 
-    source = read(path, named, observe, "test")
+    source = read(file, named, observe, "test")
     return _for_matching(source, encoding) if isinstance(source, Sheet) else source
 
 
@@ -138,15 +145,22 @@ def _for_matching(sheet: Sheet, encoding: Encoding) -> Sheet:
     """Where columns go by place, row labels and pandas' 0, 1, 2, ... have no say."""
     if encoding.named and (sheet.has_names or "0" in encoding.header):
         return sheet
-    columns = tuple(column for column in sheet.columns if not column.is_index)
+    # An ignored column holds its place only if the training table had an unused one there.
+    used = {encoding.target, *(feature.name for feature in encoding.features)}
+    spare = {place for place, name in enumerate(encoding.header) if name not in used}
+    columns = tuple(
+        column
+        for place, column in enumerate(sheet.columns)
+        if not column.is_index and (place in spare or not column.is_ignored)
+    )
     return attrs.evolve(sheet, columns=columns, has_header=False)
 
 
-def test_data(training: Dataset, path: Path | None) -> Dataset | None:
+def test_data(training: Dataset, path: Path | None, transpose: bool = False) -> Dataset | None:
     if path is None:
         return None
     encoding, classes = training.encoding, training.classes
-    source = read_for(encoding, path)
+    source = read_for(encoding, TableFile(path, transpose=transpose))
     if isinstance(source, Sheet):
         return like(encoding, classes, source)
     if isinstance(source, Images):

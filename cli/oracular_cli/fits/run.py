@@ -7,7 +7,7 @@ import typer
 
 from oracular import InputError
 from oracular.poisoning.problems import TrainingProblem
-from oracular_cli.options import Checkpoint, Json, Out, Resume, Seconds, Seed
+from oracular_cli.options import Checkpoint, Ignore, Json, Out, Resume, Seconds, Seed, Transpose
 from oracular_cli.output import STOPPED_SHORT, check_outputs, print_json, progress
 
 Data = Annotated[
@@ -22,6 +22,8 @@ def run(
     options: dict[str, Any],
     data: Data = None,
     test: Test = None,
+    ignore: Ignore = None,
+    transpose: Transpose = False,
     flags: Annotated[
         Path | None, typer.Option(help="Write each row's suspicion to this CSV file.")
     ] = None,
@@ -57,8 +59,8 @@ def run(
     check_outputs(
         [out, flags, cleaned, condensed, checkpoint], inputs.files_of(problem, data, test)
     )
-    training, source = inputs.training_data(problem, data)
-    trusted = inputs.test_data(training, test)
+    training, source = inputs.training_data(problem, data, ignore, transpose)
+    trusted = inputs.test_data(training, test, transpose)
     with progress(problem.name) as watch:
         fit = problem.fit(
             training,

@@ -7,10 +7,11 @@ import typer
 from oracular.games.solution import Solution
 from oracular_cli.games import estimates, inputs, text
 from oracular_cli.output import print_json
+from oracular_cli.table_files import TableFile
 
 
 def apply(
-    solution: Solution, data: Path, *, column: str | None, out: Path | None, as_json: bool
+    solution: Solution, data: TableFile, *, column: str | None, out: Path | None, as_json: bool
 ) -> None:
     observed, notes = inputs.to_apply(solution, data, column)
     found = estimates.gather([solution], [observed], notes)

@@ -1,56 +1,84 @@
 """Reads a game's data, and matches new data by name to those that a result was made from."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from oracular import InputError
 from oracular.games.problem import GameProblem, Observations
-from oracular.sheets import Sheet, name_key
-from oracular_cli.tables import read_sheet
+from oracular.sheets import Sheet, listed, name_key
+from oracular_cli.table_files import TableFile
+from oracular_cli.tables import without_blank_rows
 
 if TYPE_CHECKING:
     from oracular.games.solution import Solution
 
-_NAMES_SHOWN = 6
-
 
 def to_solve(
-    problem_type: type[GameProblem], options: dict[str, Any], path: Path, column: str | None
-) -> Sheet:
-    def observe(sheet: Sheet) -> int:
-        return sum(len(found.values) for _, found in problem_type.for_data(options, sheet, column))
+    problem_type: type[GameProblem], options: dict[str, Any], file: TableFile, column: str | None
+) -> tuple[list[GameProblem], list[Observations], Sequence[str]]:
+    """Return the problems that a table poses, their observations, and notes on what is unused."""
 
-    named = [column] if column else []
-    return read_sheet(path, width=problem_type.width(options), named=named, observe=observe)
+    def observe(sheet: Sheet) -> int:
+        cases = problem_type.for_data(options, _used_part(sheet), column)
+        return sum(len(found.values) for _, found in cases)
+
+    whole = file.read([column], observe, problem_type.width(options))
+    cases = problem_type.for_data(options, sheet := _used_part(whole), column)
+    ignored = whole.names_of([each for each in whole.columns if each.is_ignored])
+    observed = [
+        attrs.evolve(found, names=attrs.evolve(found.names, ignored=ignored)) for _, found in cases
+    ]
+    return [problem for problem, _ in cases], observed, _notes(sheet, observed[0], column)
 
 
 def to_apply(
-    solution: "Solution", path: Path, column: str | None
+    solution: "Solution", file: TableFile, column: str | None
 ) -> tuple[Observations, Sequence[str]]:
-    """The observations, and notes on what was left out."""
+    """Return the observations in a table, and notes on what was left out."""
     problem, names = solution.problem, solution.names
 
-    def read(sheet: Sheet) -> tuple[Observations, Sequence[str]]:
+    def read(sheet: Sheet) -> tuple[Observations, Sheet, str | None]:
+        sheet = _used_part(sheet, () if column else names.ignored)
         sheet, chosen = (sheet, column) if column else _matched(sheet, names.columns)
-        return problem.read(sheet, chosen), sheet.notes
+        return problem.read(sheet, chosen), sheet, chosen
 
-    sheet = read_sheet(
-        path,
-        width=problem.width(problem.parameters()),
-        named=[column] if column else [],
-        observe=lambda sheet: len(read(sheet)[0].values),
-    )
-    found, notes = read(sheet)
+    width = problem.width(problem.parameters())
+    found, sheet, chosen = read(file.read([column], lambda s: len(read(s)[0].values), width))
     if found.values.shape == (1, sheet.rows):  # a vector down a column
         _check_order(sheet, names.rows or names.columns)
-    return found, notes
+    return found, _notes(sheet, found, chosen)
+
+
+def _used_part(sheet: Sheet, also_ignored: Sequence[str] = ()) -> Sheet:
+    """The sheet without ignored columns, and without rows that have no numbers."""
+    keys = set(map(name_key, also_ignored))
+    columns = [each for each in sheet.columns if not each.is_ignored]
+    if again := [each.name for each in columns if name_key(each.name) in keys]:
+        columns = [each for each in columns if each.name not in again]
+        note = f"ignored, as when this result was made: {listed(again)}"
+        sheet = attrs.evolve(sheet, notes=(*sheet.notes, note))
+    if not columns:
+        raise InputError(f"every column of {sheet.source} is ignored")
+    return without_blank_rows(attrs.evolve(sheet, columns=tuple(columns)))
+
+
+def _notes(sheet: Sheet, found: Observations, column: str | None) -> Sequence[str]:
+    if column is not None:  # the user expects no other column to be read
+        return sheet.notes
+    return (*sheet.notes, *sheet.notes_on_unused(found.columns or sheet.measurements()))
 
 
 def _matched(sheet: Sheet, wanted: Sequence[str]) -> tuple[Sheet, str | None]:
     """The sheet with the result's columns in the result's order, or the one column to read."""
+    if sheet.has_names:  # a column of the result's is data, even if it happens to count up here
+        keys = set(map(name_key, wanted))
+        marked = (
+            attrs.evolve(each, counts_up=False) if name_key(each.name) in keys else each
+            for each in sheet.columns
+        )
+        sheet = attrs.evolve(sheet, columns=tuple(marked))
     numeric = sheet.measurements()
     if not sheet.has_names or not wanted or len(numeric) < 2:
         return sheet, None
@@ -64,16 +92,16 @@ def _matched(sheet: Sheet, wanted: Sequence[str]) -> tuple[Sheet, str | None]:
     if missing:
         raise InputError(
             f"{sheet.source} has no column {missing[0]!r}, and this result was made from "
-            f"{_listed(wanted)}: rename the columns, or delete the header to take them in order"
+            f"{listed(wanted)}: rename the columns, or delete the header to take them in order"
         )
     is_plain = len(exact) == len(sheet.columns)  # otherwise `column` reports a repeated name
     columns = [exact[n] if is_plain and n in exact else sheet.column(n) for n in wanted]
     used = set(columns)
     if len(used) < len(columns):
-        raise InputError(f"this result's columns, {_listed(wanted)}, cannot be told apart by name")
+        raise InputError(f"this result's columns, {listed(wanted)}, cannot be told apart by name")
     sheet.numbers(columns)  # a column of text must not pass for a label
     unused = [each.name for each in numeric if each not in used]
-    notes = (*sheet.notes, *([f"not used: {_listed(unused)}"] if unused else []))
+    notes = (*sheet.notes, *([f"not used: {listed(unused)}"] if unused else []))
     labels = [each for each in sheet.labels() if each not in used]
     return attrs.evolve(sheet, columns=(*labels, *columns), notes=notes), None
 
@@ -84,10 +112,5 @@ def _check_order(sheet: Sheet, wanted: Sequence[str]) -> None:
         if list(column.cells) != list(wanted) and sorted(column.cells) == sorted(wanted):
             raise InputError(
                 f"{sheet.source} has its rows in another order than this result: "
-                f"sort them as {_listed(wanted)}"
+                f"sort them as {listed(wanted)}"
             )
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = ", ..." if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more

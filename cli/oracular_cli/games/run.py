@@ -1,6 +1,7 @@
 """`oracular run` for a game."""
 
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,12 +10,13 @@ import typer
 from oracular import InputError
 from oracular.deadlines import now, time_limit
 from oracular.games.models.files import file_behind
-from oracular.games.problem import GameProblem
+from oracular.games.problem import GameProblem, Observations
 from oracular.running import despite_interrupt
 from oracular_cli.games import estimates, text
 from oracular_cli.games.inputs import to_solve
-from oracular_cli.options import Checkpoint, Json, Out, Resume, Seconds, Seed
+from oracular_cli.options import Checkpoint, Ignore, Json, Out, Resume, Seconds, Seed, Transpose
 from oracular_cli.output import STOPPED_SHORT, check_outputs, print_json, progress
+from oracular_cli.table_files import TableFile
 
 if TYPE_CHECKING:
     from oracular.games.solution import Solution
@@ -27,6 +29,8 @@ def run(
         Path | None, typer.Option(help="A table to estimate from, or - for stdin.")
     ] = None,
     column: Annotated[str | None, typer.Option(help="Read this column as one observation.")] = None,
+    ignore: Ignore = None,
+    transpose: Transpose = False,
     estimates_out: Annotated[
         Path | None, typer.Option("--estimates", help="Write the estimates to this CSV file.")
     ] = None,
@@ -47,15 +51,14 @@ def run(
     inputs = [data, file_behind(problem_type)]
     check_outputs([out, estimates_out, checkpoint], inputs)
     with time_limit(seconds, start_up=1) as due:
-        notes: tuple[str, ...] = ()
+        notes: Sequence[str] = ()
         if data is None:
-            if column is not None or estimates_out is not None:
-                raise InputError("--column and --estimates need --data")
-            problems, observed = [problem_type.from_options(options)], []
+            if column is not None or estimates_out is not None or ignore or transpose:
+                raise InputError("--column, --ignore, --transpose and --estimates need --data")
+            problems, observed = [problem_type.from_options(options)], list[Observations]()
         else:
-            sheet = to_solve(problem_type, options, data, column)
-            cases = problem_type.for_data(options, sheet, column)
-            problems, observed, notes = [c[0] for c in cases], [c[1] for c in cases], sheet.notes
+            file = TableFile(data, ignore, transpose)
+            problems, observed, notes = to_solve(problem_type, options, file, column)
         paths, checkpoints = _numbered(out, len(problems)), _numbered(checkpoint, len(problems))
         check_outputs([*paths, *checkpoints, estimates_out], inputs)
 

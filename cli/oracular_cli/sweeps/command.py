@@ -37,9 +37,13 @@ def command_for(reference: str, problem_type: type[Problem], run: Handler) -> An
             str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
         ] = None,
         as_json: Json = False,
-        **typed: list[str] | None,
+        **typed: Any,
     ) -> None:
-        values = {axis.name: axis.values(texts) for axis in axes if (texts := typed[axis.name])}
+        values = {
+            axis.name: [True] if given is True else axis.values(given)
+            for axis in axes
+            if (given := typed[axis.name])
+        }
         with progress("sweep") as watch:
             found = sweep(
                 reference,
@@ -70,11 +74,11 @@ def _parameter(axis: Axis) -> inspect.Parameter:
         + ("" if axis.default is None else f"  [default: {axis.default}]")
         + ("  Its commas make one value: repeat it for more." if axis.holds_commas else ""),
     )
+    annotation: Any = Annotated[list[str] | None, described]
+    if axis.default is False:  # a flag of `oracular run`, such as --transpose, stays one
+        annotation = Annotated[bool | None, typer.Option(axis.flag, help=axis.help)]
     return inspect.Parameter(
-        axis.name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[list[str] | None, described],
+        axis.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
 
 

@@ -75,7 +75,7 @@ def axes_of(problem_type: type[Problem]) -> list[Axis]:
         name, kind = each.name, _plain_type(each)
         is_output = name in _NOT_FOR_A_CELL or (kind is Path and name not in INPUT_FILES)
         if name in stated or not is_output:
-            is_list = bool(_COLLECTION.search(stated.get(name, "")))
+            is_list = bool(_COLLECTION.search(stated.get(name, ""))) or name == "ignore"
             described = each.annotation.__metadata__[0].help or ""
             described = re.sub(r",( or)? - for stdin", "", described)
             axes.append(Axis(name, kind, described, each.default, is_list and kind is str))

@@ -18,6 +18,8 @@ def findings_in(summary: Mapping[str, Any], cell: Cell) -> Row:
     rest = dict(summary)
     parameters = rest.pop("parameters", {})
     found = dict(_scalars(rest))
+    if notes := summary.get("notes"):
+        found["notes"] = "; ".join(notes)
     if isinstance(flagged := summary.get("flagged"), list):
         found["flagged_count"] = len(flagged)
     return {

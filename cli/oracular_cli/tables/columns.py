@@ -2,14 +2,16 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import attrs
 import numpy as np
 
+from oracular import bookkeeping
 from oracular.arrays import Floats
 from oracular.cells import LazyCells, holds_numbers
-from oracular.sheets import Column
-from oracular.spelling import unguarded
+from oracular.sheets import Column, Sheet, listed
+from oracular.spelling import is_missing, unguarded
 from oracular_cli.tables.cells import Cells
 from oracular_cli.tables.layout import Layout
 
@@ -36,6 +38,49 @@ def columns_of(layout: Layout, cells: Cells) -> list[Column]:
         typed = LazyCells(rows, functools.partial(spelled, index))
         columns.append(Column(unguarded(name), values, typed, is_numeric, is_index))
     return columns
+
+
+def marked(sheet: Sheet, ignore: str | Sequence[str] | None, is_transposed: bool) -> Sheet:
+    """The sheet with its ignored columns marked, and its first column if that counts up."""
+    if isinstance(ignore, str):
+        is_one = any(column.name == ignore for column in sheet.columns)
+        ignore = [ignore] if is_one else list(filter(str.strip, ignore.split(",")))
+    changed = {c: attrs.evolve(c, is_ignored=True) for c in map(sheet.column, ignore or ())}
+    notes = [f"ignored, as asked: {listed([c.name for c in changed])}"] * bool(changed)
+    rest = [column for column in sheet.columns if not (column.is_index or column in changed)]
+    if rest and bookkeeping.counts_up(rest[0]):
+        # In a few rows, x1 beside x2 may count up by chance.
+        stems = [bookkeeping.stem(column.name) for column in rest[:2]]
+        if sheet.rows >= bookkeeping.LONG_RUN or not stems[0] or stems[0] != stems[-1]:
+            changed[rest[0]] = attrs.evolve(rest[0], counts_up=True)
+    columns, told = tuple(changed.get(c, c) for c in sheet.columns), (*sheet.notes, *notes)
+    return attrs.evolve(sheet, columns=columns, notes=told, is_transposed=is_transposed)
+
+
+def without_blank_rows(sheet: Sheet) -> Sheet:
+    """Skips, with a note, rows that have a label but no numbers, such as a first day's returns."""
+    columns = sheet.measurements()
+    rows = np.flatnonzero(np.isnan(columns[0].values)) if columns else np.empty(0, int)
+    if len(columns) == 1:  # a gap in a lone column is a missing value, unless a series starts late
+        dated = [c for c in sheet.labels() if len(rows) and c.cells[0][:1].isdigit()]
+        rows = rows[(rows == np.arange(len(rows))) & bool(dated)]
+    for column in columns:
+        rows = rows[np.isnan(column.values[rows])]
+    blank = [row for row in rows.tolist() if all(is_missing(c.cells[row]) for c in columns)]
+    if len(blank) in (0, sheet.rows):
+        return sheet
+    kept = np.delete(np.arange(sheet.rows), blank)
+
+    def shortened(column: Column) -> Column:
+        cells = LazyCells(len(kept), lambda: [column.cells[row] for row in kept.tolist()])
+        return attrs.evolve(column, values=column.values[kept], cells=cells)
+
+    lines = ", ".join(map(str, sheet.lines[blank[:6]])) + ", ..." * (len(blank) > 6)
+    which = (
+        f"line {lines}, which has" if len(blank) == 1 else f"{len(blank):,} lines ({lines}) with"
+    )
+    shorter, notes = tuple(map(shortened, sheet.columns)), (f"left out {which} no numbers",)
+    return attrs.evolve(sheet, columns=shorter, lines=sheet.lines[kept], notes=sheet.notes + notes)
 
 
 def _spelling(cells: Cells) -> Callable[[int], list[str]]:

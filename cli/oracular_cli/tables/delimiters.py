@@ -1,5 +1,6 @@
 """Finds what separates the cells of a text file."""
 
+import itertools
 import re
 import statistics
 
@@ -32,6 +33,8 @@ def find_delimiter(text: str, width: int | None) -> str:
     found = [mark for mark in "\t;|," if 2 * sum(mark in line for line in body) >= len(body)]
     if "\t" in found and all(re.search(r"[,;]\s*\t|\t[,;]|^[^\t]*\t*$", x) for x in body):
         found = found[1:] or found  # mere padding
+    if "\t" in found and _is_aligned([line for line in lines if "\t" in line]):
+        return " "
     if len(found) > 1 and "," in found and all(_commas_in_numbers(x, r"[\s;|]+") for x in body):
         found.remove(",")
     if len(found) > 1:
@@ -77,6 +80,17 @@ def _has_spaced_numbers(line: str) -> bool:
 def _commas_in_numbers(line: str, between: str) -> bool:
     words = re.split(between, line, maxsplit=50)[:50]
     return all(is_number(word) for word in words if "," in word)
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether runs of tabs only line up the columns: the fullest rows then differ in their gaps."""
+    rows = [[bool(cell.strip()) for cell in line.split("\t")] for line in lines]
+    most = max(map(sum, rows))
+    fullest = {tuple(itertools.compress(itertools.count(), r)) for r in rows if sum(r) == most}
+    # With as many tabs on every line, the gaps are missing values, unless a header has them too.
+    has_spaced_header = re.search(r"\S\t\t+\S", lines[0]) and sum(rows[0]) == most
+    has_spaced_header = has_spaced_header and not any(map(is_number, lines[0].split("\t")))
+    return len(fullest) > 1 and bool(len(set(map(len, rows))) > 1 or has_spaced_header)
 
 
 def _is_spaced(body: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """Finds the table in a file: its header, and where its rows begin and end."""
 
+import itertools
 import re
 import statistics
 from collections.abc import Sequence
@@ -57,11 +58,16 @@ def find_layout(whole: Grid, named: Sequence[str]) -> Layout:
     top = _Top.of(grid[: _start_of_notes(grid)])
     header_row, start, doubt = top.find_header(named)
     end = _end_of_rows(grid, top, start)
-    header = None if header_row is None else grid.cells(header_row)
+    header, header_rows = (None, []) if header_row is None else top.names(header_row, start)
     remark = remark_above(whole, int(np.flatnonzero(kept)[min(start, len(grid) - 1)]))
     is_open = header is None or len(header) == 1 < top.usual  # a lone cell may be a title
     if is_open and len(remark) == top.usual and all(map(is_text, remark)):
-        header_row, header, doubt = None, remark, None  # as numpy.savetxt writes it
+        header_row, header_rows, header, doubt = (
+            None,
+            [],
+            remark,
+            None,
+        )  # as numpy.savetxt writes it
     # Files joined end to end repeat their header. But 0,1,2 or a lone word may recur as data.
     line, text = None, None
     is_numbered = header and headers.are_labels(header) and all(map(is_number, header))
@@ -73,8 +79,8 @@ def find_layout(whole: Grid, named: Sequence[str]) -> Layout:
     if header is not None:
         header = _fitted(header, body, top)
     size = len(header) if header else int(body.used.max())
-    _check_widths(body, size, top.usual, has_header=header is not None)
-    skipped = [row for row in (*range(start), *range(end, len(grid))) if row != header_row]
+    check_widths(body, size, top.usual, has_header=header is not None)
+    skipped = [row for row in (*range(start), *range(end, len(grid))) if row not in header_rows]
     notes = [f"left out line {grid.lines[row]}: {shown(grid.rows[row])}" for row in skipped]
     numeric = [index for index in top.numeric if index < size]
     return Layout(header, body, size, numeric, notes, comments, line, text, doubt)
@@ -128,6 +134,7 @@ class _Top:
             verdict = bool(asked) or headers.names_text(self.rows[first:], self.grid[first:], named)
             return _judged(first, verdict)
         asked = [row for row in range(first + 1) if holds_names(self.rows[row], named)]
+        asked = [row for row in asked if not self._names_index(row)]
         above = [row for row in range(first) if self._may_be_header(row)]
         if asked or above:
             row = max(asked or above, key=self._merit)
@@ -142,6 +149,42 @@ class _Top:
         while start < first and self._is_title(start):
             start += 1
         return _judged(start, headers.numbers_columns(self.rows[start:], self.grid[start:]))
+
+    def names(self, row: int, start: int) -> tuple[list[str], list[int]]:
+        """The names in the header's row, and the rows that gave them. The data begin at `start`.
+
+        Where names repeat, the header's other rows tell them apart, as in "Close AAA".
+        """
+        names, used = self.grid.cells(row), [row]
+        levels = [r for r in range(start) if r == row or self._is_level(r, row)]
+        filled = [name for name in names if name]
+        if len(levels) > 1 and (len(set(filled)) < len(filled) or not all(names[1:])):
+            # A merged cell has its text in the first of its columns.
+            spans = [itertools.accumulate(self.rows[r], _last_filled) for r in levels[:-1]]
+            parts = zip(*spans, self.rows[levels[-1]], strict=True)
+            long = [" ".join(filter(None, each)) for each in parts][: self.usual]
+            if len(set(long)) > len(set(names)):
+                names, used = long, levels
+        if self._names_index(start - 1):
+            labels = self.grid.cells(start - 1)
+            names, used = labels + names[len(labels) :], [*used, start - 1]
+        return names, used
+
+    def _is_level(self, row: int, header: int) -> bool:
+        """Whether a row is another level of the header, and not a title, units or a rule."""
+        gaps = np.diff(self.grid.lines[min(row, header) : max(row, header) + 1]) > 1
+        words = [self.rows[row][index] for index in self.numeric if self.rows[row][index]]
+        is_named = any(word[0].isalnum() for word in words) and self.grid.used[row] > 1
+        return is_named and not gaps.any() and self.grid.delimiter != " "
+
+    def _names_index(self, row: int) -> bool:
+        """Under a header of several rows, pandas gives the index a row such as "Date,,,"."""
+        if not 2 <= row < len(self.rows) - 1:
+            return False
+        labels = self.grid.cells(row)
+        is_alone = 2 * len(labels) <= self.usual and not any(map(str.isdigit, "".join(labels)))
+        is_under_two = self.count(self.rows[row - 1])[1] and self.count(self.rows[row - 2])[1]
+        return bool(is_alone and is_under_two and self.rows[row + 1][0][:1].isdigit())
 
     def _is_like_title(self, row: int) -> bool:
         """A title can be as wide as a narrow table, and so pass for its header."""
@@ -214,7 +257,7 @@ class _Top:
 
     def _continues_header(self, row: int) -> bool:
         """Whether the row holds units, more names, or a rule of dashes."""
-        if self.usual > 1 and all(map(_RULE.fullmatch, self.rows[row])):
+        if self._names_index(row) or (self.usual > 1 and all(map(_RULE.fullmatch, self.rows[row]))):
             return True
         return self.count(self.rows[row])[1] > 0 and not self._has_figures(row)
 
@@ -241,6 +284,10 @@ def _judged(
     if verdict is True:
         return row, row + 1, None
     return above, row, verdict or None
+
+
+def _last_filled(earlier: str, cell: str) -> str:
+    return cell or earlier
 
 
 def _is_footnote(cell: str) -> bool:
@@ -280,7 +327,7 @@ def _end_of_rows(grid: Grid, top: _Top, start: int) -> int:
 
 def _fitted(header: list[str], body: Grid, top: _Top) -> list[str]:
     """The header, with empty cells for the columns that it does not name."""
-    if len(header) == top.usual - 1 and header[0]:
+    if len(header) == top.usual - 1 and all(header):
         firsts = [body.cells(row)[0] for row in range(min(len(body), len(top.rows)))]
         # R's write.table keeps the row numbers of a frame that was sorted or filtered.
         from_r = body.delimiter in (" ", "\t") and all(map(str.isdigit, firsts))
@@ -295,7 +342,7 @@ def _fitted(header: list[str], body: Grid, top: _Top) -> list[str]:
     return header
 
 
-def _check_widths(body: Grid, size: int, usual: int, *, has_header: bool) -> None:
+def check_widths(body: Grid, size: int, usual: int, *, has_header: bool) -> None:
     """A row of another length may have its cells under the wrong names."""
     expected = size if has_header else usual
     wrong = body.used != expected if body.delimiter == " " else body.used > expected

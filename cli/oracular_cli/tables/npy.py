@@ -16,7 +16,7 @@ from oracular.sheets import Column, Sheet
 from oracular_cli.tables import limits
 
 
-def read_array(file: Path | bytes, source: str) -> Sheet:
+def read_array(file: Path | bytes, source: str, transpose: bool) -> Sheet:
     """A vector is one column. A structured array's fields are named columns."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -37,7 +37,10 @@ def read_array(file: Path | bytes, source: str) -> Sheet:
         raise InputError(f"an array of shape {array.shape} is not a table: reshape it")
     if not array.size:
         raise InputError("no rows of data")
-    array = np.asarray(array if array.ndim else array.reshape(1))
+    if names and transpose:
+        raise InputError("an array with named fields cannot be transposed")
+    array = np.atleast_1d(np.asarray(array))
+    array = array.reshape(len(array), -1).T if transpose else array
     limits.check_shape(len(array), len(names) if names else array.size // len(array))
     parts = [array[name] for name in names] if names else array.reshape(len(array), -1).T
     if not names:

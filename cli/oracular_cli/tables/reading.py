@@ -14,14 +14,16 @@ from oracular.cells import Tally
 from oracular.sheets import Sheet
 from oracular_cli.tables import bulk, limits, text
 from oracular_cli.tables.cells import Cells, read_cells
-from oracular_cli.tables.columns import columns_of
+from oracular_cli.tables.columns import columns_of, marked
 from oracular_cli.tables.decimals import decimal_mark
 from oracular_cli.tables.delimiters import OneOrTwoError
 from oracular_cli.tables.excerpts import Excerpt, IrregularError
 from oracular_cli.tables.grid import Grid, refusal, shown
+from oracular_cli.tables.headers import holds_names
 from oracular_cli.tables.layout import Layout, find_layout
 from oracular_cli.tables.npy import read_array
 from oracular_cli.tables.totals import count_totals
+from oracular_cli.tables.transposing import transposed
 
 _NPY, _ZIP = b"\x93NUMPY", b"PK\x03\x04"
 
@@ -34,16 +36,29 @@ def read_sheet(
     width: int | None = None,
     named: Sequence[str] = (),
     observe: Observe | None = None,
+    ignore: str | Sequence[str] | None = None,
+    transpose: bool = False,
 ) -> Sheet:
     """Reads CSV, TSV, space-separated text, xlsx or npy, from a file or, for `-`, standard input.
 
     `width` is how many numbers make an observation, and `named` the columns that the user asked
     for. `observe` counts the observations in a sheet, or raises InputError if it is of no use.
     All three only settle what the file leaves open; the caller still checks the result.
+    `ignore` names columns to mark as ignored, in a list or with commas. With `transpose`, the
+    file's rows are the sheet's columns, and so are what `named` and `ignore` refer to.
     """
-    source = "standard input" if str(path) == "-" else str(path)
+    source = ("standard input" if str(path) == "-" else str(path)) + " (transposed)" * transpose
+
+    def count(sheet: Sheet) -> int:
+        sheet = marked(sheet, ignore, transpose)
+        if observe:
+            return observe(sheet)
+        for name in named:
+            sheet.column(name)
+        return sheet.rows if len(sheet.measurements(width)) == width else 1
+
     try:
-        return _Request(source, width, named, observe).read(path)
+        sheet = _Request(source, width, named, count, transpose).read(path)
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror}") from error
     except MemoryError as error:
@@ -51,6 +66,10 @@ def read_sheet(
     except InputError as error:
         joint = ", " if str(error).startswith("line ") else ": "
         raise InputError(f"{source}{joint}{error}") from error
+    sheet = marked(sheet, ignore, transpose)
+    if both := [c.name for c in sheet.columns if c.is_ignored and holds_names([c.name], named)]:
+        raise InputError(f"the column {both[0]!r} is needed, so it cannot be ignored")
+    return sheet
 
 
 @attrs.frozen
@@ -58,13 +77,14 @@ class _Request:
     source: str
     width: int | None
     named: Sequence[str]
-    observe: Observe | None
+    observe: Observe
+    transpose: bool
 
     def read(self, path: Path) -> Sheet:
         """The kind of a file is told by its content, since a pipe has no name to go by."""
         content = _open(path)
         if isinstance(content, Path) or content.startswith(_NPY):
-            return read_array(content, self.source)
+            return read_array(content, self.source, self.transpose)
         if content.startswith(_ZIP):
             from oracular_cli.tables.workbooks import read_workbook
 
@@ -78,10 +98,10 @@ class _Request:
             return self._read_text(decoded, lines)
         except OneOrTwoError:
             usable = []
-            for width in (1, 2) if self.observe else ():
+            for width in (1, 2):
                 sheet = attrs.evolve(self, width=width)._read_text(decoded, lines)
                 with contextlib.suppress(InputError):
-                    self._observations(sheet)
+                    self.observe(sheet)
                     usable.append(sheet)
             if len(usable) != 1:
                 raise
@@ -89,7 +109,7 @@ class _Request:
 
     def _read_text(self, decoded: str, lines: int) -> Sheet:
         readings = None
-        if len(decoded) >= bulk.WORTHWHILE_CHARACTERS:
+        if len(decoded) >= bulk.WORTHWHILE_CHARACTERS and not self.transpose:
             # The ends alone may be refused where the whole is not: say, if cut inside a cell.
             with contextlib.suppress(IrregularError, InputError):
                 excerpt = Excerpt.of(decoded, lines)
@@ -98,7 +118,9 @@ class _Request:
 
     def _readings(self, grid: Grid, excerpt: Excerpt | None = None) -> tuple[Layout, list[Sheet]]:
         """The table and, if its first row is in doubt, the one with that row as its header."""
+        grid, notes = transposed(grid) if self.transpose else (grid, [])
         layout = find_layout(grid, self.named)
+        layout.notes[:0] = notes
         mark = decimal_mark(layout)
         middle = excerpt and bulk.Middle(excerpt, layout, mark, read_cells(layout, mark))
 
@@ -116,7 +138,7 @@ class _Request:
         counts = {}
         for sheet in sheets:
             with contextlib.suppress(InputError):
-                counts[sheet] = self._observations(sheet)
+                counts[sheet] = self.observe(sheet)
         if not counts:
             return sheets[0]
         usable = [s for s in counts if s.rows == self.width != 1 == layout.width] or list(counts)
@@ -129,13 +151,6 @@ class _Request:
         taken = "data: if it is a header, delete it" if len(usable) > 1 else "the header"
         note = f"line {line}, {shown(row)}, is read as {taken}"
         return attrs.evolve(usable[0], notes=(*usable[0].notes, note))
-
-    def _observations(self, sheet: Sheet) -> int:
-        if self.observe:
-            return self.observe(sheet)
-        for name in self.named:
-            sheet.column(name)
-        return sheet.rows if len(sheet.measurements()) == self.width else 1
 
 
 def _open(path: Path) -> bytes | Path:

@@ -101,7 +101,8 @@ def _split_at_spaces(lines: list[str]) -> list[str]:
     sample = [line.strip() for line in lines[:200] if re.search(r"\d\s*$", line)]
     gap = re.compile(r"\s{2,}|\t")
     aligned = [gap.split(line) for line in sample]
-    if (
+    top = [line for line in lines[:200] if line.strip()]
+    if 2 * sum("\t" in line and '"' not in line for line in top) > len(top) or (
         len({len(cells) for cells in aligned}) == 1
         and len(aligned[0]) > 1
         and not any(re.search(r'\d [-+.\d]|"', cell) for cells in aligned for cell in cells)

@@ -11,6 +11,7 @@ import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 from oracular.arrays import Bools, Floats, Ints
+from oracular.bookkeeping import usable_features
 from oracular.cells import LazyCells
 from oracular.datasets import frames
 from oracular.datasets.encoding import Encoding
@@ -222,6 +223,9 @@ def _roles(
             notes.append(f"the column {column.name!r} looks like an ID, and is not a feature")
     others = [c for c in sheet.columns if c not in (answers, named, *guessed) and not c.is_index]
     chosen = list(dict.fromkeys(map(sheet.column, features))) or others
+    if not features and sheet.source != frames.SOURCE:  # a frame's columns were chosen in Python
+        chosen = usable_features(sheet, others, strict=by_name)
+        notes += sheet.notes_on_unused({*sheet.columns} - {*others} | {*chosen})
     if answers in chosen or named in chosen or (named and answers is named):
         raise InputError("the target, the ID and the features must be different columns")
     if not chosen:
@@ -234,10 +238,15 @@ def _ids_in(sheet: Sheet, target: Column | None, by_name: bool) -> list[Column]:
     found = []
     for column in sheet.columns if sheet.has_header else ():
         labels_rows = column.is_index or _ROW_LABELS.fullmatch(column.name)
-        if column is not target and (
-            labels_rows
-            or (
-                is_named_as_id(column.name) and (by_name or len(set(column.cells)) > sheet.rows / 2)
+        if (
+            column is not target
+            and not column.is_ignored
+            and (
+                labels_rows
+                or (
+                    is_named_as_id(column.name)
+                    and (by_name or len(set(column.cells)) > sheet.rows / 2)
+                )
             )
         ):
             found.append(column)
@@ -272,6 +281,7 @@ def like(
             raise InputError(f"the training data had no named target to look for in {data.source}")
         targets = targets_in(data, encoding.find(data, encoding.target), bool(classes))
     matrix, notes = encoding.encode(data)
+    notes = [*(data.notes if isinstance(data, Sheet) else ()), *notes]
     given, is_known = known_targets(targets if targets is not None else [])
     if matrix.shape[0] != len(is_known):
         raise InputError(

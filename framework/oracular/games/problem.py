@@ -11,7 +11,7 @@ from oracular.arrays import Floats, Ints
 from oracular.errors import InputError
 from oracular.games.game import Estimator, Game
 from oracular.problems import Problem
-from oracular.sheets import Sheet
+from oracular.sheets import Column, Sheet
 
 
 @attrs.frozen
@@ -20,6 +20,7 @@ class Names:
 
     columns: tuple[str, ...] = ()  # the headings of the columns that were read, in that order
     rows: tuple[str, ...] = ()  # of a vector down a column, if its rows cannot change places
+    ignored: tuple[str, ...] = ()  # the headings of the columns that the user left out
 
 
 @attrs.frozen(eq=False)
@@ -32,6 +33,7 @@ class Observations:
     labels: Mapping[str, Sequence[str] | Floats] = attrs.Factory(dict)  # shown before those rows
     positions: Ints | None = None  # among the table's observations, if these are only some
     names: Names = attrs.Factory(Names)
+    columns: Sequence[Column] = ()  # those that were read, if not the sheet's `measurements()`
 
 
 @attrs.frozen

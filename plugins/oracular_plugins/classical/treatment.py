@@ -88,7 +88,7 @@ class TwoArms(_Choice):
     def read(self, sheet: Sheet, column: str | None) -> Observations:
         """Controls come first, unless the header says otherwise."""
         found = super().read(sheet, column)
-        first, second = (each.name for each in sheet.measurements())
+        first, second = (each.name for each in found.columns)
         if _is_control(second) > _is_control(first):
             first, second = second, first
             found = attrs.evolve(found, values=found.values[:, ::-1])

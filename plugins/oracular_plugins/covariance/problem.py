@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import attrs
 
 from oracular import InputError, option
+from oracular.bookkeeping import refuse_doubtful
 from oracular.games.game import Game
 from oracular.games.problem import Experiment, GameProblem, Names, Observations
 from oracular.problems import number, one_of, whole_number
@@ -147,7 +148,10 @@ class Covariance(GameProblem):
     def for_data(
         cls, options: dict[str, Any], sheet: Sheet, column: str | None
     ) -> list[tuple[Self, Observations]]:
-        rows, columns = _observation(sheet, column).values.shape[1:]
+        found = _observation(sheet, column, options.get("dim"))
+        if "dim" not in options:
+            refuse_doubtful(sheet, found.columns, "--dim")
+        rows, columns = found.values.shape[1:]
         problem = cls.from_options(
             {"dim": columns, "samples": rows, "center": MEAN, "radius": ANY} | options
         )
@@ -156,7 +160,7 @@ class Covariance(GameProblem):
     def read(self, sheet: Sheet, column: str | None) -> Observations:
         from oracular_plugins.covariance.data import refuse_contradiction
 
-        found = _observation(sheet, column)
+        found = _observation(sheet, column, self.dim)
         try:
             refuse_contradiction(self, found.values[0], found.headings)
         except InputError as error:
@@ -165,12 +169,12 @@ class Covariance(GameProblem):
         return attrs.evolve(found, reading=f"{found.reading}, each {centred}")
 
 
-def _observation(sheet: Sheet, column: str | None) -> Observations:
+def _observation(sheet: Sheet, column: str | None, dim: int | None) -> Observations:
     """A whole table is one observation."""
-    columns = sheet.measurements() if column is None else [sheet.column(column)]
+    columns = sheet.measurements(dim) if column is None else [sheet.column(column)]
     if not columns:
         raise InputError(f"{sheet.source} has no column of numbers")
     names = tuple(each.name for each in columns)
     reading = f"{sheet.rows:,} rows of {len(names):,} variables"
     values, kept = sheet.numbers(columns)[None], Names(sheet.names_of(columns))
-    return Observations(values, reading, names, {"variable": names}, names=kept)
+    return Observations(values, reading, names, {"variable": names}, names=kept, columns=columns)

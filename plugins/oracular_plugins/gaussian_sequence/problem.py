@@ -61,6 +61,15 @@ def _errors(name: str, value: Any) -> tuple[float, ...]:
     return tuple(numbers.tolist())
 
 
+def _variances(name: str, value: Any) -> tuple[float, ...]:
+    if (numbers := _numbers(value)) is None or not (numbers > 0).all():
+        raise InputError(
+            f"{name} must be one positive number a coordinate, or with --data a column's name, "
+            f"not {value!r}"
+        )
+    return tuple(numbers.tolist())
+
+
 @attrs.frozen(kw_only=True, slots=False)
 class GaussianSequence(GameProblem):
     """Estimate a normal mean that lies in a ball.
@@ -96,6 +105,11 @@ class GaussianSequence(GameProblem):
         default=None,
         check=_errors,
     )
+    variance: tuple[float, ...] | None = option(
+        help="In place of --se, its square: the name of a column of --data, or numbers (a,b,c).",
+        default=None,
+        check=_variances,
+    )
     coordinates: int | None = option(
         help="Estimate and score only this many coordinates, the first ones.",
         default=None,
@@ -109,6 +123,11 @@ class GaussianSequence(GameProblem):
     se_column: str | None = from_data()
 
     def __attrs_post_init__(self) -> None:
+        if self.variance is not None:
+            roots = _errors("square root of variance", np.sqrt(self.variance))
+            if self.se not in (None, roots):
+                raise InputError("give se or variance, not both")
+            object.__setattr__(self, "se", roots)
         for name, values in (("center", self.center), ("se", self.se)):
             if isinstance(values, tuple) and len(values) != self.dim:
                 raise InputError(f"{name} has {len(values)} numbers, but dim is {self.dim}")
@@ -133,8 +152,9 @@ class GaussianSequence(GameProblem):
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
-        if options.get("se") is not None and "dim" not in options:
-            options = {**options, "dim": len(_errors("se", options["se"]))}
+        for name, check in (("se", _errors), ("variance", _variances)):
+            if options.get(name) is not None and "dim" not in options:
+                options = {**options, "dim": len(check(name, options[name]))}
         return super().from_options(options)
 
     def parameters(self) -> dict[str, Any]:
@@ -177,32 +197,38 @@ class GaussianSequence(GameProblem):
 
     @classmethod
     def width(cls, options: dict[str, Any]) -> int | None:
-        return options.get("dim") if options.get("se") is None else None
+        return options.get("dim") if options.get("se", options.get("variance")) is None else None
 
     @classmethod
     def for_data(
         cls, options: dict[str, Any], sheet: Sheet, column: str | None
     ) -> list[tuple[Self, Observations]]:
-        if ("noise" in options) == ("se" in options):
+        given = [name for name in ("noise", "se", "variance") if name in options]
+        if len(given) != 1:
             raise InputError(
                 "--data needs --noise, the standard deviation of each number, or else --se, a "
-                "column of standard errors: one of the two"
+                "column of standard errors, or --variance: just one of the three"
             )
-        errors, dim = options.get("se"), options.get("dim")
+        errors, dim = options.get("se", options.get("variance")), options.get("dim")
         if errors is not None and (listed := _numbers(errors)) is not None and len(listed) > 1:
             errors, dim = None, len(listed)
         if errors is not None:
             found = sheet.column(errors)
-            options = options | {"se": reading.errors(sheet, found), "se_column": found.name}
-        vectors = reading.vectors(sheet, column, dim, errors)
+            values = reading.stated_errors(sheet, found, given[0])
+            options = options | {given[0]: values, "se_column": found.name}
+        vectors = reading.vectors(sheet, column, dim, errors, are_variances="variance" in options)
         problem = cls.from_options(options | {"dim": vectors.values.shape[1]})
+        if dim is None and errors is None:
+            reading.refuse_errors_as_data(sheet, vectors.columns, problem.noise)
         return [(problem, problem._accepted(vectors, sheet))]
 
     def read(self, sheet: Sheet, column: str | None) -> Observations:
         errors = None
         if self.se is not None:
-            errors = reading.same_errors(sheet, self.se_column, self.se)
-        return self._accepted(reading.vectors(sheet, column, self.dim, errors), sheet)
+            name = self.se_column or ("variance" if self.variance else "se")
+            errors = reading.same_errors(sheet, name, self.variance or self.se)
+        found = reading.vectors(sheet, column, self.dim, errors, are_variances=bool(self.variance))
+        return self._accepted(found, sheet)
 
     def _accepted(self, found: Observations, sheet: Sheet) -> Observations:
         from oracular_plugins.gaussian_sequence.frame import Frame

@@ -126,6 +126,76 @@ def test_columns_that_may_not_be_symbols_are_not_guessed_at(cli, text, cause):
     assert cause in " ".join(cli(*QUICK).err.split())
 
 
+MOTHUR = "label,Group,numOtus,Otu1,Otu2,Otu3\n0.03,A,3,4,0,2\n0.03,B,3,1,2,3\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        (MOTHUR, "numOtus"),
+        ("sp_a,sp_b,sp_c,depth\n3,0,2,15\n1,1,4,30\n", "depth"),
+        ("k,oak,ash,elm\n3,4,0,2\n3,1,2,9\n", "k"),
+        ("oak,reads,ash,elm\n9,20,5,6\n1,14,4,9\n", "reads"),
+        ("S,oak,ash,elm,yew\n3,4,0,2,1\n1,0,0,9,0\n4,1,1,2,7\n", "S"),
+        ("oak,ash,area\n4,0,25\n0,3,25\n1,1,25\n2,7,25\n", "area"),
+        ("oak,ash,when\n4,0,2019\n0,3,2021\n1,1,2019\n", "when"),
+    ],
+)
+def test_bookkeeping_among_counts_is_refused_by_name(cli, text, column):
+    Path("data.csv").write_text(text)
+    assert f"--ignore {column}," in cli(*QUICK).err
+
+
+def test_a_result_remembers_what_was_ignored(cli):
+    Path("data.csv").write_text(MOTHUR)
+    found = cli(*QUICK, "--ignore", "numOtus", "--out", "r.json", "--json").json
+    assert (found["parameters"]["symbols"], found["parameters"]["samples"]) == (3, 6)
+    assert found["notes"] == ["ignored, as asked: 'numOtus'", "not used: 'label'"]
+    assert cli("apply", "r.json", "data.csv", "--json").json["estimate"] == found["estimate"]
+
+
+@pytest.mark.parametrize(
+    ("corner", "samples", "symbols"),
+    [
+        ("#OTU ID", "gut,skin", ["4479", "312", "17", "9021"]),
+        ("species", "north,south", ["oak", "ash", "elm", "yew"]),
+        ("", "north,south", ["ASV1", "ASV2", "ASV3", "ASV4"]),
+        ("", "Sample1,Sample2", ["oak", "ash", "elm", "yew"]),
+        ("", "gut1,skin1", ["t1", "t2", "t3", "t4"]),
+        ("", "north,south", ["Quercus alba", "Acer rubrum", "Poa annua", "Carex sp"]),
+        ("index", "north,south", [f"d__Bacteria;p__{name}" for name in "ABCD"]),
+    ],
+)
+def test_samples_as_columns_need_transposing(cli, corner, samples, symbols):
+    rows = map(",".join, zip(symbols, ["3,1", "2,0", "1,1", "0,2"], strict=True))
+    Path("data.csv").write_text("\n".join([f"{corner},{samples}", *rows]))
+    assert "give --transpose" in cli(*QUICK).err
+    sheet = read_sheet(Path("data.csv"), transpose=True)
+    cases = Entropy.for_data({}, sheet, None)
+    assert [found.values.tolist() for _, found in cases] == [[[1, 0, 1, 2]], [[3, 2, 1, 0]]]
+
+
+def test_equal_column_totals_show_that_the_samples_are_columns(cli):
+    Path("data.csv").write_text("a,b,c\n5,1,2\n0,3,1\n1,2,3\n0,0,0\n")
+    assert "every column sums to 6" in cli(*QUICK).err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",oak,ash,elm\nlake1,4,0,2\nlake2,1,2,9\n",
+        "sample,Otu1,Otu2,Otu3\nS1,4,0,2\nS2,1,2,9\n",
+        "Otu1,Otu2,Otu3\n1,0,2\n2,2,9\n3,1,1\n4,5,0\n",
+        "class,good,fair,poor\n4a,4,0,2\n4b,1,2,9\n",
+        "a,b,c\n1987,2010,2003\n1999,1990,2011\n2005,2001,1994\n",
+    ],
+)
+def test_ordinary_tables_of_counts_are_read_whole(text, tmp_path):
+    (tmp_path / "data.csv").write_text(text)
+    cases = Entropy.for_data({}, read_sheet(tmp_path / "data.csv"), None)
+    assert {problem.symbols for problem, _ in cases} == {3}
+
+
 @pytest.mark.parametrize(("name", "rows"), [("table-5.6", 2), ("figure-5.3", 11)])
 def test_reproductions(cli, name, rows):
     table = cli("reproduce", name, "--quick", "--json").json["tables"][0]

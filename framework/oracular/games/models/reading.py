@@ -34,19 +34,25 @@ def _likely(game: SummedGame) -> tuple[Axis, ...]:
 def rows_of(
     sheet: Sheet, column: str | None, width: int, headings: tuple[str, ...]
 ) -> Observations:
-    columns = sheet.measurements() if column is None else [sheet.column(column)]
+    columns = sheet.measurements(width) if column is None else [sheet.column(column)]
     if len(columns) != width:
         hint = ": name one with --column" if width == 1 and columns else ""
+        hint = hint or ": leave the others out with --ignore" * (len(columns) > width)
         raise InputError(
             f"{sheet.source} gives {len(columns)} numbers a row, and the model has {width}{hint}"
         )
     values, names = sheet.numbers(columns), [each.name for each in columns]
-    labels = {each.name: each.cells for each in sheet.labels() if each not in columns}
+    labels = {each.name: each.cells for each in sheet.labels(width) if each not in columns}
     reading = f"each row is an observation (columns {', '.join(names[:8])})"
     shown = labels | dict(zip(names, values.T, strict=True))
     kept = Names(sheet.names_of(columns))
     return Observations(
-        values[:, 0] if width == 1 else values, reading, headings, shown, names=kept
+        values[:, 0] if width == 1 else values,
+        reading,
+        headings,
+        shown,
+        names=kept,
+        columns=columns,
     )
 
 

@@ -19,7 +19,7 @@ def columns(sheet: Sheet, target: str | None, features: Sequence[str] | None) ->
         raise InputError(f"{sheet.source} has no column of numbers")
     x = [sheet.column(name) for name in features] if features else numeric
     # With nothing else to explain y, a first column of 1, 2, 3, ... is a dose or a time.
-    first = [each for each in sheet.columns[:1] if each.is_numeric and not each.is_index]
+    first = [each for each in sheet.columns if each.counts_up]
     if not (x := [each for each in x if each is not y] or [c for c in first if c is not y]):
         raise InputError(f"{sheet.source} has no column of numbers beside {y.name!r}")
     return [*x, y]
@@ -30,10 +30,11 @@ def observations(
 ) -> Observations:
     terms = [each.name for each in found[:-1]]
     reading = f"column {found[-1].name!r} on {len(terms):,} others, over {len(data):,} rows"
-    if unused := [each.name for each in sheet.columns if each not in found and not each.is_index]:
+    # Unused columns of numbers get a note of their own.
+    if unused := [each.name for each in sheet.columns if not (each.is_numeric or each.is_index)]:
         reading += f" (not used: {', '.join(unused)})"
     if is_random:
         reading += ". The bound is a mean over random designs, and is no bound for this X"
     else:
         terms.append("(intercept)")
-    return Observations(data[None], reading, ("estimate",), {"term": terms})
+    return Observations(data[None], reading, ("estimate",), {"term": terms}, columns=found)

@@ -1,0 +1,51 @@
+"""Exchanges the rows and columns of a file, which is then read like any other."""
+
+import numpy as np
+
+from oracular import InputError
+from oracular.sheets import is_named_as_id
+from oracular.spelling import is_number
+from oracular_cli.tables import limits
+from oracular_cli.tables.comments import Comments, remark_above
+from oracular_cli.tables.grid import SEPARATOR, Grid, joined, shown
+from oracular_cli.tables.layout import check_widths
+
+_CHUNK_CELLS = 1_000_000
+
+
+def transposed(whole: Grid) -> tuple[Grid, list[str]]:
+    """The new rows, numbered as the file's columns are, and notes on what was left out."""
+    grid = whole.where(kept := Comments.of(whole, ()).others(whole))
+    if not grid:
+        raise InputError("no rows of data")
+    width = int(grid.used.max())
+    limits.check_shape(width, len(grid))
+    full = np.flatnonzero(2 * grid.used > width)  # the others, at either end, are titles or notes
+    margins = [*range(full[0]), *range(full[-1] + 1, len(grid))]
+    notes = [f"left out line {grid.lines[row]}: {shown(grid.rows[row])}" for row in margins]
+    grid = grid[full[0] : full[-1] + 1]
+    top = remark_above(whole, int(np.flatnonzero(kept)[full[0]]))
+    if len(top) != width or not any(map(is_number, grid.cells(0))):
+        top, grid = grid.cells(0), grid[1:]
+    if len(top) == width - 1 and not any(map(is_number, top)):  # R gives row names no heading
+        top = ["", *top]
+    check_widths(grid, len(top), width, has_header=True)
+    step = max(1, _CHUNK_CELLS // width)
+    blocks = [top + [""] * (width - len(top))]
+    for start in range(0, len(grid), step):
+        cells = (grid.cells(row, width) for row in range(start, min(start + step, len(grid))))
+        blocks.append(list(map(joined, zip(*cells, strict=True))))
+    rows = list(map(joined, zip(*blocks, strict=True)))
+    numeric = [any(map(is_number, row.split(SEPARATOR))) for row in rows]
+    if any(numeric[1:]):
+        names = next(index for index, row in enumerate(rows) if row.strip())
+        for index in range(names + 1, width):
+            if not numeric[index] and rows[index].strip():
+                notes.append(f"left out the column {blocks[0][index]!r}, which has no numbers")
+                rows[index] = ""
+        are_names = not numeric[names] and len(set(top)) == width and not any(map(is_number, top))
+        if are_names or is_named_as_id(top[names]):
+            # A corner such as "#OTU ID" described the old rows, and would mislabel the new ones.
+            rows[names] = "id" + rows[names].removeprefix(top[names])
+    lines = np.arange(1, width + 1)
+    return Grid.of(rows, lines, grid.delimiter.strip(" "), from_text=grid.from_text), notes
