@@ -35,6 +35,8 @@ def rows_to_fit(
         raise InputError(f"{name} requires y to be passed, but the target y is None")
     column_or_1d(np.zeros(np.asarray(y).shape), warn=True)
     rows, targets, weights, estimator.n_unlabelled_ = training_rows(y, sample_weight, count)
+    if not count:
+        raise InputError("there are no rows to train on")
     if targets.dtype.kind == "c":
         raise InputError("Complex data not supported: the targets must be real")
     if is_classifier(estimator):

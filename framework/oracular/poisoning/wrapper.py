@@ -1,124 +1,32 @@
-"""Any scikit-learn classifier, inside the defences that need only `fit` and `predict`."""
+"""Any scikit-learn model, inside the defences that need only `fit` and `predict`."""
 
-import zlib
-from numbers import Real
+import copy
 from typing import Any, Self
 
-import attrs
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.dummy import DummyClassifier
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from oracular import registry
-from oracular.arrays import Bools, Floats, Ints
+from oracular.arrays import Floats, Ints
+from oracular.datasets.targets import numbered
 from oracular.errors import InputError
+from oracular.poisoning.black_box import BlackBoxLearner, Member, row_count
 from oracular.poisoning.components import DEFENCE
-from oracular.poisoning.defences import every_row
-from oracular.poisoning.learners import Learner, Plan
-from oracular.poisoning.partition import fingerprints, tally, votes_for
+from oracular.poisoning.conventions import Classifier, Regressor, generator_from, rows_to_fit
+from oracular.poisoning.defences import none
+from oracular.poisoning.gross_errors import drop_gross_errors
+from oracular.poisoning.learners import Defence, Plan
+from oracular.poisoning.partition import tally, votes_for
 from oracular.problems import number, whole_number
 
-_HALVINGS = 10
+_FEWEST_ROWS = 20  # fits to halves of fewer distinct rows say nothing about any of them
 
 
-def generator_from(random_state: Any) -> np.random.Generator:
-    """From whatever scikit-learn takes as a `random_state`, or a Generator."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    return np.random.default_rng(random_state)
-
-
-@attrs.define
-class _BlackBoxLearner(Learner[Any]):
-    estimator: Any
-    features: Any
-    targets: Ints
-    labels: NDArray[Any]
-    classes: int
-
-    def fit(self, kept: Bools, rng: np.random.Generator, penalty: float | None = None) -> Any:
-        return self._fit(np.flatnonzero(kept), int(rng.integers(2**31)))
-
-    def fit_alone(self, rows: Ints) -> Any:
-        try:
-            return self._fit(rows, 0)
-        except ValueError as error:
-            raise InputError(
-                f"the classifier failed on {len(rows)} rows, so use fewer partitions: {error}"
-            ) from error
-
-    def predict(self, model: Any) -> Ints:
-        return np.asarray(np.searchsorted(self.labels, model.predict(self.features)))
-
-    def losses(self, model: Any) -> Floats:
-        return np.asarray(self.predict(model) != self.targets, float)
-
-    def held_out_chances(self, rng: np.random.Generator) -> Floats:
-        def chances(model: Any) -> Floats:
-            if hasattr(model, "predict_proba"):
-                return _probabilities(model, self.features, self.labels)
-            return np.eye(self.classes)[self.predict(model)]
-
-        return self.out_of_bag(chances, every_row(self), _HALVINGS, rng)
-
-    def fingerprints(self) -> NDArray[np.uint64]:
-        if not _is_frame(self.features):
-            return fingerprints(self.features)
-        columns = (_safe_indexing(self.features, i, axis=1) for i in range(self.features.shape[1]))
-        return fingerprints(np.column_stack([_as_numbers(column) for column in columns]))
-
-    def _fit(self, rows: Ints, seed: int) -> Any:
-        model = clone(self.estimator) if np.ptp(self.targets[rows]) else DummyClassifier()
-        # The certificate needs training to give the same model every time.
-        unset = [
-            name
-            for name, value in model.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        model.set_params(**dict.fromkeys(unset, seed))
-        return model.fit(_safe_indexing(self.features, rows), self.labels[self.targets[rows]])
-
-
-def _is_frame(data: Any) -> bool:
-    return hasattr(data, "columns")
-
-
-def _as_numbers(column: Any) -> Floats:
-    """A cell that is no number stands for one that depends on that cell alone."""
-    cells = np.asarray(column)
-    if cells.dtype.kind in "biuf":
-        return cells.astype(float)
-    return np.array(
-        [cell if isinstance(cell, Real) else zlib.crc32(str(cell).encode()) for cell in cells],
-        float,
-    )
-
-
-def _probabilities(model: Any, features: Any, labels: NDArray[Any]) -> Floats:
-    """With a column for each label, also for one that the model never saw."""
-    known = model.predict_proba(features)
-    chances = np.zeros((len(known), len(labels)))
-    chances[:, np.searchsorted(labels, model.classes_)] = known
-    return chances
-
-
-def _has_probabilities(self: "DefendedClassifier") -> bool:
-    return self.defence == "partition" or hasattr(self.estimator, "predict_proba")
-
-
-class DefendedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Wraps a classifier in the defence "auto", "trim" or "partition".
-
-    A data frame reaches the classifier as a data frame.
-    After `fit`, `flagged_` holds the indices of the rows left out, and `suspicion_` a score for
-    each row.
-    """
-
+class _DefendedEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         estimator: Any,
@@ -134,67 +42,161 @@ class DefendedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  #
         self.partitions = partitions
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        y = validate_data(self, y=y)
-        X = self._checked(X, reset=True)
-        check_consistent_length(X, y)
-        check_classification_targets(y)
-        self.classes_, targets = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError(f"the target has only one class, {y[0]!r}: two are needed")
-        learner = _BlackBoxLearner(self.estimator, X, targets, self.classes_, len(self.classes_))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Trains on whatever `X` the wrapped model takes, and (rows,) `y`.
+
+        A row whose target is NaN or None, or whose weight is 0, is left out. `sample_weight` goes
+        to the model, or to the last step of a pipeline.
+        """
+        (X,) = indexable(X)
+        count = row_count(X)
+        rows, targets, weights = rows_to_fit(self, y, sample_weight, count)
+        if hasattr(X, "shape"):  # the rows of a list need not be of one length
+            validate_data(self, X, skip_check_array=True)
+        self._kernel_columns = count if get_tags(self).input_tags.pairwise else None
+        X, labels = self._checked(X), getattr(self, "classes_", np.zeros(0))
+        if not is_classifier(self):
+            targets = numbered(targets, rows, classifies=False)[0]
+        elif len(labels) < 2:
+            raise InputError(f"the target has only one class, {labels[0]!r}: two are needed")
+        else:
+            targets = np.searchsorted(labels, targets)
+        learner = BlackBoxLearner(self.estimator, X, rows, targets, labels, weights)
         plan = Plan(
             trim=number(0, 0.5)("trim", self.trim),
             partitions=whole_number(1, 10**4)("partitions", self.partitions),
         )
-        defend = registry.installed().find(DEFENCE, self.defence)
-        defended = defend(learner, plan, generator_from(self.random_state))
-        self.estimators_, self.voting_ = list(defended.models), defended.voting
-        self.flagged_, self.suspicion_ = np.flatnonzero(defended.flagged), defended.suspicion
+        defended = self._defence_for(learner)(learner, plan, generator_from(self.random_state))
+        self._members: list[Member] = list(defended.models)
+        self.voting_ = defended.voting
+        self.estimators_ = [member.estimator for member in self._members]
+        self.flagged_, self.suspicion_ = rows[defended.flagged], np.zeros(count)
+        self.suspicion_[rows] = defended.suspicion
         self.doubt_ = 0.0 if defended.in_doubt is None else float(defended.in_doubt.mean())
         return self
 
+    def _defence_for(self, learner: BlackBoxLearner) -> Defence:
+        if self.defence in ("auto", "trim") and not learner.has_distinct_rows(_FEWEST_ROWS):
+            return none
+        if self.defence == "auto" and not learner.classes:
+            return drop_gross_errors
+        found: Defence = registry.installed().find(DEFENCE, self.defence)
+        return found
+
+    def _checked(self, X: Any) -> Any:
+        """Only a kernel is checked, since it is cut up here. The model judges any other input."""
+        check_is_fitted(self, "_kernel_columns")
+        if self._kernel_columns is None:
+            return X
+        kernel = validate_data(self, X, reset=False, accept_sparse="csr")
+        if kernel.shape[1] != self._kernel_columns:
+            raise InputError(
+                f"a precomputed kernel must be square, with a column for each of the "
+                f"{self._kernel_columns} training rows, but this has the shape {kernel.shape}"
+            )
+        return kernel
+
+    def _answers(self, X: Any) -> NDArray[Any]:
+        """(models, rows) predictions."""
+        X = self._checked(X)
+        return np.array([member.call("predict", X).ravel() for member in self._members])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
+        return tags
+
+
+def _has_probabilities(self: "DefendedClassifier") -> bool:
+    return self.defence == "partition" or hasattr(self.estimator, "predict_proba")
+
+
+def _has_scores(self: "DefendedClassifier") -> bool:
+    return hasattr(self.estimator, "decision_function")
+
+
+class DefendedClassifier(Classifier, _DefendedEstimator):
+    """Wraps a scikit-learn classifier in a defence against poisoned rows.
+
+    Args:
+        estimator: The classifier or pipeline. It gets `X` as given: a data frame, a list of texts,
+            an array with NaN, or its own part of a precomputed kernel.
+        defence: "auto", "trim" or "partition".
+        trim: The share of the rows that "trim" drops.
+        partitions: The number of models that vote under "partition".
+        random_state: The seed of the splits, and of a model that has none of its own.
+
+    Attributes:
+        flagged_: The indices of the rows that the defence dropped.
+        suspicion_: A score from 0 to 1 for each row of `X`.
+        n_unlabelled_: The number of rows that were left out because they have no label.
+        estimators_: The fitted models, of which there is one unless they vote.
+    """
+
     def predict(self, X: Any) -> NDArray[Any]:
-        winners = tally(self._answers(X), len(self.classes_))[0]
+        """The (rows,) predicted labels."""
+        winners = tally(self._choices(X), len(self.classes_))[0]
         return np.asarray(self.classes_[winners])
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
-        """Under "partition", each class's share of the votes."""
-        check_is_fitted(self)
+        """(rows, classes) probabilities, or under "partition" each class's share of the votes."""
+        X = self._checked(X)
         if self.voting_:
-            return votes_for(self._answers(X), len(self.classes_)) / len(self.estimators_)
-        chances = _probabilities(self.estimators_[0], self._checked(X), self.classes_)
+            return self._vote_shares(X)
+        chances = self._members[0].probabilities(X, self.classes_)
         # New rows will go against the model about as often as the doubted ones did.
         spread = min(self.doubt_ / (1 - 1 / len(self.classes_)), 0.9)
         return (1 - spread) * chances + spread / len(self.classes_)
 
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    @available_if(_has_scores)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Floats:
+        """The model's own scores, or under "partition" the shares of the votes.
+
+        The shape is (rows, classes), or for two classes (rows,), positive for the second.
+        """
+        X = self._checked(X)
+        if not self.voting_ and len(self.estimators_[0].classes_) == len(self.classes_):
+            return self._members[0].call("decision_function", X)
+        shares = self._vote_shares(X)
+        return shares[:, 1] - shares[:, 0] if len(self.classes_) == 2 else shares
+
     @available_if(lambda self: self.defence == "partition")  # type: ignore[untyped-decorator]
     def survives(self, X: Any) -> Ints:
         """How many training rows could be added, removed or relabelled with no change of answer."""
-        return tally(self._answers(X), len(self.classes_))[1]
+        return tally(self._choices(X), len(self.classes_))[1]
 
-    def _answers(self, X: Any) -> Ints:
-        check_is_fitted(self)
-        X = self._checked(X)
-        return np.array(
-            [np.searchsorted(self.classes_, each.predict(X)) for each in self.estimators_]
-        )
+    def _choices(self, X: Any) -> Ints:
+        answers = self._answers(X)
+        return np.asarray(np.searchsorted(self.classes_, answers))
 
-    def _checked(self, X: Any, *, reset: bool = False) -> Any:
-        """A frame's cells are left for the classifier to judge, which may take text or gaps."""
-        takes_gaps = get_tags(self.estimator).input_tags.allow_nan
-        return validate_data(
-            self,
-            X,
-            reset=reset,
-            skip_check_array=_is_frame(X),
-            accept_sparse="csr",
-            ensure_all_finite="allow-nan" if takes_gaps else True,
-        )
+    def _vote_shares(self, X: Any) -> Floats:
+        return votes_for(self._choices(X), len(self.classes_)) / len(self._members)
 
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = self.defence == "partition"
+        return tags
+
+
+class DefendedRegressor(Regressor, _DefendedEstimator):
+    """Wraps a scikit-learn regressor in a defence against poisoned rows.
+
+    Its arguments and attributes are those of `DefendedClassifier`. "auto" drops only gross errors
+    that lie beyond a gap, and "partition" predicts the median of its models.
+    """
+
+    def predict(self, X: Any) -> Floats:
+        """The (rows,) predicted values."""
+        return np.asarray(np.median(self._answers(X), axis=0))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = self.defence == "partition"
         return tags

@@ -7,11 +7,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from oracular import InputError
-from oracular.poisoning.wrapper import DefendedClassifier
+from oracular.poisoning.wrapper import DefendedClassifier, DefendedRegressor
 from oracular_plugins.regression.estimators import LeastSquaresRegressor, LogisticClassifier
 from oracular_plugins.svm.estimators import SVMClassifier
 
@@ -24,6 +24,7 @@ from oracular_plugins.svm.estimators import SVMClassifier
         DefendedClassifier(DecisionTreeClassifier(max_depth=3)),
         DefendedClassifier(DecisionTreeClassifier(max_depth=3), defence="trim"),
         DefendedClassifier(DecisionTreeClassifier(), defence="partition", partitions=3),
+        DefendedRegressor(DecisionTreeRegressor(max_depth=5)),
     ],
     expected_failed_checks=lambda estimator: {
         f"check_sample_weight_equivalence_on_{kind}_data": "auto tunes the penalty by the rows"
