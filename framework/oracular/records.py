@@ -5,22 +5,38 @@ import functools
 import hashlib
 import json
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from oracular.errors import ResultFileError
 from oracular.files import write_atomically
 
+T = TypeVar("T")
+
 FORMAT = "oracular-result"
-VERSION = 3  # versions 1 and 2 lack some keys
+VERSION = 3  # `oracular.games.migration` upgrades the rules of versions 1 and 2
 LARGEST_FILE = 2**30
 _LARGEST_LISTED_ARRAY = 4096
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, ExceptionGroup)
 """What reading a record of the wrong shape can raise."""
+
+
+class SelfRecording(ABC):
+    """A base class whose records say which subclass they are, wherever they occur in a result."""
+
+    @abstractmethod
+    def to_record(self) -> dict[str, Any]:
+        """Return JSON values and numeric arrays."""
+
+    @classmethod
+    @abstractmethod
+    def from_record(cls, record: dict[str, Any]) -> Any:
+        """Return the object that `to_record` described."""
 
 
 def write(path: str | os.PathLike[str], kind: str, record: dict[str, Any]) -> None:
@@ -93,6 +109,17 @@ def structure(record: Any, kind: Any) -> Any:
     return _converter().structure(record, kind)
 
 
+def unstructure_fields(value: SelfRecording) -> dict[str, Any]:
+    """Return the fields of an attrs object as a record, for use in its own `to_record`."""
+    return dict(_converter().unstructure_attrs_asdict(value))
+
+
+def structure_fields(record: dict[str, Any], kind: type[T]) -> T:
+    """The inverse of `unstructure_fields`."""
+    value: T = _converter().structure_attrs_fromdict(record, kind)
+    return value
+
+
 @functools.cache
 def _converter() -> Any:
     import cattrs
@@ -100,8 +127,13 @@ def _converter() -> Any:
     def is_array(kind: Any) -> bool:
         return getattr(kind, "__origin__", kind) is np.ndarray
 
+    def records_itself(kind: Any) -> bool:
+        return SelfRecording in getattr(kind, "__mro__", ())
+
     converter = cattrs.Converter(detailed_validation=False)
     converter.register_structure_hook_func(is_array, lambda value, _: np.asarray(value))
+    converter.register_unstructure_hook_func(records_itself, lambda value: value.to_record())
+    converter.register_structure_hook_func(records_itself, lambda it, kind: kind.from_record(it))
     return converter
 
 

@@ -13,10 +13,10 @@ from oracular.games.domains import Box
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
 from oracular.games.oracles import MaxOracle, Objective
-from oracular.games.quadrature import gauss_legendre, panels
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import Actions, MeanTable, Table
 from oracular.games.tabulated import TabulatedGame
+from oracular.numerics.quadrature import gauss_legendre, panels
 
 ON_SPHERES = "An atom stands for θ spread evenly over the sphere of that radius."
 _WIDEST_FOR_A_LINEAR_TILT = 7  # past it, one tilt cannot spread ftpl's prior over the many shells
@@ -61,7 +61,7 @@ class BallGame(TabulatedGame):
         return MeanTable(logs, target, self.in_units(unexplained), scale=self._scale)
 
     def risk(self, actions: Actions) -> Objective:
-        if actions.jitter is not None:
+        if actions.randomisation is not None:
             return super().risk(actions)
         banded = radial.Risk(self.dim, self._nodes, self._weights, actions.mean[:, 0])
         return lambda atoms: self.in_units(banded(atoms[:, 0] / self.noise))

@@ -7,8 +7,8 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.ellipsoids.radial import WHOLE, Profile, Risk, range_of_norms
-from oracular.games.chebyshev import Piecewise
-from oracular.games.quadrature import gauss_legendre, panels
+from oracular.numerics.chebyshev import Piecewise
+from oracular.numerics.quadrature import gauss_legendre, panels
 
 _ROUNDING = 16 * np.finfo(float).eps
 _WIDEST_PIECE = 8.0

@@ -2,7 +2,7 @@
 
 import math
 
-from oracular.games.game import Finding
+from oracular.games.listings import Finding
 
 
 def root_mean_square(risk: float, coordinates: int) -> Finding:

@@ -17,10 +17,9 @@ from oracular.ellipsoids.linear import tilted_solution
 from oracular.ellipsoids.model import Model
 from oracular.games.bounds import Bound, Method
 from oracular.games.game import Context
-from oracular.games.newton import least_favourable
 from oracular.games.simulation import simulated_mean
 from oracular.games.strategies import Prior
-from oracular.games.tables import MeanTable
+from oracular.games.tables import FiniteProblem, MeanTable
 
 _SPHERES = 7
 _WIDTHS = (0.6, 1.0, 1.7, 3.0)
@@ -117,8 +116,8 @@ class _Spheres:
         offsets = np.concatenate([offsets, offsets @ self.tilt[:, None]], axis=2)
         pilot_risks = risks.reshape(count, each).mean(axis=1)
         table = sampled.table(sampled.log_masses(logs, even), offsets, pilot_risks)
-        weights, risks = least_favourable(table, even, 1e-5)
-        return float(weights @ risks), weights
+        found = FiniteProblem(table, count).solve(even, 1e-5)
+        return float(found.weights @ found.risks), found.weights
 
     def _loss(self, errors: Floats) -> Floats:
         return np.asarray((errors**2).sum(axis=1) + (errors @ self.tilt) ** 2)

@@ -85,7 +85,7 @@ class GroupGame(ReducedGame):
         return MeanTable(np.hstack(logs), np.hstack(targets)[:, :, None], residual, scale=radius**2)
 
     def risk(self, actions: Actions) -> Objective:
-        if actions.jitter is not None:
+        if actions.randomisation is not None:
             return super().risk(actions)
         pairs = zip(self._groups, self._columns, strict=True)
         terms = [group.risk(actions.mean[columns, 0]) for group, columns in pairs]

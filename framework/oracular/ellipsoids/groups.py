@@ -24,9 +24,9 @@ from oracular.arrays import Floats, Ints
 from oracular.ellipsoids import radial
 from oracular.ellipsoids.certificate import quadratures
 from oracular.ellipsoids.shrinkage import Shrinkage
-from oracular.games.chebyshev import Piecewise
-from oracular.games.quadrature import gauss_legendre, panels
 from oracular.games.tables import MeanTable
+from oracular.numerics.chebyshev import Piecewise
+from oracular.numerics.quadrature import gauss_legendre, panels
 
 GroupRisk: TypeAlias = Callable[[Floats], Floats]
 """Takes a group's parts of some atoms, and gives its risk at each."""

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from oracular.arrays import Floats, finite_numbers
 from oracular.errors import InputError
-from oracular.games.game import Estimator, Finding
+from oracular.games.listings import Finding
+from oracular.games.strategies import Estimator
 
 Shrink: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 """Takes rows of X, and gives for each an estimate of θ and an estimate of tilt·θ."""

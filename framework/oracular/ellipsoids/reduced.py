@@ -12,9 +12,9 @@ from oracular.ellipsoids.ball import ON_SPHERES, BallGame
 from oracular.ellipsoids.linear import Pinsker
 from oracular.ellipsoids.model import Model, Shrink
 from oracular.games.bounds import Bound, Maximum, Method
-from oracular.games.game import Context, Estimator, Finding
-from oracular.games.listings import RISK, Listable, Listing
-from oracular.games.strategies import Prior, Rule
+from oracular.games.game import Context
+from oracular.games.listings import RISK, Finding, Listable, Listing
+from oracular.games.strategies import ArrayRule, Estimator, Prior, Rule
 from oracular.games.tabulated import TabulatedGame
 
 PINSKER = "pinsker"
@@ -51,7 +51,7 @@ class ReducedGame(TabulatedGame, Listable):
         return Pinsker(self.model)
 
     def known_rules(self) -> list[Rule]:
-        return [Rule(PINSKER)]
+        return [ArrayRule(PINSKER)]
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
         return self._worst_case(rule, self.model.radius, context)

@@ -6,10 +6,10 @@ import numpy as np
 
 from oracular.arrays import Floats, Ints
 from oracular.ellipsoids.radial import range_of_norms
-from oracular.games.chebyshev import Piecewise
-from oracular.games.quadrature import panels
 from oracular.games.spheres import sphere_average
 from oracular.games.tables import MeanTable
+from oracular.numerics.chebyshev import Piecewise
+from oracular.numerics.quadrature import panels
 
 _ENTRIES_AT_ONCE = 2**18
 _DEGREE = 20

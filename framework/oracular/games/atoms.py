@@ -9,7 +9,7 @@ from oracular.games.strategies import Prior
 
 
 def with_atoms(prior: Prior, points: Floats, domain: Domain) -> Prior:
-    """Adds the points that are not atoms yet, each with a share of its nearest atom's weight."""
+    """Add the points that are not atoms yet, each with a share of its nearest atom's weight."""
     gaps = distances(domain.to_unit(points), domain.to_unit(prior.atoms))
     new = gaps.min(axis=1) > 1e-12
     shares = prior.weights[gaps.argmin(axis=1)[new]] / 4
@@ -20,22 +20,22 @@ def with_atoms(prior: Prior, points: Floats, domain: Domain) -> Prior:
 def making_room(
     prior: Prior, risks: Floats, value: float, peaks: Peaks, most: int
 ) -> tuple[Prior, Floats]:
-    """The peaks that rise above `value`, and the atoms to keep so that there are `most` in all."""
+    """Return the atoms to keep and the peaks above the mean risk `value`, at most `most` in all."""
     rising = peaks.points[peaks.values >= min(value, peaks.values[0])][: most // 3]
     # An atom's weight says little by itself: a light one without slack is still needed.
     idleness = np.maximum(value - risks, 0) / np.maximum(prior.weights, 1e-100)
     return prior.only(idleness.argsort().argsort() < most - len(rising)), rising
 
 
-def without_shadowed(prior: Prior, domain: Domain, resolution: float) -> Prior:
-    """Drops each atom that has a far heavier one beside it."""
+def without_light_atoms(prior: Prior, domain: Domain, resolution: float) -> Prior:
+    """Drop each atom that has a far heavier one within `resolution`."""
     unit = domain.to_unit(prior.atoms)
     heaviest = np.where(distances(unit, unit) < resolution, prior.weights, 0).max(axis=1)
     return prior.only(prior.weights > 1e-3 * heaviest)
 
 
 def merged(prior: Prior, domain: Domain, resolution: float) -> Prior:
-    """Gathers close atoms, about the heaviest first, at their centre of mass. Sorts the result."""
+    """Replace each cluster of atoms within `resolution` by its centre of mass, and sort them."""
     unit = domain.to_unit(prior.atoms)
     close = distances(unit, unit) < resolution
     leader = np.full(len(unit), -1)
@@ -51,8 +51,8 @@ def merged(prior: Prior, domain: Domain, resolution: float) -> Prior:
     return Prior(domain.project(centres[order]), weights[order])
 
 
-def lone_centres(prior: Prior, domain: Domain, resolution: float) -> Floats:
-    """The centres of the clusters that stand clear of all others of like weight."""
+def isolated_centres(prior: Prior, domain: Domain, resolution: float) -> Floats:
+    """Return the centres of the clusters that have no other of similar weight nearby."""
     clusters = merged(prior, domain, resolution)
     unit = domain.to_unit(clusters.atoms)
     nearby = (distances(unit, unit) < 3 * resolution) @ clusters.weights

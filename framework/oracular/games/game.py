@@ -1,126 +1,121 @@
 """What a plugin states about a game, so that the framework can solve it."""
 
-import math
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
-import attrs
 import numpy as np
-from numpy.typing import ArrayLike
 
 from oracular.arrays import Floats
+from oracular.errors import InputError
 from oracular.games.bounds import Bound
+from oracular.games.context import Context
 from oracular.games.domains import Domain
 from oracular.games.oracles import BayesOracle, MaxOracle
-from oracular.games.strategies import Prior, Rule
+from oracular.games.simulator import Simulator
+from oracular.games.strategies import Estimator, Prior, Rule, StandaloneRule
+from oracular.games.tables.oracle import TableOracle, Tabulation
 
-Estimator: TypeAlias = Callable[[ArrayLike], Floats]
-"""Takes one observation, or many along the first axis, and gives an estimate for each."""
-
-
-@attrs.frozen
-class Context:
-    """The terms of one run."""
-
-    rng: np.random.Generator
-    tolerance: float
-    device: str = "cpu"
-    effort: int = 1  # `verify` raises it, for finer quadrature, more draws and more starts
-
-
-@attrs.frozen
-class Finding:
-    """Something more that a user should know about a rule: a JSON entry, and the same in words."""
-
-    key: str
-    value: Any
-    text: str
+__all__ = ["Context", "Game"]
 
 
 class Game(ABC):
-    """A game, reduced by its symmetries. Parameters and risks are in the user's units."""
+    """A statistical decision problem as a game: nature picks a prior, and the statistician a rule.
+
+    A game states its parameter set, offers what oracles need (`tabulation`, `simulator`), and
+    certifies the strategies that a driver finds. No method changes what a later call returns.
+    Parameters and risks are in the user's units.
+
+    Attributes:
+        domain: The parameter set, after any reduction by symmetry.
+        parameter_names: A name for each coordinate of the domain, or one name for them all.
+        risk_name: What the risk is, in words, such as "expected squared error".
+        tolerance: The default relative gap. The default oracles must be able to reach it.
+        unique_bayes_rule: Whether each prior has one Bayes rule. Ties between actions spoil that.
+        suggestions: Values for the settings of drivers and oracles, by name, such as `Exchange`'s
+            `resolution`. Each applies unless the user gave that setting.
+    """
 
     domain: Domain
     parameter_names: tuple[str, ...]
     risk_name: str = "risk"
+    tolerance: float = 1e-4
+    unique_bayes_rule: bool = True
 
-    tolerance = 1e-4
-    """The relative gap that a run aims at by default. It must be within reach."""
-
-    inexact_tolerance = 0.05
-    """The default is no finer than this with a Bayes oracle that is not exact."""
-
-    idle_rounds = 8
-    """With such an oracle, play ends after this many rounds that gain nothing."""
-
-    certificate_share = 0.2
-    """The part of the tolerance that drivers leave for the error of the final bounds."""
-
-    resolution = 0.01
-    """Atoms closer than this, in the domain's unit cube, are nearly alike to the statistician."""
-
-    most_atoms = 2000
-    """Past this many atoms, a driver drops the idlest, and adds only the highest peaks."""
-
-    sheds_atoms = True
-    """Whether a light atom beside a heavy one may go. A linear program would cycle without it."""
-
-    perturbs_linearly = True
-    """Whether `ftpl` uses the thesis's linear perturbation, where a grid covers the domain."""
-
-    tidying_rounds = 1
-    """How many rounds a driver may spend, past the tolerance, to report a cleaner prior.
-
-    With none, the prior is reported as it was found.
-    """
-
-    most_tidied: float = math.inf
-    """A prior with more clusters of atoms than this is past reading, and is not tidied."""
-
-    prior_settles_rule = True
-    """False where ties leave a prior many Bayes rules. Then a tidy prior keeps the earlier rule."""
+    @functools.cached_property
+    def suggestions(self) -> Mapping[str, Any]:
+        same = [
+            "idle_rounds",
+            "certificate_share",
+            "resolution",
+            "most_atoms",
+            "tidying_rounds",
+            "most_tidied",
+            "min_weight",
+        ]
+        names = {name: name for name in same} | {
+            "sheds_atoms": "drop_light_atoms",
+            "perturbs_linearly": "linear_perturbation",
+            "inexact_tolerance": "finest_default",
+        }
+        return {new: getattr(self, old) for old, new in names.items() if hasattr(self, old)}
 
     @abstractmethod
     def start(self, context: Context) -> Floats:
-        """Atoms to begin with. The better they cover the domain, the fewer rounds are needed."""
+        """Return the (atoms, parameters) to begin with. A good cover of the domain saves rounds."""
 
-    @abstractmethod
+    def tabulation(self, context: Context) -> Tabulation | None:
+        """Return the game on nodes that suit the tolerance, or None if its data fit on none."""
+        return None
+
+    def simulator(self) -> Simulator | None:
+        """Return what the neural oracle trains on, or None if it cannot serve this game."""
+        return None
+
     def bayes_oracle(self, context: Context) -> BayesOracle:
-        """The oracle used unless the user names another."""
+        """Return the Bayes oracle to use unless the user names one. By default, the table's."""
+        return TableOracle(self, context)
 
     @abstractmethod
     def max_oracle(self, context: Context) -> MaxOracle:
-        """The oracle used unless the user names another."""
+        """Return the max oracle to use unless the user names one."""
 
     @abstractmethod
     def lower_bound(self, prior: Prior, context: Context) -> Bound | None:
-        """A value that no rule's worst case is below, or None if none is known."""
+        """Return a value that no rule's worst-case risk is below, or None if none is known."""
 
     @abstractmethod
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
-        """A value that this rule's risk never exceeds. The prior shows where to look hardest."""
+        """Return a value that the rule's risk never exceeds. The prior shows where to look hardest.
 
-    @abstractmethod
+        The rule is an oracle's reply, or what `standalone` made of one, perhaps in another release.
+        """
+
+    def standalone(self, rule: Rule) -> Rule:
+        """Return an oracle's reply in the form to certify and save, if possible a `StandaloneRule`.
+
+        A rule that is in that form already must be returned as it is.
+        """
+        return rule
+
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
-        """The rule as a function of data. Only a randomised rule draws from `rng`."""
+        """Return the rule as a function of data. Only a randomised rule draws from `rng`.
+
+        Override this only for rules that `standalone` cannot make independent of the game.
+        """
+        if not isinstance(complete := self.standalone(rule), StandaloneRule):
+            raise InputError(f"this game cannot apply a {type(rule).__name__}")
+        return complete.estimator(rng)
 
     def known_rules(self) -> list[Rule]:
-        """Rules known beforehand. One is returned if the driver's rule turns out no better."""
+        """Return rules known beforehand. One is the answer if the driver's rule is no better."""
         return []
 
     def reported(self, prior: Prior) -> Prior:
-        """The driver's prior as users get it, if play was on a shorter form of it."""
+        """Return the driver's prior as users get it, if the game was played on a reduced form."""
         return prior
 
     def fingerprint(self) -> str:
-        """For a checkpoint: tells apart two games that the problem's options do not."""
+        """Return text that tells a checkpoint whether this is the same game, if options cannot."""
         return ""
-
-    def baselines(self, context: Context) -> dict[str, Bound]:
-        """The worst cases of the usual estimators, by name."""
-        return {}
-
-    def findings(self, rule: Rule, upper: Bound, context: Context) -> list[Finding]:
-        """What else to report about the rule that was found."""
-        return []

@@ -1,4 +1,4 @@
-"""What a game may add so that its results can be drawn, exported, and used without its code."""
+"""What is shown beside the bounds: baselines, findings, and tables to draw or export."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracular.arrays import Floats
-from oracular.games.game import Context, Estimator
-from oracular.games.strategies import Prior, Rule
+from oracular.games.bounds import Bound
+from oracular.games.context import Context
+from oracular.games.strategies import Estimator, Prior, Rule
 
 RISK, ESTIMATE = "risk", "this estimator"
 """The names of the columns that hold the found rule's risk, and its estimate."""
@@ -20,16 +21,27 @@ SIMULATED = "Risks are simulated here on few draws, so a curve can stray past it
 
 @attrs.frozen(eq=False)
 class Listing:
-    """Numbers under a header: some inputs, then our values, then those of some baselines."""
+    """A table of numbers: some input columns, then the rule's values, then the baselines'.
+
+    Attributes:
+        header: A name for each column.
+        rows: The numbers, (rows, columns).
+        inputs: How many columns at the start are inputs.
+        baselines: How many columns at the end belong to baselines.
+        quantity: What the values are, if their column names do not say.
+        note: Whole sentences on what the rows are and how they were computed.
+        is_path: Whether the rows follow one path, and leave the rest of the set out.
+        logarithmic: Whether to draw the inputs, and a rule's values, on a logarithmic scale.
+    """
 
     header: tuple[str, ...]
     rows: np.ndarray
     inputs: int = 1
     baselines: int = 0
-    quantity: str = ""  # what the values are, where their columns do not say
-    note: str = ""  # whole sentences, on what the rows are and how they were computed
-    is_path: bool = False  # the rows follow one path, and leave the rest of the set out
-    logarithmic: bool = False  # the inputs are spaced by ratios, as are a rule's values
+    quantity: str = ""
+    note: str = ""
+    is_path: bool = False
+    logarithmic: bool = False
 
     @classmethod
     def of(
@@ -39,7 +51,7 @@ class Listing:
         baselines: Mapping[str, ArrayLike] | None = None,
         **details: Any,
     ) -> Self:
-        """From columns by name. A single number stands for a constant column."""
+        """Build a listing from columns by name. A single number stands for a constant column."""
         theirs = baselines or {}
         columns = np.broadcast_arrays(*inputs.values(), *ours.values(), *theirs.values())
         rows = np.column_stack(columns).astype(float)
@@ -47,6 +59,7 @@ class Listing:
 
     @property
     def values(self) -> Floats:
+        """The columns after the inputs."""
         return self.rows[:, self.inputs :]
 
     @property
@@ -55,36 +68,63 @@ class Listing:
         return self.inputs == 1 or bool((np.diff(self.rows[:, 0]) > 0).all())
 
 
-class Listable(ABC):
-    """A game that can write out a rule and its risk."""
+@attrs.frozen
+class Finding:
+    """Something more that a user should know about a rule.
+
+    Attributes:
+        key: Its name in the JSON output.
+        value: Its value there.
+        text: The same in whole sentences, for the text output and the report.
+    """
+
+    key: str
+    value: Any
+    text: str
+
+
+class Presentation:
+    """What is shown beside a game's bounds. `GameProblem.presentation` gives one.
+
+    Every method is optional, and none can change a bound. Each `rule` is the one that was saved.
+
+    Attributes:
+        prior_note: What a reader must know about the prior, such as what an atom stands for.
+    """
 
     headings: tuple[str, ...] = ()
-    """What the outputs are called, if its table rules and networks take the data as they are."""
-
     prior_note: str = ""
-    """What a reader must know about the prior: what an atom stands for, and what it proves."""
+
+    def baselines(self, context: Context) -> dict[str, Bound]:
+        """Return the worst-case risks of the usual estimators, by name."""
+        return {}
+
+    def findings(self, rule: Rule, upper: Bound, context: Context) -> list[Finding]:
+        """Return what else to report about the rule, whose worst case is `upper`."""
+        return []
+
+    def risk_curve(self, rule: Rule, context: Context) -> Listing | None:
+        """Return the rule's risk and the baselines', over the whole set or along one path."""
+        return None
+
+    def rule_table(self, rule: Rule) -> Listing | None:
+        """Return data beside their estimates: all possible data, or else one path through them."""
+        return None
 
     def note_on(self, prior: Prior) -> str:
+        """Return the note on this prior. By default it is `prior_note`."""
         return self.prior_note
 
-    @abstractmethod
-    def risk_curve(self, rule: Rule, context: Context) -> Listing:
-        """The rule's risk and the baselines', all over the set or along a telling path."""
-
     def prior_view(self, prior: Prior) -> Listing | None:
-        """The weights by one or two features of the atoms, where those say more than the atoms.
+        """Return the weights by one or two features of the atoms, if those say more than atoms do.
 
         A listing with no rows means that the prior is not worth drawing.
         """
         return None
 
-    def rule_table(self, rule: Rule) -> Listing | None:
-        """Data beside the estimates that they lead to: all data, or else a telling path."""
-        return None
 
-    def portable(self, rule: Rule) -> Rule:
-        """The same rule, in the form that needs least in order to be applied."""
-        return rule
+class Listable(Presentation):
+    """A second base class for a small game, which makes the game its own presentation."""
 
 
 class Standalone(ABC):

@@ -26,7 +26,13 @@ class Differentiable(Protocol):
 
 @attrs.frozen(eq=False)
 class Response:
-    """A best reply to a prior, with its risk at each of the prior's atoms."""
+    """A Bayes oracle's reply to a prior.
+
+    Attributes:
+        prior: The prior.
+        rule: The rule of least mean risk that the oracle found.
+        risks: That rule's risk at each of the prior's atoms, (atoms,).
+    """
 
     prior: Prior
     rule: Rule
@@ -43,25 +49,32 @@ class BayesOracle(ABC):
 
     A registered oracle is built as `Oracle(game, context)`, and raises `InputError` if it cannot
     serve that game.
+
+    Attributes:
+        exact: Whether replies are Bayes rules. Only then is a reply's mean risk a lower bound.
+        finest_default: If they are not, the game's default tolerance is no finer than this.
+        idle_rounds: If they are not, a driver stops after this many rounds without progress.
+        reweighting_rounds: The most steps that the default `solve_on_atoms` takes.
     """
 
-    exact = True
-    """Whether replies are Bayes rules. Only then is a reply's mean risk a lower bound."""
-
-    reweighting_rounds = 200
+    exact: bool = True
+    finest_default: float = 0.05
+    idle_rounds: int = 8
+    reweighting_rounds: int = 200
 
     @abstractmethod
     def respond(self, prior: Prior) -> Response:
-        """The best reply to a prior, in which some weights may be zero."""
+        """Return the best reply to a prior, in which some weights may be zero."""
 
     @abstractmethod
     def risk(self, rule: Rule) -> Objective:
-        """The risk function of a reply, or of a mean of replies to priors on the same atoms."""
+        """Return the risk function of a reply, or of pooled replies to priors on the same atoms."""
 
     def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
-        """The least favourable prior on the atoms of `start`, to a relative tolerance.
+        """Return the reply to the least favourable prior on the atoms of `start`.
 
-        This default needs only `respond`: it moves weight towards the atoms of higher risk.
+        No risk at an atom should exceed the mean risk by more than the relative `tolerance`. This
+        default needs only `respond`: it moves weight towards the atoms of higher risk.
         """
         reply = best = self.respond(start)
         rate = 1.0

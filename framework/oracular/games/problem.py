@@ -9,7 +9,9 @@ import numpy as np
 
 from oracular.arrays import Floats, Ints
 from oracular.errors import InputError
-from oracular.games.game import Estimator, Game
+from oracular.games.game import Game
+from oracular.games.listings import Presentation
+from oracular.games.strategies import Estimator, Rule
 from oracular.problems import Problem
 from oracular.sheets import Column, Sheet
 
@@ -62,6 +64,18 @@ class GameProblem(Problem):
     @abstractmethod
     def game(self) -> Game:
         """The game that these options state."""
+
+    def presentation(self, game: Game) -> Presentation:
+        """Return the baselines, findings and curves to show for the game that `game()` gave."""
+        return game if isinstance(game, Presentation) else Presentation()
+
+    def migrated(self, rule: Rule) -> Rule:
+        """Return a rule that was saved in format 1 or 2 as this problem would save it now.
+
+        The rule is a `BayesRule`, a `NetworkRule` or an `ArrayRule`. Its estimates must not change,
+        so any constant that they depended on is written out in the migration itself.
+        """
+        return rule
 
     def experiment(self) -> Experiment | None:
         """How to simulate data and score an estimator. With None, that check is skipped."""

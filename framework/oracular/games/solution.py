@@ -1,6 +1,7 @@
 """A solved game."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 import attrs
@@ -10,10 +11,11 @@ from oracular import records, registry
 from oracular.deadlines import within
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, relative_gap
-from oracular.games.game import Context, Estimator, Finding, Game
-from oracular.games.listings import Listable, Listing, Standalone
+from oracular.games.game import Context, Game
+from oracular.games.listings import Finding, Listing, Presentation, Standalone
+from oracular.games.migration import migrated
 from oracular.games.problem import GameProblem, Names
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import Estimator, Prior, Rule, StandaloneRule
 from oracular.problems import one_of
 from oracular.results import Result
 from oracular.running import Status
@@ -42,6 +44,15 @@ class Outcome:
     alternatives: dict[str, Certified]
     trace: dict[str, np.ndarray]  # the driver's working figures, round by round
 
+    def with_rules(self, change: Callable[[Rule], Rule]) -> Self:
+        """Return the same outcome with `change` applied to each of its rules."""
+
+        def changed(each: Certified) -> Certified:
+            return Certified(change(each.rule), each.bound)
+
+        others = {name: changed(each) for name, each in self.alternatives.items()}
+        return attrs.evolve(self, best=changed(self.best), alternatives=others)
+
 
 @attrs.frozen
 class Comparison:
@@ -69,6 +80,10 @@ class Solution(Result):
     @functools.cached_property
     def game(self) -> Game:
         return self.problem.game()
+
+    @functools.cached_property
+    def presentation(self) -> Presentation:
+        return self.problem.presentation(self.game)
 
     @property
     def lower(self) -> float | None:
@@ -105,23 +120,30 @@ class Solution(Result):
         """A function from data to estimates, whose risk is never above `upper`."""
         if isinstance(self.problem, Standalone):
             return self.problem.estimator(self.context().rng)
-        return self.game.estimator(self.outcome.best.rule, self.context().rng)
+        return self._applied(self.outcome.best.rule, self.context().rng)
 
     def alternative(self, name: str, rng: np.random.Generator | None = None) -> Estimator:
         """Another estimator that the driver found, by its name in `outcome.alternatives`."""
-        return self.game.estimator(self.outcome.alternatives[name].rule, rng or self.context().rng)
+        return self._applied(self.outcome.alternatives[name].rule, rng or self.context().rng)
+
+    def _applied(self, rule: Rule, rng: np.random.Generator) -> Estimator:
+        if isinstance(rule, StandaloneRule):
+            return rule.estimator(rng)
+        return self.game.estimator(rule, rng)
 
     @functools.cached_property
     def comparison(self) -> Comparison:
         game, best = self.game, self.outcome.best
-        findings = within(0.5, lambda: game.findings(best.rule, best.bound, self.context()))
-        baselines = within(0.8, lambda: game.baselines(self.context()))
+        findings = within(
+            0.5, lambda: self.presentation.findings(best.rule, best.bound, self.context())
+        )
+        baselines = within(0.8, lambda: self.presentation.baselines(self.context()))
         parts = {"findings": findings, "baselines": baselines}
         findings, baselines = findings or [], baselines or {}
         if missing := [name for name, part in parts.items() if part is None]:
             text = f"The {' and '.join(missing)} are left out, because time ran out."
             findings = [*findings, Finding("left_out", missing, text)]
-        headings = game.headings if isinstance(game, Listable) else ()
+        headings = self.presentation.headings
         return Comparison(game.risk_name, game.parameter_names, baselines, findings, headings)
 
     @functools.cached_property
@@ -129,9 +151,9 @@ class Solution(Result):
         """The risk of the estimator and of the baselines, if the game can list them."""
         if self.comparison.curve is not None or isinstance(self.problem, Standalone):
             return self.comparison.curve
-        if not isinstance(game := self.game, Listable):
-            return None
-        return within(1, lambda: game.risk_curve(self.outcome.best.rule, self.context()))
+        return within(
+            1, lambda: self.presentation.risk_curve(self.outcome.best.rule, self.context())
+        )
 
     def stored_comparison(self) -> Comparison:
         """The comparison as it is saved: with the curve, if no plugin could compute that later."""
@@ -143,15 +165,14 @@ class Solution(Result):
         """Data beside their estimates, if the game can list them."""
         if isinstance(self.problem, Standalone):
             return self.problem.rule_table()
-        game = self.game
-        return game.rule_table(self.outcome.best.rule) if isinstance(game, Listable) else None
+        return self.presentation.rule_table(self.outcome.best.rule)
 
     def prior_view(self) -> Listing:
         """The prior as it is best drawn, with what the game says about it."""
-        if isinstance(self.problem, Standalone) or not isinstance(game := self.game, Listable):
+        if isinstance(self.problem, Standalone):
             return self.listing("prior")
-        view = game.prior_view(self.prior) or self.listing("prior")
-        return attrs.evolve(view, note=game.note_on(self.prior))
+        view = self.presentation.prior_view(self.prior) or self.listing("prior")
+        return attrs.evolve(view, note=self.presentation.note_on(self.prior))
 
     def listing(self, name: str) -> Listing:
         """The "prior", the "rule" or the "risk" curve, as numbers under a header."""
@@ -213,7 +234,7 @@ class Solution(Result):
         return {
             "problem": self.problem.name,
             "parameters": self.problem.to_record(),
-            "outcome": records.unstructure(self._portable()),
+            "outcome": records.unstructure(self.outcome),
             "comparison": records.unstructure(self.stored_comparison()),
             "names": records.unstructure(self.names),
         }
@@ -225,26 +246,19 @@ class Solution(Result):
         comparison = records.structure(record["comparison"], Comparison)
         if name in found.names(registry.PROBLEM):
             problem = found.find(registry.PROBLEM, name).from_options(record["parameters"])
+            outcome = outcome.with_rules(lambda rule: migrated(rule, problem))
         else:
             from oracular.games.models.stored import StoredProblem
 
-            problem = StoredProblem(
+            blank = StoredProblem(
                 name, record["parameters"], outcome.best.rule, comparison.headings
             )
+            outcome = outcome.with_rules(lambda rule: migrated(rule, blank))
+            problem = attrs.evolve(blank, rule=outcome.best.rule)
         solution = cls(problem, outcome)
         solution.comparison = comparison
         solution.names = records.structure(record.get("names", {}), Names)
         return solution
-
-    def _portable(self) -> Outcome:
-        if isinstance(self.problem, Standalone) or not isinstance(game := self.game, Listable):
-            return self.outcome
-
-        def converted(each: Certified) -> Certified:
-            return Certified(game.portable(each.rule), each.bound)
-
-        others = {name: converted(each) for name, each in self.outcome.alternatives.items()}
-        return attrs.evolve(self.outcome, best=converted(self.outcome.best), alternatives=others)
 
     def __repr__(self) -> str:
         return f"<Solution of {self.problem.name}: minimax risk in [{self.lower}, {self.upper}]>"

@@ -61,13 +61,13 @@ def solve(
         bayes = _built(components.BAYES_ORACLE, bayes_oracle, game, context)
         bayes = bayes or game.bayes_oracle(context)
         if tolerance is None and not bayes.exact:
-            context = attrs.evolve(context, tolerance=max(default, game.inexact_tolerance))
+            context = attrs.evolve(context, tolerance=max(default, bayes.finest_default))
         search = _built(components.MAX_ORACLE, max_oracle) or game.max_oracle(context)
 
         started = time.perf_counter()
-        notary, pace = _Notary(game, context), _Pace(due)
+        certifier, pace = _Certifier(game, context), _Pace(due)
         rounds = method.rounds(game, bayes, search, context)
-        rounds = notary.checked(pace.timed(rounds, lambda: _rough_round(game, bayes, context)))
+        rounds = certifier.checked(pace.timed(rounds, lambda: _rough_round(game, bayes, context)))
         parts = [type(each).__qualname__ for each in (method, bayes, search)]
         this_game = [problem.name, problem.to_record(), checkpoint is None or game.fingerprint()]
         this_run = [*this_game, parts, context.tolerance, seed, device]
@@ -76,10 +76,10 @@ def solve(
         status = run.status
         if status is Status.INTERRUPTED:
             acknowledge_interrupt()
-        last, lower, best, others = despite_interrupt(lambda: notary.conclude(run.last), status)
+        last, lower, best, others = despite_interrupt(lambda: certifier.conclude(run.last), status)
     if lower is not None and is_tight(lower, best.bound, context.tolerance):
         status = Status.CONVERGED
-    elif status is not Status.INTERRUPTED and (pace.stopped_early or notary.lacks_lower):
+    elif status is not Status.INTERRUPTED and (pace.stopped_early or certifier.lacks_lower):
         status = Status.OUT_OF_TIME
     elif lower is not None and status is Status.CONVERGED:
         status = Status.EXHAUSTED  # an inexact oracle has settled, but the bracket is still wide
@@ -135,7 +135,7 @@ class _Pace:
 def _rough_round(game: Game, bayes: BayesOracle, context: Context) -> Round:
     """A rule found without any search: a reply on the starting atoms, or else a known rule."""
     atoms = game.start(context)
-    even = Prior(atoms, np.full(len(atoms), 1 / len(atoms)))
+    even = Prior.uniform(atoms)
     reply = within(
         0.4, lambda: bayes.solve_on_atoms(even, 0.1) if bayes.exact else bayes.respond(even)
     )
@@ -146,7 +146,7 @@ def _rough_round(game: Game, bayes: BayesOracle, context: Context) -> Round:
     return Round(even, known[0], None, np.nan)
 
 
-class _Notary:
+class _Certifier:
     """Turns a driver's working figures into bounds that hold."""
 
     def __init__(self, game: Game, context: Context) -> None:
@@ -198,5 +198,9 @@ class _Notary:
     def _certify(self, rule: Rule, current: Round, share: float) -> Certified | None:
         """None if that share of the time left is too short: half a search bounds nothing."""
         prior = current.prior.support()
-        bound = within(share, lambda: self._game.upper_bound(rule, prior, self._context))
-        return None if bound is None else Certified(rule, bound)
+
+        def certified() -> Certified:
+            saved = self._game.standalone(rule)
+            return Certified(saved, self._game.upper_bound(saved, prior, self._context))
+
+        return within(share, certified)

@@ -8,18 +8,18 @@ from numpy.typing import ArrayLike
 
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Maximum, Method
-from oracular.games.game import Context, Estimator, Finding, Game
-from oracular.games.listings import RISK, SIMULATED, Listable, Listing
+from oracular.games.game import Context, Game
+from oracular.games.listings import RISK, SIMULATED, Finding, Listable, Listing
 from oracular.games.neural.ascent import GradientAscent
 from oracular.games.oracles import Objective
 from oracular.games.simulation import SimulatedRisk, simulated_maximum
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import ArrayRule, Estimator, Prior, Rule
 from oracular_plugins.covariance import usual
 from oracular_plugins.covariance.data import centred
 from oracular_plugins.covariance.problem import Covariance
 from oracular_plugins.covariance.spectra import Spectra
 
-JAMES_STEIN = Rule("james-stein")
+JAMES_STEIN = ArrayRule("james-stein")
 _SIMULATED_NUMBERS = 10**8
 _LARGEST_SIMULATED = 10**5  # numbers in a data set
 _PATH_POINTS = 40
@@ -136,7 +136,7 @@ class CovarianceGame(Game, Listable):
         if not problem.has_james_stein:
             method += " The empirical matrix is singular here, and James–Stein does not exist."
         return [
-            Finding("estimator", rule.family, method),
+            Finding("estimator", str(getattr(rule, "kind", rule.family)), method),
             Finding(
                 "eigenvalues",
                 None if problem.scale_free else [floor, problem.top],

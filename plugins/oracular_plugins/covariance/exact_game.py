@@ -8,14 +8,14 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Maximum, Method
-from oracular.games.divergences import Divergence
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch, mesh
 from oracular.games.listings import ESTIMATE, Listing
-from oracular.games.neural.interface import is_network
+from oracular.games.neural.interface import NetworkRule
 from oracular.games.oracles import BayesOracle, MaxOracle, Objective
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import Actions, MeanTable
+from oracular.games.tables.divergences import Divergence
 from oracular.games.tabulated import TableOracle, TabulatedGame
 from oracular_plugins.covariance.base import JAMES_STEIN
 from oracular_plugins.covariance.game import NetworkGame
@@ -35,6 +35,8 @@ class ExactGame(TabulatedGame, NetworkGame):
 
     Both are measured from the middle of the limits. `fineness` refines the quadrature.
     """
+
+    upper_bound = NetworkGame.upper_bound
 
     def __init__(self, problem: Covariance, fineness: int = 0) -> None:
         super().__init__(problem)
@@ -57,7 +59,9 @@ class ExactGame(TabulatedGame, NetworkGame):
         return MeanTable(logs, targets, residual, divergence=STEIN)
 
     def risk(self, actions: Actions) -> Objective:
-        tangent = STEIN.tangent(actions.mean) + (0 if actions.jitter is None else actions.jitter)
+        tangent = STEIN.tangent(actions.mean) + (
+            0 if actions.randomisation is None else actions.randomisation
+        )
         weighted = self._grid.weighted(tangent)
 
         def risks(atoms: Floats) -> Floats:
@@ -101,13 +105,13 @@ class ExactGame(TabulatedGame, NetworkGame):
         return Bound(fine.max() + error, Method.QUADRATURE, error, Maximum.SEARCHED)
 
     def eigenvalues(self, rule: Rule, scatter: Floats, rng: np.random.Generator) -> Floats:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return super().eigenvalues(rule, scatter, rng)
         middle = math.exp(self.domain.middle)
         return middle / self._precisions(rule, scatter / middle, rng)
 
     def rule_risk(self, rule: Rule, context: Context) -> Objective:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return self.network_risk(rule, context)
         blocks = self._grid.blocks(self._likelihood(rule.shared["atoms"]))
         weights = rule.members["weights"]
@@ -115,7 +119,7 @@ class ExactGame(TabulatedGame, NetworkGame):
             MeanTable(*block, divergence=STEIN).actions(weights, rule.randomised)
             for block in blocks
         ]
-        jitters = [each.jitter for each in parts if each.jitter is not None]
+        jitters = [each.randomisation for each in parts if each.randomisation is not None]
         means = np.concatenate([each.mean for each in parts])
         return self.risk(Actions(means, np.concatenate(jitters) if jitters else None))
 

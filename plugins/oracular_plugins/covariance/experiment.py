@@ -3,8 +3,8 @@
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.games.game import Estimator
 from oracular.games.problem import Experiment
+from oracular.games.strategies import Estimator
 
 
 def experiment(samples: int, dim: int, *, free_mean: bool, free_scale: bool) -> Experiment:

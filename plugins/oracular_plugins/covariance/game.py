@@ -1,6 +1,5 @@
 """The covariance game in any dimension, with an equivariant network for a rule."""
 
-import functools
 import math
 from typing import Any
 
@@ -12,6 +11,7 @@ from oracular.games.bounds import Bound
 from oracular.games.game import Context
 from oracular.games.listings import ESTIMATE, Listing
 from oracular.games.neural.interface import Array, Draws, Inputs, Kind, Loss, SmoothGame, outputs_of
+from oracular.games.neural.risks import network_sampler
 from oracular.games.oracles import Objective
 from oracular.games.simulation import SimulatedRisk
 from oracular.games.strategies import Prior, Rule
@@ -109,7 +109,7 @@ class NetworkGame(CovarianceGame, SmoothGame):
 
     def rule_risk(self, rule: Rule, context: Context) -> Objective:
         """Without the gradients of `network_risk`, so that it needs no torch."""
-        sample = functools.partial(self.losses, rule)
+        sample = network_sampler(self, rule)
         return SimulatedRisk(sample, self.domain, context, draws=4 * self.first_draws)
 
     def rule_table(self, rule: Rule) -> Listing | None:

@@ -17,12 +17,12 @@ from oracular.games.bounds import Bound
 from oracular.games.domains import Box, Domain
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
-from oracular.games.neural.interface import is_network
+from oracular.games.neural.interface import NetworkRule
 from oracular.games.oracles import MaxOracle, Objective, Peaks, peaks_through
-from oracular.games.quadrature import gauss_legendre, panels
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import Actions, MeanTable
 from oracular.games.tabulated import TabulatedGame
+from oracular.numerics.quadrature import gauss_legendre, panels
 from oracular_plugins.covariance.exact_game import STEIN, ExactGame
 from oracular_plugins.covariance.game import NetworkGame
 from oracular_plugins.covariance.problem import Covariance
@@ -57,7 +57,7 @@ class RatioGame(ExactGame):
         return TabulatedGame.risk(self, actions)
 
     def rule_risk(self, rule: Rule, context: Context) -> Objective:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return self.network_risk(rule, context)
         table = self.table(rule.shared["atoms"])
         return self.risk(table.actions(rule.members["weights"], rule.randomised))
@@ -76,7 +76,7 @@ class RatioGame(ExactGame):
         return max(bounds, key=lambda bound: bound.value)
 
     def eigenvalues(self, rule: Rule, scatter: Floats, rng: np.random.Generator) -> Floats:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return super().eigenvalues(rule, scatter, rng)
         totals = scatter.sum(axis=1, keepdims=True)
         if not np.all(totals > 0):

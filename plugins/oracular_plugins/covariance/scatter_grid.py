@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from oracular.arrays import Floats, Ints
-from oracular.games.quadrature import gauss_legendre, panels
+from oracular.numerics.quadrature import gauss_legendre, panels
 from oracular_plugins.covariance.problem import Covariance
 
 _ORDER = 6

@@ -9,10 +9,9 @@ import numpy as np
 from scipy import special
 
 from oracular.arrays import Floats, Ints
-from oracular.games.newton import least_favourable
 from oracular.games.oracles import BayesOracle, Objective, Response
-from oracular.games.strategies import Prior, Rule
-from oracular.games.tables import Actions, Table
+from oracular.games.strategies import ArrayRule, Prior, Rule
+from oracular.games.tables import Actions, FiniteProblem, Table
 from oracular_plugins.entropy.moments import Moments
 from oracular_plugins.entropy.sketch import SketchedRisk
 from oracular_plugins.entropy.tallies import Tallies
@@ -64,6 +63,7 @@ class AdditiveOracle(BayesOracle):
     """
 
     exact = False
+    finest_default = 0.0
 
     def __init__(self, moments: Moments, samples: int, scale: float, background: Floats) -> None:
         self._samples, self._scale, self._moments = samples, scale, moments
@@ -87,14 +87,17 @@ class AdditiveOracle(BayesOracle):
         table = self._table(prior.atoms)
         actions = table.actions(prior.weights[None])
         a, b = np.split(actions.mean[1:], [len(self._knots)])
-        rule = Rule(FAMILY, {"knots": self._knots}, {"terms": np.array([[a, b @ self._spread]])})
+        rule = ArrayRule(
+            FAMILY, {"knots": self._knots}, {"terms": np.array([[a, b @ self._spread]])}
+        )
         return Response(prior, rule, table.risks(actions))
 
     def risk(self, rule: Rule) -> Objective:
         return risk_of(terms_of(rule, self._samples), self._moments, self._scale)
 
     def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
-        weights, _ = least_favourable(self._table(start.atoms), start.weights, min(tolerance, 1e-3))
+        problem = FiniteProblem(self._table(start.atoms), len(start.atoms))
+        weights = problem.solve(start.weights, min(tolerance, 1e-3)).weights
         return self.respond(Prior(start.atoms, weights))
 
     def _table(self, atoms: Floats) -> "_Quadratics":

@@ -10,7 +10,7 @@ from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Method
 from oracular.games.game import Context
 from oracular.games.listings import Listing
-from oracular.games.neural.interface import is_network
+from oracular.games.neural.interface import NetworkRule
 from oracular.games.oracles import BayesOracle, Objective
 from oracular.games.simulation import Sampler, SimulatedRisk, simulated_maximum
 from oracular.games.strategies import Prior, Rule
@@ -57,7 +57,6 @@ class AdditiveGame(EntropyGame):
         return LevelSearch(60, 16, corner=True, scouts=48)
 
     def bayes_oracle(self, context: Context) -> BayesOracle:
-        self.inexact_tolerance = self.tolerance  # this oracle reaches it, though a network may not
         domain, rng = self.domain, context.rng
         background = domain.sample(400, rng)
         if self.samples <= additive.MOST_SAMPLES_WITH_B:
@@ -70,21 +69,25 @@ class AdditiveGame(EntropyGame):
         return Bound(self._floor - error, Method.EXACT_SUM, error, note=note)
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return super().upper_bound(rule, prior, context)
         return self.worst_case(self.rule_risk(rule, context), prior.atoms, context)
 
     def rule_risk(self, rule: Rule, context: Context) -> Objective:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return self.network_risk(rule, context)
         return self._additive_risk(additive.terms_of(rule, self.samples))
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
         curve = super().risk_curve(rule, context)
-        return curve if is_network(rule) else attrs.evolve(curve, note=f"{curve.note} {_UNCLIPPED}")
+        return (
+            curve
+            if isinstance(rule, NetworkRule)
+            else attrs.evolve(curve, note=f"{curve.note} {_UNCLIPPED}")
+        )
 
     def statistic(self, rule: Rule, rng: np.random.Generator) -> Statistic:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return self.network_statistic(rule, rng)
         terms = self.per_nat * additive.terms_of(rule, self.samples)
         return lambda tallies: additive.estimates(terms, tallies, self.symbols)

@@ -12,8 +12,7 @@ import numpy as np
 from scipy import special
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.games.newton import least_favourable
-from oracular.games.tables import MeanTable
+from oracular.games.tables import FiniteProblem, MeanTable
 
 TOLERANCE = 1e-4
 JOINT_SAMPLES = 300
@@ -86,7 +85,7 @@ def _solved(rough: Floats, truths: Floats, whole: Callable[[Bools], Iterable[Flo
     """Finds the prior from log masses on some nodes, and its Bayes risk from blocks of them all."""
     start = np.full(len(rough), 1 / len(rough))
     table = MeanTable(rough, truths[:, :, None])
-    weights, _ = least_favourable(table, start, TOLERANCE)
+    weights = FiniteProblem(table, len(start)).solve(start, TOLERANCE).weights
     kept = weights > 1e-7
     weights = weights[kept] / weights[kept].sum()
     tables = (MeanTable(block, truths[kept, :, None]) for block in whole(kept))

@@ -30,7 +30,7 @@ class EitherGame(PartitionGame):
     def bayes_oracle(self, context: Context) -> BayesOracle:
         if context.tolerance < _FINEST_ADDITIVE:
             return super().bayes_oracle(context)
-        self._plays_additive, self.inexact_tolerance = True, self.tolerance
+        self._plays_additive = True
         return self._additive.bayes_oracle(context)
 
     def start(self, context: Context) -> Floats:

@@ -12,12 +12,12 @@ from scipy import special
 
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Maximum, Method
-from oracular.games.game import Context, Estimator, Finding
-from oracular.games.listings import ESTIMATE, RISK, SIMULATED, Listable, Listing
+from oracular.games.game import Context
+from oracular.games.listings import ESTIMATE, RISK, SIMULATED, Finding, Listable, Listing
 from oracular.games.neural.interface import Draws, Inputs, Kind, SimulatedGame, outputs_of
 from oracular.games.oracles import MaxOracle, Objective
 from oracular.games.simulation import SimulatedRisk
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import Estimator, Prior, Rule
 from oracular_plugins.entropy import levels, usual
 from oracular_plugins.entropy.problem import Entropy
 from oracular_plugins.entropy.search import LevelSearch, ladder, two_spikes

@@ -10,9 +10,9 @@ import numpy as np
 from oracular.arrays import Floats, Ints
 from oracular.games.bounds import Bound, Method
 from oracular.games.game import Context
-from oracular.games.neural.interface import is_network
+from oracular.games.neural.interface import NetworkRule
 from oracular.games.oracles import BayesOracle, Objective, Response
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import ArrayRule, BayesRule, Prior, Rule
 from oracular.games.tables import Actions, MeanTable
 from oracular.games.tabulated import TableOracle, TabulatedGame
 from oracular_plugins.entropy import partitions, usual
@@ -30,6 +30,7 @@ _ATOMS_AT_ONCE = 256
 class PartitionGame(TabulatedGame, EntropyGame):
     background_weight = 0.0
     certificate_share = 0.45
+    start, max_oracle = EntropyGame.start, EntropyGame.max_oracle
 
     def __init__(self, problem: Entropy) -> None:
         super().__init__(problem)
@@ -47,7 +48,9 @@ class PartitionGame(TabulatedGame, EntropyGame):
 
     def risk(self, actions: Actions) -> Objective:
         estimates = actions.mean[:, 0]
-        squares = estimates**2 - (0 if actions.jitter is None else actions.jitter[:, 0])
+        squares = estimates**2 - (
+            0 if actions.randomisation is None else actions.randomisation[:, 0]
+        )
         moments = np.column_stack([squares, -2 * estimates, np.ones_like(estimates)])
 
         def risks(atoms: Floats) -> Floats:
@@ -73,12 +76,15 @@ class PartitionGame(TabulatedGame, EntropyGame):
         return self.worst_case(self.rule_risk(rule, context), prior.atoms, context)
 
     def rule_risk(self, rule: Rule, context: Context) -> Objective:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return self.network_risk(rule, context)
-        return TableOracle(self._for(rule), context).risk(rule)
+        game = self._for(rule)
+        return game.risk(
+            game.table(rule.shared["atoms"]).actions(rule.members["weights"], rule.randomised)
+        )
 
     def statistic(self, rule: Rule, rng: np.random.Generator) -> Statistic:
-        if is_network(rule):
+        if isinstance(rule, NetworkRule):
             return self.network_statistic(rule, rng)
         atoms, weights, game = rule.shared["atoms"], rule.members["weights"], self._for(rule)
         if not rule.randomised:
@@ -111,6 +117,7 @@ class PartitionGame(TabulatedGame, EntropyGame):
         game = copy.copy(self)
         game._background, game._nodes = self._background, self._nodes  # built once for both
         game.background_weight = background_weight
+        game._latest_problem = None
         return game
 
     def _for(self, rule: Rule) -> Self:
@@ -142,6 +149,11 @@ class _Oracle(TableOracle):
         super().__init__(game, context)
         self._note = {_BACKGROUND: np.array(game.background_weight)}
 
+    def risk(self, rule: Rule) -> Objective:
+        return super().risk(
+            BayesRule(rule.shared["atoms"], rule.members["weights"], randomised=rule.randomised)
+        )
+
     def respond(self, prior: Prior) -> Response:
         return self._noted(super().respond(prior))
 
@@ -149,5 +161,5 @@ class _Oracle(TableOracle):
         return self._noted(super().solve_on_atoms(start, tolerance))
 
     def _noted(self, reply: Response) -> Response:
-        rule = attrs.evolve(reply.rule, shared=reply.rule.shared | self._note)
+        rule = ArrayRule("bayes", {"atoms": reply.prior.atoms} | self._note, reply.rule.members)
         return attrs.evolve(reply, rule=rule)

@@ -10,9 +10,9 @@ from oracular.ellipsoids.ball import ON_SPHERES, BallGame
 from oracular.ellipsoids.certificate import RadialRule
 from oracular.ellipsoids.shrinkage import Shrinkage
 from oracular.games.bounds import Bound, Maximum, Method
-from oracular.games.game import Context, Estimator, Finding
-from oracular.games.listings import ESTIMATE, RISK, Listable, Listing
-from oracular.games.strategies import Rule
+from oracular.games.game import Context
+from oracular.games.listings import ESTIMATE, RISK, Finding, Listable, Listing
+from oracular.games.strategies import Estimator, Rule
 from oracular_plugins.gaussian_sequence.frame import Frame
 from oracular_plugins.gaussian_sequence.problem import GaussianSequence
 

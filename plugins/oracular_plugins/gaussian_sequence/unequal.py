@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from oracular.arrays import Floats
 from oracular.ellipsoids.model import Model, Shrink, moderate_numbers
-from oracular.games.game import Estimator
+from oracular.games.strategies import Estimator
 from oracular_plugins.gaussian_sequence.frame import Frame
 from oracular_plugins.gaussian_sequence.problem import GaussianSequence
 

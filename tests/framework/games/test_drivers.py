@@ -17,7 +17,7 @@ from oracular.games.exchange import Exchange
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
 from oracular.games.problem import GameProblem
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import BayesRule, Prior
 from oracular.games.tables import MeanTable
 from oracular.games.tabulated import TableOracle, TabulatedGame
 
@@ -100,7 +100,7 @@ def test_the_table_agrees_with_sums_written_out(seed):
     risks = (mass * (rules[:, None] - atoms) ** 2).sum(axis=2)
     oracle = TableOracle(Coin(5), context())
     replies = [oracle.respond(Prior(atoms, row)) for row in weights]
-    averaged = Rule.mean_of([reply.rule for reply in replies])
+    averaged = BayesRule.pooled([reply.rule for reply in replies])
     assert replies[0].risks == pytest.approx(risks[0])
     assert oracle.risk(averaged)(atoms) == pytest.approx(
         (mass * (rules.mean(0) - atoms) ** 2).sum(1)

@@ -93,8 +93,8 @@ def random_network(kind, rng):
     features = rng.standard_normal((40, 3) if kind is Kind.PLAIN else (40, 5, 3))
     targets = rng.standard_normal((40, 5, 2) if kind is Kind.EQUIVARIANT else (40, 2))
     rule = networks.untrained(kind, Draws(Inputs(features), targets), 8, (-np.inf, np.inf), rng)
-    members = {name: rng.standard_normal(each.shape) for name, each in rule.members.items()}
-    return attrs.evolve(rule, members=members), features
+    members = {name: rng.standard_normal(each.shape) for name, each in rule.layers.items()}
+    return attrs.evolve(rule, layers=members), features
 
 
 @given(st.integers(0, 1000))
@@ -120,7 +120,7 @@ def test_a_repeated_item_counts_as_often_as_it_is_repeated():
 def test_torch_and_numpy_agree(kind):
     rng = np.random.default_rng(0)
     rule, features = random_network(kind, rng)
-    tensors = {name: torch.tensor(each) for name, each in networks.members_of(rule)[0].items()}
+    tensors = {name: torch.tensor(each) for name, each in rule.networks()[0].items()}
     outputs = networks.forward(kind, tensors, Inputs(torch.tensor(features)), torch)
     assert outputs.numpy() == pytest.approx(outputs_of(rule, Inputs(features), rng))
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
 
-from oracular.games.chebyshev import Piecewise
 from oracular.games.domains import Ball, Box, Simplex
 from oracular.games.spheres import sphere_average
+from oracular.numerics.chebyshev import Piecewise
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3, 10, 61, 62, 63, 10_000])

@@ -12,7 +12,7 @@ from oracular.arrays import Bools, Floats, Ints
 from oracular.errors import InputError
 from oracular.games.models.adapters import Kind
 from oracular.games.models.laws import Laws, Statistic
-from oracular.games.quadrature import gauss_legendre
+from oracular.numerics.quadrature import gauss_legendre
 
 _STRIDE = 32
 

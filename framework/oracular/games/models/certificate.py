@@ -8,13 +8,13 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Maximum
-from oracular.games.chebyshev import Piecewise
 from oracular.games.game import Context
 from oracular.games.models.axes import Axis, Cells, Gauss, Listed
 from oracular.games.models.game import Assessment
 from oracular.games.models.spaces import Product, outer
 from oracular.games.oracles import Objective
 from oracular.games.strategies import Prior
+from oracular.numerics.chebyshev import Piecewise
 
 if TYPE_CHECKING:
     from oracular.games.models.summed import SummedGame

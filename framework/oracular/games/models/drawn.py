@@ -7,8 +7,7 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound
-from oracular.games.constraints import Equilibrium
-from oracular.games.game import Context, Estimator
+from oracular.games.game import Context
 from oracular.games.listings import Listing
 from oracular.games.models.game import Rows
 from oracular.games.models.likelihood import TOLERANCE, LikelihoodGame
@@ -17,7 +16,8 @@ from oracular.games.models.survey import DRAWS
 from oracular.games.models.table_rule import MULTIPLIERS, on_observations
 from oracular.games.oracles import Objective
 from oracular.games.simulation import simulated_maximum, simulated_mean
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import Estimator, Prior, Rule
+from oracular.games.tables import Equilibrium
 
 _NOTE = "the rule was found on importance-weighted draws, and scored on fresh ones"
 _MOST_DRAWS = 2_000_000

@@ -3,12 +3,9 @@
 import math
 from abc import abstractmethod
 
-import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.errors import InputError
-from oracular.games import constraints
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
 from oracular.games.models.game import ModelGame
@@ -19,10 +16,9 @@ from oracular.games.models.searches import Landmarked, OnSimplex, Screened, Snap
 from oracular.games.models.sets import is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Space
 from oracular.games.models.survey import Survey, spread_over
-from oracular.games.oracles import BayesOracle, MaxOracle, Objective, Response
-from oracular.games.programs import LinearTable
-from oracular.games.strategies import Prior, Rule
-from oracular.games.tables import DenseTable
+from oracular.games.oracles import MaxOracle, Objective
+from oracular.games.strategies import ArrayRule, Prior, Rule
+from oracular.games.tables import DenseTable, Equilibrium, FiniteProblem, Table, Tabulation, Term
 
 TOLERANCE = "tolerance"
 
@@ -30,13 +26,14 @@ TOLERANCE = "tolerance"
 class LikelihoodGame(ModelGame):
     perturbs_linearly = False
     most_tidied = 100
+    most_atoms = 2000
     climbing = (48, 25)  # climbers and steps, where there are too many parameters for a grid
 
     def __init__(self, model: Model, found: Survey, payoff: Payoff) -> None:
         self.family, self.survey = found.space.family, found
         super().__init__(model, self.family.function, found.domain, payoff, self.family.width)
         self.sheds_atoms = not (payoff.loss.jumps and self.domain.dim > 1)
-        self.prior_settles_rule = not (payoff.loss.kinked or model.actions is not None)
+        self.unique_bayes_rule = not (payoff.loss.kinked or model.actions is not None)
         self.resolution = 0.2 / max(found.length, 4)
         if self.domain.dim > 1:
             self.most_atoms = min(
@@ -48,7 +45,7 @@ class LikelihoodGame(ModelGame):
         """Nodes that are fine enough for a tolerance."""
 
     @abstractmethod
-    def rule_of(self, prior: Prior, found: constraints.Equilibrium, tolerance: float) -> Rule:
+    def rule_of(self, prior: Prior, found: Equilibrium, tolerance: float) -> Rule:
         """The rule that the game on fixed atoms ended in."""
 
     @abstractmethod
@@ -77,8 +74,8 @@ class LikelihoodGame(ModelGame):
             )
         return atoms
 
-    def bayes_oracle(self, context: Context) -> BayesOracle:
-        return _Oracle(self, context.tolerance)
+    def tabulation(self, context: Context) -> Tabulation:
+        return _ModelTabulation(self, context.tolerance)
 
     def max_oracle(self, context: Context) -> MaxOracle:
         length, dim = self.survey.length, self.domain.dim
@@ -117,8 +114,8 @@ class LikelihoodGame(ModelGame):
 
     def bayes_rule(self, prior: Prior, tolerance: float, **more: Floats) -> Rule:
         """A Bayes rule that knows how fine its nodes were."""
-        rule = Rule.bayes(prior)
-        return attrs.evolve(rule, shared=rule.shared | {TOLERANCE: np.array([tolerance])} | more)
+        shared = {"atoms": prior.atoms, TOLERANCE: np.array([tolerance])} | more
+        return ArrayRule("bayes", shared, {"weights": prior.weights[None]})
 
     def values_of(self, actions: Floats) -> Floats:
         """From a table's actions to a rule's values at the nodes."""
@@ -150,48 +147,26 @@ class LikelihoodGame(ModelGame):
         )
 
 
-class _Oracle(BayesOracle):
-    """The table oracle, with a model's weights, offsets and limits on the prior."""
+class _ModelTabulation(Tabulation):
+    """A model's tables, with its weights, offsets and limits on the prior."""
 
     def __init__(self, game: LikelihoodGame, tolerance: float) -> None:
         self._game, self._tolerance, self._space = game, tolerance, game.space(tolerance)
-        self._latest: tuple[Floats, DenseTable, float, Floats] | None = None
 
-    def respond(self, prior: Prior) -> Response:
-        game = self._game
-        if game.payoff.constrained:
-            raise InputError("limits on the prior's moments need the exchange driver")
-        if self._latest is None or self._latest[0] is not prior.atoms:
-            self._latest = (
-                prior.atoms,
-                *self._table(prior.atoms),
-                game.payoff.offsets(prior.atoms),
-            )
-        _, table, unit, offsets = self._latest
-        risks = unit * table.risks(table.actions(prior.weights[None])) - offsets
-        return Response(prior, game.bayes_rule(prior, self._tolerance), risks)
+    def table(self, atoms: Floats) -> Table:
+        return self.finite_problem(atoms).table
 
-    def risk(self, rule: Rule) -> Objective:
+    def finite_problem(self, atoms: Floats) -> FiniteProblem:
+        payoff = self._game.payoff
+        table, unit = self._game.table(self._space.masses(atoms), self._space.nodes, atoms)
+        terms = [Term(offsets=payoff.offsets(atoms))]
+        return FiniteProblem(table, len(atoms), terms, payoff.constraints(atoms), unit)
+
+    def bayes_rule(self, prior: Prior) -> Rule:
+        return self._game.bayes_rule(prior, self._tolerance)
+
+    def optimal_rule(self, prior: Prior, found: Equilibrium) -> Rule:
+        return self._game.rule_of(prior, found, self._tolerance)
+
+    def reply_risk(self, rule: Rule) -> Objective:
         return self._game.working_risk(rule)
-
-    def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
-        payoff, (table, unit) = self._game.payoff, self._table(start.atoms)
-        terms = (
-            start.weights,
-            payoff.offsets(start.atoms) / unit,
-            payoff.constraints(start.atoms),
-            tolerance,
-        )
-        found = (
-            table.equilibrium(*terms)
-            if isinstance(table, LinearTable)
-            else constraints.equilibrium(table, *terms)
-        )
-        found = attrs.evolve(found, multipliers=unit * found.multipliers)
-        prior = Prior(start.atoms, found.weights)
-        return Response(
-            prior, self._game.rule_of(prior, found, self._tolerance), unit * found.risks
-        )
-
-    def _table(self, atoms: Floats) -> tuple[DenseTable, float]:
-        return self._game.table(self._space.masses(atoms), self._space.nodes, atoms)

@@ -9,12 +9,12 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.errors import InputError
-from oracular.games.action_table import ActionTable
-from oracular.games.convex_table import ConvexTable, KinkedTable, PairLoss, knots_between
-from oracular.games.divergences import BINARY_LOG, LOG, SQUARED, Divergence
 from oracular.games.models.functions import Numbers
 from oracular.games.models.model import Model
 from oracular.games.tables import DenseTable, MeanTable
+from oracular.games.tables.action_table import ActionTable
+from oracular.games.tables.convex_table import ConvexTable, KinkedTable, PairLoss, knots_between
+from oracular.games.tables.divergences import BINARY_LOG, LOG, SQUARED, Divergence
 
 
 class Loss(ABC):

@@ -10,8 +10,9 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.domains import Domain
-from oracular.games.game import Estimator, Game
+from oracular.games.game import Game
 from oracular.games.problem import Experiment, GameProblem, Observations
+from oracular.games.strategies import Estimator
 from oracular.problems import one_of
 from oracular.sheets import Sheet
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.errors import InputError
-from oracular.games.constraints import Constraints
 from oracular.games.models.functions import Numbers
 from oracular.games.models.losses import Bregman, Choice, loss_of
 from oracular.games.models.model import Model
+from oracular.games.tables import MomentLimits
 
 
 class Payoff:
@@ -105,7 +105,7 @@ class Payoff:
             ]
         )
 
-    def constraints(self, atoms: Floats) -> Constraints:
+    def constraints(self, atoms: Floats) -> MomentLimits:
         return self._moments.at(atoms)
 
     def net(self, atoms: Floats, losses: Floats, multipliers: Floats | None) -> Floats:
@@ -142,8 +142,8 @@ class _Moments:
         spreads = np.ptp(self._values(pilots), axis=0)
         self._spreads = np.where(spreads > 0, spreads, 1)
 
-    def at(self, atoms: Floats) -> Constraints:
-        return Constraints(self._values(atoms), self._equal, self._spreads)
+    def at(self, atoms: Floats) -> MomentLimits:
+        return MomentLimits(self._values(atoms), self._equal, self._spreads)
 
     def _values(self, atoms: Floats) -> Floats:
         columns = [sign * (function.scalars(atoms) - limit) for function, limit, sign in self.rows]

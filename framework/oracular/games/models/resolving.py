@@ -5,11 +5,11 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.errors import InputError
-from oracular.games.chebyshev import Piecewise
 from oracular.games.models.axes import Listed, subdivided
 from oracular.games.models.game import Rows
 from oracular.games.models.placing import MOST_NODES
 from oracular.games.models.spaces import Product, nodes_of
+from oracular.numerics.chebyshev import Piecewise
 
 _HALVINGS = 30
 _SLICES = 8

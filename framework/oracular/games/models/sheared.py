@@ -8,7 +8,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound
-from oracular.games.game import Context, Estimator
+from oracular.games.game import Context
 from oracular.games.listings import Listing
 from oracular.games.models.axes import Axis
 from oracular.games.models.drawn import DrawnGame
@@ -17,7 +17,7 @@ from oracular.games.models.reading import refuse, rows_of
 from oracular.games.models.summed import SummedGame
 from oracular.games.models.table_rule import TableRule, impossible, on_observations
 from oracular.games.problem import Observations
-from oracular.games.strategies import BAYES, Prior, Rule
+from oracular.games.strategies import Estimator, Prior, Rule
 from oracular.sheets import Sheet
 
 SHEARED = "sheared table"
@@ -69,7 +69,7 @@ class ShearedGame(SummedGame):
             return drawn.upper_bound(rule, prior, context)
         return super().upper_bound(rule, prior, context)
 
-    def portable(self, rule: Rule) -> Rule:
+    def standalone(self, rule: Rule) -> Rule:
         return rule if self._drawn(rule) else self._sheared(rule).to_rule()
 
     def rule_table(self, rule: Rule) -> Listing:
@@ -77,7 +77,7 @@ class ShearedGame(SummedGame):
 
     def _drawn(self, rule: Rule) -> DrawnGame | None:
         """A stored result may hold a posterior that was found on draws, and is to stay one."""
-        is_drawn = rule.family == BAYES and "slope" not in rule.shared
+        is_drawn = rule.family == "bayes" and "slope" not in rule.shared
         return DrawnGame(self.model, self.survey, self.payoff) if is_drawn else None
 
     def tabled(self, rule: Rule) -> TableRule:

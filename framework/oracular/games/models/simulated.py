@@ -7,7 +7,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.domains import Domain
-from oracular.games.game import Context, Estimator
+from oracular.games.game import Context
 from oracular.games.grid_search import mesh
 from oracular.games.listings import Listing
 from oracular.games.models.functions import Simulator, check_width
@@ -16,8 +16,7 @@ from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.table_rule import on_observations
 from oracular.games.neural.interface import Draws, Inputs, Loss, SimulatedGame, outputs_of
-from oracular.games.oracles import BayesOracle
-from oracular.games.strategies import Rule
+from oracular.games.strategies import Estimator, Rule
 
 _MOST_NUMBERS = 10_000
 
@@ -25,6 +24,7 @@ _MOST_NUMBERS = 10_000
 class SimulatorGame(ModelGame, SimulatedGame):
     most_atoms = 256
     idle_rounds = 4
+    min_weight = 0.5
 
     def __init__(self, model: Model, simulator: Simulator, domain: Domain) -> None:
         if model.actions is not None or model.moments or model.loss == "log":
@@ -51,11 +51,6 @@ class SimulatorGame(ModelGame, SimulatedGame):
         faces = rng.uniform(-1, 2, (min(16 * dim**2, 384), dim)).clip(0, 1)
         return np.unique(self.domain.from_unit(np.concatenate([corners, faces])), axis=0)
 
-    def bayes_oracle(self, context: Context) -> BayesOracle:
-        from oracular.games.models.reviving import RevivingOracle
-
-        return RevivingOracle(self, context)
-
     def draws(self, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
         return self._simulator(np.tile(atom, (count, 1)), rng)
 
@@ -75,5 +70,5 @@ class SimulatorGame(ModelGame, SimulatedGame):
 
 def network_estimator(rule: Rule, rng: np.random.Generator) -> Estimator:
     """A plain network on the data as they are. It needs none of the model's code."""
-    width, outputs = (rule.shared[name].shape[1] for name in ("feature scale", "output scale"))
+    width, outputs = (rule.scales[name].shape[1] for name in ("feature scale", "output scale"))
     return on_observations(lambda rows: outputs_of(rule, Inputs(rows), rng), width, outputs)

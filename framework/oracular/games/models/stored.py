@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from oracular.errors import InputError
-from oracular.games.game import Estimator, Game
+from oracular.games.game import Game
 from oracular.games.listings import Listing, Standalone
 from oracular.games.models.model import NAME
 from oracular.games.models.reading import refuse, rows_of
@@ -15,7 +15,7 @@ from oracular.games.models.simulated import network_estimator
 from oracular.games.models.table_rule import TABLE, TableRule, impossible
 from oracular.games.neural.interface import Kind
 from oracular.games.problem import GameProblem, Observations
-from oracular.games.strategies import Rule
+from oracular.games.strategies import Estimator, Rule
 from oracular.sheets import Sheet
 
 
@@ -39,7 +39,7 @@ class StoredProblem(GameProblem, Standalone):
     def estimator(self, rng: np.random.Generator) -> Estimator:
         if self._headings and self._table:
             return self._table.estimator(rng)
-        if self._headings and self._rule.family == Kind.PLAIN:
+        if self._headings and getattr(self._rule, "kind", None) is Kind.PLAIN:
             return network_estimator(self._rule, rng)
         return self.game().estimator(self._rule, rng)
 
@@ -50,7 +50,7 @@ class StoredProblem(GameProblem, Standalone):
         self.estimator(np.random.default_rng(0))  # fails first if the code is needed
         if (table := self._table) is None:
             return rows_of(
-                sheet, column, self._rule.shared["feature scale"].shape[1], self._headings
+                sheet, column, self._rule.scales["feature scale"].shape[1], self._headings
             )
         if isinstance(table, ShearedRule):
             return read_sheared(table.table.axes, table.slope, self._headings, sheet, column)

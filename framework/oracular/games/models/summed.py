@@ -8,9 +8,8 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, Method
-from oracular.games.constraints import Equilibrium
 from oracular.games.domains import Simplex
-from oracular.games.game import Context, Estimator
+from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
 from oracular.games.listings import Listing
 from oracular.games.models import certificate, placing
@@ -24,7 +23,8 @@ from oracular.games.models.spaces import Product
 from oracular.games.models.survey import Survey
 from oracular.games.models.table_rule import TABLE, TableRule
 from oracular.games.oracles import MaxOracle, Objective
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import Estimator, Prior, Rule
+from oracular.games.tables import Equilibrium
 
 _MOST_MEMBERS = 32
 _UNSETTLED = 0.04  # a share of the risk: no error this large can be trusted
@@ -142,7 +142,7 @@ class SummedGame(LikelihoodGame):
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
         return self.tabled(rule).estimator(rng)
 
-    def portable(self, rule: Rule) -> Rule:
+    def standalone(self, rule: Rule) -> Rule:
         return self.tabled(rule).to_rule()
 
     def rule_table(self, rule: Rule) -> Listing:

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracular.arrays import Bools, Floats, finite_numbers
-from oracular.games.game import Estimator
 from oracular.games.listings import Listing
 from oracular.games.models.axes import Axis, Cells, Gauss, Listed
 from oracular.games.models.spaces import nodes_of, outer
-from oracular.games.strategies import Rule
+from oracular.games.strategies import ArrayRule, Estimator, Rule
 
 TABLE = "table"
 MULTIPLIERS = "multipliers"
@@ -27,13 +26,13 @@ class TableRule:
     values: Floats
     multipliers: Floats
 
-    def to_rule(self) -> Rule:
+    def to_rule(self) -> ArrayRule:
         shared = {MULTIPLIERS: self.multipliers}
         for index, axis in enumerate(self.axes):
             # The order of a panel's polynomial; 1 for cells, and 0 for a list of values.
             order = axis.order if isinstance(axis, Gauss) else isinstance(axis, Cells)
             shared |= {f"points {index}": axis.points, f"axis {index}": np.append(order, axis.bulk)}
-        return Rule(TABLE, shared, {"values": self.values}, len(self.values) > 1)
+        return ArrayRule(TABLE, shared, {"values": self.values}, randomised=len(self.values) > 1)
 
     @classmethod
     def of(cls, rule: Rule) -> Self:

@@ -1,42 +1,63 @@
 """Three kinds of network. The same lines run under torch to train, and under NumPy to apply."""
 
-import enum
-from collections.abc import Mapping
-from typing import Any
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
+import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.deadlines import check_time
-from oracular.games.neural.draws import Array, Draws, Inputs
-from oracular.games.strategies import Rule
+from oracular.games.simulator import Array, Draws, Inputs, Kind
+from oracular.games.strategies import Ensemble, Rule, stacked
+from oracular.numerics.blocks import blocks
 
 _POOLED = 16
-_NUMBERS_AT_ONCE = 2**18
 
 
-class Kind(enum.StrEnum):
-    """What reordering the items does to the outputs. The value is the family of a `Rule`."""
+@attrs.frozen(eq=False)
+class NetworkRule(Ensemble):
+    """One or more networks of the same shape, as functions of `Inputs`.
 
-    PLAIN = "plain network"  # there are no items
-    INVARIANT = "invariant network"  # g(Σ h(xᵢ)), as in Proposition 5.5
-    EQUIVARIANT = "equivariant network"  # f(xᵢ, Σ g(xᵢ, xⱼ)) for each i, as in Proposition 5.4
+    It does not stand alone, since its game turns data into those inputs. A standalone rule holds
+    one as a field, beside whatever that step depends on.
 
+    Attributes:
+        kind: The architecture.
+        limits: The lowest and the highest value of each output, (2, outputs).
+        scales: A (2, columns) centre and spread for the features, the outputs and any pooled sums.
+        layers: Each layer's weights, (members, inputs + 1, outputs), with the bias in the last row.
+    """
 
-def is_network(rule: Rule) -> bool:
-    return rule.family in set(Kind)
+    family = "network"
+
+    kind: Kind
+    limits: Floats
+    scales: dict[str, Floats]
+    layers: dict[str, Floats]
+
+    @classmethod
+    def pooled(cls, rules: Sequence[Self]) -> Self:
+        return attrs.evolve(rules[0], layers=stacked([each.layers for each in rules]))
+
+    def networks(self) -> list[dict[str, Floats]]:
+        """Return the scales and layers of each member, as `forward` takes them."""
+        return [
+            self.scales | {name: array[index] for name, array in self.layers.items()}
+            for index in range(len(self.layers["last"]))
+        ]
 
 
 def untrained(
     kind: Kind, pilot: Draws, width: int, limits: tuple[Any, Any], rng: np.random.Generator
-) -> Rule:
-    """A network that outputs the guess plus a constant, with its scales taken from some draws."""
+) -> NetworkRule:
+    """Return a network that outputs the guess plus a constant, scaled to the `pilot` draws."""
     inputs = pilot.inputs
     features, outputs = inputs.features.shape[-1], pilot.targets.shape[-1]
     shown = inputs.features if inputs.repeats is None else inputs.features[inputs.repeats > 0]
     missing = pilot.targets if inputs.guess is None else pilot.targets - inputs.guess
-    shared = {"limits": np.array([np.broadcast_to(each, outputs) for each in limits], float)}
-    shared["feature scale"], shared["output scale"] = _scale(shown), _scale(missing)
+    ends = np.array([np.broadcast_to(each, outputs) for each in limits], float)
+    scales = {"feature scale": _scale(shown), "output scale": _scale(missing)}
     layers, entering = {}, features
     if kind is Kind.INVARIANT:
         layers, entering = {"item": (features, 2 * _POOLED)}, features + 2 * _POOLED
@@ -50,12 +71,12 @@ def untrained(
         weights[name] = rng.standard_normal((rows + 1, columns)) / np.sqrt(rows + 1)
     weights |= {"last": np.zeros((width + 1, outputs)), "skip": np.zeros((entering + 1, outputs))}
     if kind is Kind.INVARIANT:
-        shared["pooled scale"] = _scale(_pooled(_standard(shared, inputs, np), inputs, weights, np))
-    return Rule(str(kind), shared, {name: array[None] for name, array in weights.items()})
+        scales["pooled scale"] = _scale(_pooled(_standard(scales, inputs, np), inputs, weights, np))
+    return NetworkRule(kind, ends, scales, {name: array[None] for name, array in weights.items()})
 
 
-def forward(kind: str, arrays: Mapping[str, Array], inputs: Inputs, xp: Any) -> Array:
-    """The outputs of one network, before its limits are applied."""
+def forward(kind: Kind, arrays: Mapping[str, Array], inputs: Inputs, xp: Any) -> Array:
+    """Return the outputs of one network, before its limits are applied."""
     x = _standard(arrays, inputs, xp)
     if kind == Kind.INVARIANT:
         centre, spread = arrays["pooled scale"]
@@ -73,30 +94,23 @@ def forward(kind: str, arrays: Mapping[str, Array], inputs: Inputs, xp: Any) -> 
 
 
 def outputs_of(rule: Rule, inputs: Inputs, rng: np.random.Generator) -> Floats:
-    """What a network rule gives, without torch. Only a randomised rule draws from `rng`."""
+    """Apply a `NetworkRule` in NumPy. Only a randomised rule draws from `rng`.
+
+    The result is (draws, outputs), or for an equivariant network (draws, items, outputs).
+    """
+    assert isinstance(rule, NetworkRule)
     count, *items, _ = inputs.features.shape
-    pairs = items[0] ** 2 * _POOLED if rule.family == Kind.EQUIVARIANT else 0
-    step = max(_NUMBERS_AT_ONCE // max(pairs, 64 * int(np.prod(items))), 1)
-    members = members_of(rule)
-    blocks = []
-    for start in range(0, max(count, 1), step):
-        check_time()
-        block = inputs.map(lambda array: array[start : start + step])  # noqa: B023
-        each = np.array([forward(rule.family, arrays, block, np) for arrays in members])
+    pairs = items[0] ** 2 * _POOLED if rule.kind is Kind.EQUIVARIANT else 0
+    networks, parts = rule.networks(), []
+    for rows in blocks(count, 4 * max(pairs, 64 * int(np.prod(items)))):
+        block = inputs.map(operator.itemgetter(rows))
+        each = np.array([forward(rule.kind, arrays, block, np) for arrays in networks])
         if rule.randomised:
             size = each.shape[1]
-            blocks.append(each[rng.integers(len(members), size=size), np.arange(size)])
+            parts.append(each[rng.integers(len(networks), size=size), np.arange(size)])
         else:
-            blocks.append(each.mean(axis=0))
-    return np.asarray(np.clip(np.concatenate(blocks), *rule.shared["limits"]))
-
-
-def members_of(rule: Rule) -> list[dict[str, Floats]]:
-    """All the arrays of each network in a rule."""
-    return [
-        rule.shared | {name: array[index] for name, array in rule.members.items()}
-        for index in range(len(rule.members["last"]))
-    ]
+            parts.append(each.mean(axis=0))
+    return np.asarray(np.clip(np.concatenate(parts), *rule.limits))
 
 
 def _scale(values: Floats) -> Floats:

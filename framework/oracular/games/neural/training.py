@@ -10,12 +10,12 @@ from oracular import records
 from oracular.arrays import Floats
 from oracular.deadlines import check_time
 from oracular.errors import OracularError
-from oracular.games.game import Context
-from oracular.games.neural.draws import Draws
-from oracular.games.neural.interface import SimulatedGame, SmoothGame
-from oracular.games.neural.networks import Kind, forward, untrained
+from oracular.games.game import Context, Game
+from oracular.games.neural.networks import NetworkRule, forward, untrained
+from oracular.games.neural.risks import simulator_of
 from oracular.games.neural.tensors import Device, torch
-from oracular.games.strategies import Prior, Rule
+from oracular.games.simulator import Draws, Kind, Reparameterised
+from oracular.games.strategies import Prior
 
 _PILOT_DRAWS = 2048
 _WIDTH = 48
@@ -28,16 +28,16 @@ class Trainer:
     """Keeps the network and the optimiser's state, so that each call starts warm."""
 
     def __init__(
-        self, game: SimulatedGame, first: Rule, batch: int, context: Context, on: Device
+        self, game: Game, first: NetworkRule, batch: int, context: Context, on: Device
     ) -> None:
-        self._game, self._rng, self._device = game, context.rng, on
+        self._domain, self._simulator = game.domain, simulator_of(game)
+        self._rng, self._device = context.rng, on
         self._first, self._batch = first, batch
         self._weights = {
-            name: on.single(array[0]).requires_grad_()
-            for name, array in self._first.members.items()
+            name: on.single(array[0]).requires_grad_() for name, array in self._first.layers.items()
         }
         # Centres and guesses stay out of single precision, where a large one would cost digits.
-        self._scales = {name: on.double(array) for name, array in self._first.shared.items()}
+        self._scales = {name: on.double(array) for name, array in self._first.scales.items()}
         self._arrays = self._weights | {name: on.single(a) for name, a in self._scales.items()}
         for name in ("feature scale", "output scale"):
             self._arrays[name] = on.single([[0.0], [1.0]])
@@ -45,20 +45,24 @@ class Trainer:
         self._unit = 0.0
 
     @classmethod
-    def fresh(cls, game: SimulatedGame, atoms: Floats, context: Context, on: Device) -> Self:
-        rng = context.rng
+    def fresh(cls, game: Game, atoms: Floats, context: Context, on: Device) -> Self:
+        """Return the trainer of a new network, scaled to draws at `atoms`."""
+        rng, simulator = context.rng, simulator_of(game)
         # The pilot only sets the scales, to which each item of an equivariant network's draw adds.
-        items = game.domain.dim if game.network is Kind.EQUIVARIANT else 1
+        items = game.domain.dim if simulator.network is Kind.EQUIVARIANT else 1
         count = int(np.clip(16 * _PILOT_DRAWS // items, 64, _PILOT_DRAWS))
-        pilot = game.simulate(atoms[rng.integers(len(atoms), size=count)], rng)
-        first = untrained(game.network, pilot, _WIDTH, game.output_limits, rng)
+        pilot = simulator.draw(atoms[rng.integers(len(atoms), size=count)], rng)
+        first = untrained(simulator.network, pilot, _WIDTH, simulator.output_limits, rng)
         # An equivariant network learns from each item of a draw.
         batch = max(512 // int(np.prod(pilot.targets.shape[1:-1]) ** 0.75), 16)
         return cls(game, first, batch, context, on)
 
     @classmethod
-    def restored(cls, game: SimulatedGame, state: Any, context: Context, on: Device) -> Self:
-        trainer = cls(game, records.structure(state["rule"], Rule), state["batch"], context, on)
+    def restored(cls, game: Game, state: Any, context: Context, on: Device) -> Self:
+        """Return the trainer that gave `state`."""
+        trainer = cls(
+            game, records.structure(state["rule"], NetworkRule), state["batch"], context, on
+        )
         trainer._unit = state["unit"]
         moments = [{key: on.single(value) for key, value in each.items()} for each in state["adam"]]
         optimiser = trainer._optimiser
@@ -74,12 +78,13 @@ class Trainer:
         rule = records.unstructure(self.rule())
         return {"rule": rule, "batch": self._batch, "unit": self._unit, "adam": adam}
 
-    def rule(self) -> Rule:
-        members = {name: self._device.fetch(each)[None] for name, each in self._weights.items()}
-        return attrs.evolve(self._first, members=members)
+    def rule(self) -> NetworkRule:
+        """Return the network as it is now."""
+        layers = {name: self._device.fetch(each)[None] for name, each in self._weights.items()}
+        return attrs.evolve(self._first, layers=layers)
 
     def train(self, prior: Prior, rates: Sequence[float]) -> tuple[Floats, Floats]:
-        """Takes a step at each rate. Gives each atom's total loss on the way, and its draws."""
+        """Take a step at each learning rate. Return each atom's total loss and number of draws."""
         count, size = len(rates) * self._batch, len(prior.weights)
         prior = self._with_background(prior)
         shares = (1 - _EVENLY) * prior.weights + _EVENLY / len(prior.weights)
@@ -96,7 +101,7 @@ class Trainer:
         for step, rate in enumerate(rates):
             check_time()
             part = slice(step * self._batch, (step + 1) * self._batch)
-            raw = forward(self._first.family, self._arrays, inputs.map(lambda a: a[part]), torch)  # noqa: B023
+            raw = forward(self._first.kind, self._arrays, inputs.map(lambda a: a[part]), torch)  # noqa: B023
             outputs = guess[part] + spread * raw
             losses = self._losses(outputs, draws.map(lambda a: a[part]), atoms[part])  # noqa: B023
             self._unit = self._unit or float(losses.detach().abs().mean()) or 1.0
@@ -112,16 +117,16 @@ class Trainer:
     def _with_background(self, prior: Prior) -> Prior:
         """Fresh points from all over, or the network would learn that only the atoms occur."""
         count = len(prior.weights) // 2 + 8
-        atoms = np.concatenate([prior.atoms, self._game.domain.sample(count, self._rng)])
+        atoms = np.concatenate([prior.atoms, self._domain.sample(count, self._rng)])
         extra = np.full(count, _BACKGROUND / count)
         return Prior(atoms, np.append((1 - _BACKGROUND) * prior.weights, extra))
 
     def _simulate(self, atoms: Floats) -> tuple[torch.Tensor, Draws]:
-        game, on_device = self._game, self._device.double(atoms)
-        if isinstance(game, SmoothGame):
-            noise = self._device.double(game.noise(len(atoms), self._rng))
-            return on_device, game.transform(on_device, noise, torch)
-        return on_device, game.simulate(atoms, self._rng).map(self._device.double)
+        draw, on_device = self._simulator.draw, self._device.double(atoms)
+        if isinstance(draw, Reparameterised):
+            noise = self._device.double(draw.noise(len(atoms), self._rng))
+            return on_device, draw.transform(on_device, noise, torch)
+        return on_device, draw(atoms, self._rng).map(self._device.double)
 
     def _step(self, objective: torch.Tensor, rate: float) -> None:
         self._optimiser.param_groups[0]["lr"] = rate
@@ -131,14 +136,14 @@ class Trainer:
         self._optimiser.step()
 
     def _losses(self, outputs: torch.Tensor, draws: Draws, atoms: torch.Tensor) -> torch.Tensor:
-        loss, fetch = self._game.loss, self._device.fetch
+        loss, fetch = self._simulator.loss, self._device.fetch
         if loss.portable:
             return torch.as_tensor(loss(outputs, draws, atoms, torch))
         at, rest = fetch(outputs), (draws.map(fetch), fetch(atoms), np)
         slopes = np.empty_like(at)
         for index in np.ndindex(at.shape[1:]):
             shift = np.zeros(at.shape[1:])
-            shift[index] = step = _DIFFERENCE * self._first.shared["output scale"][1, index[-1]]
+            shift[index] = step = _DIFFERENCE * self._first.scales["output scale"][1, index[-1]]
             slopes[:, *index] = (loss(at + shift, *rest) - loss(at - shift, *rest)) / (2 * step)
         # Zero in value, and the loss's slope in gradient.
         tangent = ((outputs - outputs.detach()) * self._device.double(slopes)).flatten(1).sum(1)

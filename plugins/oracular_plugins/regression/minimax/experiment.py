@@ -3,8 +3,8 @@
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.games.game import Estimator
 from oracular.games.problem import Experiment
+from oracular.games.strategies import Estimator
 from oracular_plugins.regression.minimax.design import Design
 
 

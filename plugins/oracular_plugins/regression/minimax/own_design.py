@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from oracular.arrays import Floats
 from oracular.ellipsoids.linear import best_ridge, best_ridge_risks
 from oracular.ellipsoids.model import Model, Shrink
-from oracular.games.game import Estimator, Finding
+from oracular.games.listings import Finding
+from oracular.games.strategies import Estimator
 from oracular_plugins.regression.minimax.design import Design, data_sets
 from oracular_plugins.regression.minimax.problem import Regression
 

@@ -15,11 +15,10 @@ from oracular.games.domains import Box
 from oracular.games.game import Context, Game
 from oracular.games.grid_search import GridSearch
 from oracular.games.listings import SIMULATED, Listing
-from oracular.games.newton import least_favourable
 from oracular.games.oracles import MaxOracle, Objective
 from oracular.games.simulation import JointSampler, joint_maximum
 from oracular.games.strategies import Prior, Rule
-from oracular.games.tables import Actions, Table
+from oracular.games.tables import Actions, FiniteProblem, Table
 from oracular_plugins.regression.minimax.pooling import Controls, Mixture
 from oracular_plugins.regression.minimax.problem import Regression
 from oracular_plugins.regression.minimax.ridge_game import RIDGE, TOLERANCE, Posterior, RidgeGame
@@ -162,7 +161,7 @@ class SphereGame(RidgeGame):
         pool = Mixture.leaning_outwards(self, radii).pool(count, sampled.fitting_rng())
         masses, risks = pool.log_ratios - math.log(count), self.ridge_risks(radii)
         rough = sampled.table(masses, pool.offsets, risks)
-        weights, _ = least_favourable(rough, np.full(len(radii), 1 / len(radii)), 1e-3)
+        weights = FiniteProblem(rough, len(radii)).solve(np.zeros(0), 1e-3).weights
         terms = pool.excess(rough.actions(weights[None]).mean)
         change = Controls(terms, pool.controls).reduced(terms, pool.controls) - terms
         return masses, pool.offsets, risks + change.mean(axis=1)

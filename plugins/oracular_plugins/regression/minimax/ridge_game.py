@@ -12,11 +12,11 @@ from oracular.ellipsoids import findings
 from oracular.ellipsoids.floors import least_information
 from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.domains import Box
-from oracular.games.game import Context, Estimator, Finding
+from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
-from oracular.games.listings import ESTIMATE, RISK, Listable, Listing
+from oracular.games.listings import ESTIMATE, RISK, Finding, Listable, Listing
 from oracular.games.oracles import MaxOracle
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import ArrayRule, Estimator, Prior, Rule
 from oracular.games.tables import MeanTable, Table
 from oracular.games.tabulated import TabulatedGame
 from oracular_plugins.regression.minimax import spectrum
@@ -174,7 +174,7 @@ class RidgeGame(TabulatedGame, Listable):
         return float(self._counts @ (self._values + penalty) ** -power)
 
     def _best_ridge(self) -> Rule:
-        return Rule(RIDGE, {"atoms": self.domain.high[None]}, {"weights": np.ones((1, 1))})
+        return ArrayRule(RIDGE, {"atoms": self.domain.high[None]}, {"weights": np.ones((1, 1))})
 
     def _spreads(self, lengths: Floats) -> Floats:
         return (lengths / self.problem.noise) ** 2 / self.problem.dim

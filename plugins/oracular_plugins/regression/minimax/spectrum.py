@@ -7,7 +7,7 @@ from numpy.polynomial import legendre
 from scipy.linalg import lapack
 
 from oracular.arrays import Floats
-from oracular.games.quadrature import gauss_legendre, panels
+from oracular.numerics.quadrature import gauss_legendre, panels
 
 _ORDER = 16
 _TAIL = 8.0

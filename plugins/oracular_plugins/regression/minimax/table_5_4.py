@@ -46,7 +46,8 @@ def reproduce(request: Request) -> Reproduction:
             problem = Regression(dim=dim, samples=samples, radius=factor * math.sqrt(dim))
             found = solve(problem, seed=int(request.rng.integers(2**32)), watch=request.watch)
             rivals = {
-                name: each.value for name, each in found.game.baselines(found.context()).items()
+                name: each.value
+                for name, each in found.presentation.baselines(found.context()).items()
             }
             ours = [averaged, gap, found.lower, found.upper]
             rows.append(

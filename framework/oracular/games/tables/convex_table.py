@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.games.programs import LinearTable
-from oracular.games.tables import Actions, DenseTable
+from oracular.games.tables.linear_table import LinearTable
+from oracular.games.tables.table import Actions, DenseTable
 
 PairLoss: TypeAlias = Callable[[Floats, Floats], Floats]
 """Takes estimates and targets, broadcasts them, and gives the losses."""
@@ -18,11 +18,11 @@ _KNOTS = 513
 
 @attrs.frozen(eq=False)
 class _Roots(Actions):
-    stretch: Ints = attrs.field(kw_only=True)  # for each node, where among the places its root is
+    interval: Ints = attrs.field(kw_only=True)  # for each node, the interval that holds its root
 
 
 def knots_between(low: float, high: float, count: int) -> Floats:
-    """A loss on a positive target may be relative, so half of them are spaced by ratio."""
+    """Return `count` knots. A loss on a positive target may be relative, so half go by ratio."""
     if not 0 < 2 * low < high:
         return np.unique(np.linspace(low, high, count))
     fine = np.geomspace(low, high, 16 * count)
@@ -31,9 +31,12 @@ def knots_between(low: float, high: float, count: int) -> Floats:
 
 
 class ConvexTable(DenseTable):
-    """Each atom's loss is least at its target, and its slope is interpolated between knots.
+    """The loss's slope is interpolated between knots, so that Newton's method can be used.
 
-    That makes the loss smooth enough for Newton's method, unless it has kinks.
+    Args:
+        log_mass: The log probability of each node under each atom, (atoms, nodes).
+        targets: The target at each atom, (atoms,).
+        loss: Convex in the estimate, least at the target, and without kinks.
     """
 
     def __init__(self, log_mass: Floats, targets: Floats, loss: PairLoss) -> None:
@@ -58,7 +61,7 @@ class ConvexTable(DenseTable):
 
     def curvature(self, weights: Floats, actions: Actions) -> Floats:
         assert isinstance(actions, _Roots)
-        at = actions.stretch
+        at = actions.interval
         width = np.maximum(self._places[at + 1] - self._places[at], 1e-300)
         bends = ((self._slopes[at + 1] - self._slopes[at]) / width[:, None]).T
         slopes = self._slopes[at].T + bends * (actions.mean[:, 0] - self._places[at])
@@ -68,8 +71,8 @@ class ConvexTable(DenseTable):
         return self.gram(lambda rows, nodes: factor[rows, nodes])
 
     def least(self, weights: Floats) -> Floats:
-        """For each node, a floor on its part of the Bayes risk under the true loss."""
-        joint, at = self.joint(weights), self._roots(weights).stretch
+        """Return a lower bound on each node's part of the Bayes risk, under the exact loss."""
+        joint, at = self.joint(weights), self._roots(weights).interval
 
         def posterior_loss(estimates: Floats) -> Floats:
             return np.asarray(
@@ -107,13 +110,14 @@ class ConvexTable(DenseTable):
         below, above = slope(low), slope(low + 1)
         share = np.clip(-below / np.maximum(above - below, 1e-300), 0, 1)
         estimates = self._places[low] + share * (self._places[low + 1] - self._places[low])
-        return _Roots(estimates[:, None], stretch=low)
+        return _Roots(estimates[:, None], interval=low)
 
 
 class KinkedTable(LinearTable, ConvexTable):
-    """A loss with kinks, taken as straight between knots. The slots are the stretches between them.
+    """A convex loss with kinks, taken as linear between knots. Arguments are as for `ConvexTable`.
 
-    Every atom's slopes rise, so filling the stretches in order is best for all atoms at once.
+    A variable says how much of one interval between knots lies below the estimate. Every atom's
+    slopes rise, so filling the intervals in order is best for all atoms at once.
     """
 
     exclusive = False
@@ -127,13 +131,13 @@ class KinkedTable(LinearTable, ConvexTable):
             ends = loss(knots, self._targets)
         self._knots, self.base, self.extra = knots, ends[:, 0], np.diff(ends)
 
-    def actions_of(self, fill: Floats) -> Actions:
-        return Actions((self._knots[0] + fill @ np.diff(self._knots))[:, None])
+    def actions_of(self, rule: Floats) -> Actions:
+        return Actions((self._knots[0] + rule @ np.diff(self._knots))[:, None])
 
-    def best_fill(self, weights: Floats) -> Floats:
+    def bayes_variables(self, weights: Floats) -> Floats:
         return np.asarray(self.joint(weights).T @ self.extra < 0, float)
 
-    def in_doubt(self, weights: Floats, fill: Floats, before: Bools, tries: int) -> Bools:
-        """The stretches near each estimate, and any others that it has filled out of order."""
-        offsets = np.arange(fill.shape[1]) + 0.5 - fill.sum(axis=1, keepdims=True)
-        return np.asarray((abs(offsets) < 3 * 1.6**tries) | (abs(fill - (offsets < 0)) > 0.5))
+    def free_variables(self, weights: Floats, rule: Floats, before: Bools, tries: int) -> Bools:
+        """Free the intervals near each estimate, and any others that are filled out of order."""
+        offsets = np.arange(rule.shape[1]) + 0.5 - rule.sum(axis=1, keepdims=True)
+        return np.asarray((abs(offsets) < 3 * 1.6**tries) | (abs(rule - (offsets < 0)) > 0.5))

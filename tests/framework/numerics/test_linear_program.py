@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
 
-from oracular.games.constraints import Constraints
-from oracular.games.interior import Program
+from oracular.numerics.linear_program import LinearProgram
+from oracular.numerics.simplices import Simplices
 
 
 @given(st.integers(0, 10**6), st.integers(1, 4), st.integers(0, 9), st.integers(0, 2))
@@ -14,9 +14,9 @@ def test_it_agrees_with_highs(seed, options, groups, limits):
     effects, base = rng.normal(size=(options, groups, atoms)), 30 + rng.normal(size=atoms)
     values, equal = rng.normal(size=(atoms, limits)), np.arange(limits) == 1
     values -= values.mean(axis=0)  # so that the even prior is allowed
-    found = Program(
-        np.array_split(effects, 2, axis=1), base, Constraints(values, equal, np.ones(limits))
-    ).solved(np.full(atoms, 1 / atoms), 1e-9)
+    found = LinearProgram(
+        np.array_split(effects, 2, axis=1), base, Simplices(atoms), values, equal
+    ).solve(np.full(atoms, 1 / atoms), 1e-9)
     flat = effects.reshape(-1, atoms).T
     sums = np.pad(np.tile(np.eye(groups), options), [(0, 0), (0, limits + 1)])
     expected = optimize.linprog(

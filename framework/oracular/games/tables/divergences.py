@@ -10,14 +10,20 @@ from oracular.arrays import Floats
 
 @attrs.frozen
 class Divergence:
-    """The loss φ(target) − φ(action) − φ′(action)(target − action), summed over components."""
+    """The loss φ(target) − φ(action) − φ′(action)(target − action), summed over components.
+
+    Each attribute is an elementwise function of an array.
+    """
 
     potential: Callable[[Floats], Floats]  # φ
     slope: Callable[[Floats], Floats]  # φ′
-    bend: Callable[[Floats], Floats]  # φ″
+    curvature: Callable[[Floats], Floats]  # φ″
 
     def tangent(self, actions: Floats) -> Floats:
-        """The intercept and slopes of the potential's tangent: the loss is the height above it."""
+        """Return the intercept and slopes of φ's tangent at `actions`, (..., 1 + components).
+
+        The loss is the height of φ(target) above that tangent.
+        """
         slope = self.slope(actions)
         intercept = (self.potential(actions) - slope * actions).sum(axis=-1, keepdims=True)
         return np.concatenate([intercept, slope], axis=-1)
@@ -28,6 +34,7 @@ def _log(chance: Floats) -> Floats:
 
 
 SQUARED = Divergence(np.square, lambda a: 2 * a, lambda a: np.full_like(a, 2))
+"""Squared error."""
 
 LOG = Divergence(lambda a: a * (_log(a) - 1), _log, lambda a: 1 / np.maximum(a, 1e-100))
 """The Kullback–Leibler divergence between probability vectors."""

@@ -1,19 +1,19 @@
-"""The least possible maximum of some linear risks, by Mehrotra's interior-point method.
+"""The least possible maximum of some linear functions, by Mehrotra's interior-point method.
 
 The programs are dense, with few rows and many columns, so a step is one product of matrices and
-one small factorisation. Among equally good answers it finds the most central. That keeps the risk
-down between atoms too, where a vertex from the simplex method would send it up.
+one small factorisation. Among equally good answers it finds the most central. Where the rows sample
+a smooth function, that keeps it low between the samples too, and a vertex of the polytope does not.
 """
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
+import scipy
 
-from oracular.arrays import Floats, Ints
+from oracular.arrays import Bools, Floats, Ints
 from oracular.deadlines import check_time
-from oracular.games.constraints import Constraints
+from oracular.numerics.simplices import Simplices
 
 _MOST_STEPS = 60
 _TO_BOUNDARY = 0.995
@@ -21,55 +21,68 @@ _NEGLIGIBLE = 1e-13
 
 
 class Point(NamedTuple):
-    """Three positive variables, then in the same order the three that they are paired with."""
+    """The three primal variables, then in the same order their complementary dual variables."""
 
     shares: Floats  # options by groups; the first option has no effect
-    slacks: Floats  # how far each atom's risk is below the maximum
-    multipliers: Floats  # of the limits on the prior; that of an equality may be negative
+    slacks: Floats  # how far each row's value is below its maximum, or below zero
+    multipliers: Floats  # of the limits on the weights; that of an equality may be negative
     costs: Floats  # how much worse each option is than its group's best
-    weights: Floats  # the prior
-    room: Floats  # what the prior leaves of each limit
+    weights: Floats  # one for each row
+    room: Floats  # the slack of each limit
 
 
-class Program:
-    """An atom's risk is its `base`, plus the effects times the shares.
+class LinearProgram:
+    """Choose shares to minimise the maximum of some rows, each `base` plus effects times shares.
 
-    Each group divides one unit among its options, and one more that has no effect. `blocks` has the
-    effects of a few groups at a time, options by groups by atoms. Each may reach few of the atoms.
+    Each group divides one unit among its options, and one more option that has no effect.
+
+    Args:
+        blocks: The effects of a few groups at a time, each (options, groups, rows). A block is
+            cheap if it affects few rows.
+        base: The rows' values when no option is taken, (rows,).
+        feasible: Which rows enter a maximum. The others are constrained to be at most zero.
+        limits: (rows, limits). The dual weights times each column must be at most zero.
+        equal: (limits,). Which of those must be exactly zero.
     """
 
-    def __init__(self, blocks: Iterable[Floats], base: Floats, limits: Constraints) -> None:
-        self._base, self._equal = base, limits.equal
-        self._border = np.column_stack([limits.values / limits.spreads, np.ones(len(base))])
-        self._stretches: list[tuple[slice, Ints, Floats]] = []
+    def __init__(
+        self,
+        blocks: Iterable[Floats],
+        base: Floats,
+        feasible: Simplices,
+        limits: Floats,
+        equal: Bools,
+    ) -> None:
+        self._base, self._feasible, self._limits, self._equal = base, feasible, limits, equal
+        self._border = np.hstack([limits, feasible.membership])
+        self._blocks: list[tuple[slice, Ints, Floats]] = []
         self._shape = (1, 0)  # of the shares
         for effects in blocks:
             groups = slice(self._shape[1], self._shape[1] + effects.shape[1])
             self._shape = (len(effects) + 1, groups.stop)
             reached = abs(effects) > _NEGLIGIBLE
-            atoms = np.flatnonzero(reached.any(axis=(0, 1)))
+            rows = np.flatnonzero(reached.any(axis=(0, 1)))
             # Products of tiny effects would be subnormal, which processors handle very slowly.
-            self._stretches.append((groups, atoms, (effects * reached).take(atoms, axis=2)))
+            self._blocks.append((groups, rows, (effects * reached).take(rows, axis=2)))
 
-    def solved(self, start: Floats, tolerance: float) -> Point:
-        """The tolerance is relative to the least maximum."""
-        point, top = self._first(start)
-        best = (np.inf, point)
+    def solve(self, start: Floats, tolerance: float) -> Point:
+        """Return the best point found from the dual weights `start`, to a relative tolerance."""
+        point, tops = self._first(start)
+        best, ones = (np.inf, point), np.ones(len(tops))
         for _ in range(_MOST_STEPS):
             check_time()
-            risks = (
-                self._base + self._spent(point.shares) - self._border[:, :-1] @ point.multipliers
-            )
-            unmet = np.append(-point.room, 1) - point.weights @ self._border
+            values, top = self._values(point.shares, point.multipliers), tops.sum()
+            excess = self._feasible.membership @ tops - values - point.slacks
+            unmet = np.append(-point.room, ones) - point.weights @ self._border
             products = _products(point)
             gap = _total(products)
-            miss = gap + abs(top - risks - point.slacks).max()
-            miss += abs(unmet) @ np.append(1 + abs(point.multipliers), 1)
+            miss = gap + abs(excess).max()
+            miss += abs(unmet) @ np.append(1 + abs(point.multipliers), ones)
             best = min(best, (miss, point), key=lambda each: each[0])
             if miss <= tolerance * abs(top) + 1e-13 or miss > 1e6 * best[0]:
                 break
             try:
-                system = _System(self, point, top - risks - point.slacks, unmet)
+                system = _System(self, point, excess, unmet)
             except np.linalg.LinAlgError:
                 break
             guess, _ = system.step([-each for each in products])
@@ -80,39 +93,44 @@ class Program:
                 [aim - now - later for now, later in zip(products, _products(guess), strict=True)]
             )
             lengths = self._lengths(point, step)
-            point, top = _moved(point, step, lengths), top + lengths[0] * rise
+            point, tops = _moved(point, step, lengths), tops + lengths[0] * rise
         return best[1]
 
-    def _first(self, start: Floats) -> tuple[Point, float]:
-        (options, groups), atoms = self._shape, len(start)
+    def _first(self, start: Floats) -> tuple[Point, Floats]:
+        (options, groups), rows = self._shape, len(start)
         shares = np.full(self._shape, 1 / options)
-        weights = 0.8 * start + 0.2 / atoms
+        weights = self._feasible.normalised(0.8 * start + 0.2 / rows)
         multipliers = np.where(self._equal, 0.0, 0.1)
-        risks = self._base + self._spent(shares) - self._border[:, :-1] @ multipliers
+        values = self._values(shares, multipliers)
         costs = self._priced(weights)
         costs -= costs.min(axis=0)
-        gap = max(float(risks.max() - weights @ risks + (shares * costs).sum()), 1e-6)
-        top = float(risks.max() + gap)
-        costs += gap / max(groups, atoms)
-        return Point(shares, top - risks, multipliers, costs, weights, gap * multipliers), top
+        gap = self._feasible.objective(values, weights) - float(weights @ values)
+        gap = max(float(gap + (shares * costs).sum()), 1e-6)
+        tops = self._feasible.maxima(values) + gap
+        slacks = np.maximum(self._feasible.membership @ tops - values, gap)
+        costs += gap / max(groups, rows)
+        return Point(shares, slacks, multipliers, costs, weights, gap * multipliers), tops
 
-    def _spent(self, shares: Floats) -> Floats:
+    def _values(self, shares: Floats, multipliers: Floats) -> Floats:
+        return self._base + self._effects(shares) - self._limits @ multipliers
+
+    def _effects(self, shares: Floats) -> Floats:
         total = np.zeros(len(self._base))
-        for groups, atoms, effects in self._stretches:
-            total[atoms] += (shares[1:, None, groups] @ effects).sum(axis=(0, 1))
+        for groups, rows, effects in self._blocks:
+            total[rows] += (shares[1:, None, groups] @ effects).sum(axis=(0, 1))
         return total
 
     def _priced(self, weights: Floats) -> Floats:
         prices = np.zeros(self._shape)
-        for groups, atoms, effects in self._stretches:
-            prices[1:, groups] = effects @ weights[atoms]
+        for groups, rows, effects in self._blocks:
+            prices[1:, groups] = effects @ weights[rows]
         return prices
 
     def _curvature(self, ease: Floats) -> Floats:
         """Σ ease · (effect − mean)² over each group's options, summed without cancellation."""
         total, before = np.zeros((len(self._base),) * 2), ease.cumsum(axis=0)
-        for groups, atoms, effects in self._stretches:
-            block, mean = np.zeros((len(atoms),) * 2), np.zeros(1)
+        for groups, rows, effects in self._blocks:
+            block, mean = np.zeros((len(rows),) * 2), np.zeros(1)
             for option, effect in enumerate(effects, start=1):
                 share = (ease[option, groups] / before[option, groups])[:, None]
                 offset = effect - mean if option > 1 else effect
@@ -120,7 +138,7 @@ class Program:
                 block += root.T @ root
                 if option < len(effects):
                     mean = mean + share * offset
-            total[np.ix_(atoms, atoms)] += block
+            total[np.ix_(rows, rows)] += block
         return total
 
     def _lengths(self, point: Point, step: Point) -> tuple[float, float]:
@@ -133,9 +151,9 @@ class Program:
 
 
 class _System:
-    """Newton's equations at one point, reduced to one unknown an atom and factorised."""
+    """Newton's equations at one point, reduced to one unknown for each row and factorised."""
 
-    def __init__(self, program: Program, point: Point, excess: Floats, unmet: Floats) -> None:
+    def __init__(self, program: LinearProgram, point: Point, excess: Floats, unmet: Floats) -> None:
         self._program, self._point, self._excess, self._unmet = program, point, excess, unmet
         self._ease = point.shares / point.costs
         matrix = program._curvature(self._ease)
@@ -146,10 +164,11 @@ class _System:
         self._multipliers = np.where(program._equal, np.inf, point.multipliers)
         self._across = self._solve(program._border)
         self._corner = program._border.T @ self._across
-        self._corner += np.diag(np.append(point.room / self._multipliers, 0))
+        self._zeros = np.zeros(len(program._feasible.groups))
+        self._corner += np.diag(np.append(point.room / self._multipliers, self._zeros))
 
-    def step(self, wanted: list[Floats]) -> tuple[Point, float]:
-        """The step that changes each pair's product by `wanted`, and the change in the maximum."""
+    def step(self, wanted: list[Floats]) -> tuple[Point, Floats]:
+        """Return the step that changes each pair's product by `wanted`, and the maxima's change."""
         program, point, ease = self._program, self._point, self._ease
         portions = ease / ease.sum(axis=0)
 
@@ -158,26 +177,27 @@ class _System:
 
         drift = wanted[0] / point.costs
         free = self._solve(
-            program._spent(balanced(drift)) + wanted[1] / point.weights - self._excess
+            program._effects(balanced(drift)) + wanted[1] / point.weights - self._excess
         )
-        owed = self._unmet - np.append(wanted[2] / self._multipliers, 0)
+        owed = self._unmet - np.append(wanted[2] / self._multipliers, self._zeros)
         scaling = 1 / np.sqrt(self._corner.diagonal() + 1e-300)
         outer = scaling * (
             np.linalg.pinv(self._corner * scaling * scaling[:, None], 1e-14)
             @ (scaling * (free @ program._border - owed))
         )
+        multipliers, rises = np.split(outer, [len(point.room)])
         weights = free - self._across @ outer
         costs = program._priced(weights)
         costs += drift.sum(axis=0) / ease.sum(axis=0) - (portions * costs).sum(axis=0)
         step = Point(
             balanced(drift - ease * costs),
             (wanted[1] - point.slacks * weights) / point.weights,
-            outer[:-1],
+            multipliers,
             costs,
             weights,
-            (wanted[2] - point.room * outer[:-1]) / self._multipliers,
+            (wanted[2] - point.room * multipliers) / self._multipliers,
         )
-        return step, float(outer[-1])
+        return step, rises
 
     def _solve(self, right: Floats) -> Floats:
         return np.asarray(scipy.linalg.cho_solve(self._factor, right, check_finite=False))

@@ -1,0 +1,21 @@
+"""The settings of one run, which every game, oracle and driver is given."""
+
+import attrs
+import numpy as np
+
+
+@attrs.frozen
+class Context:
+    """The settings of one run.
+
+    Attributes:
+        rng: The only source of random numbers, so that one seed gives one result.
+        tolerance: The relative gap to aim at, upper / lower − 1.
+        device: "cpu" or "cuda", for an oracle that uses torch.
+        effort: A multiplier on quadrature nodes, draws and starting points. `verify` raises it.
+    """
+
+    rng: np.random.Generator
+    tolerance: float
+    device: str = "cpu"
+    effort: int = 1
