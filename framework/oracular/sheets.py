@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats, Ints
+from oracular.cells import LazyCells
 from oracular.errors import InputError, unknown
 
 EARLIEST_YEAR = 1600  # numbers that count up from here on may be dates
@@ -98,6 +99,18 @@ class Sheet:
         ]
         others = [column.name for column in unused if not column.counts_up]
         return notes + [f"not used: {listed(others)}"] * bool(others)
+
+    def take(self, rows: Ints) -> "Sheet":
+        """Return the sheet with only these rows, which are given in rising order."""
+        if len(rows) == self.rows:
+            return self
+
+        def shortened(column: Column) -> Column:
+            cells = LazyCells(len(rows), lambda: [column.cells[row] for row in rows.tolist()])
+            return attrs.evolve(column, values=column.values[rows], cells=cells)
+
+        columns = tuple(map(shortened, self.columns))
+        return attrs.evolve(self, columns=columns, lines=self.lines[rows])
 
     def numbers(self, columns: Sequence[Column]) -> Floats:
         """Those columns as a matrix of finite numbers, or an error naming the first bad cell."""

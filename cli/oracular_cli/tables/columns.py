@@ -69,18 +69,9 @@ def without_blank_rows(sheet: Sheet) -> Sheet:
     blank = [row for row in rows.tolist() if all(is_missing(c.cells[row]) for c in columns)]
     if len(blank) in (0, sheet.rows):
         return sheet
-    kept = np.delete(np.arange(sheet.rows), blank)
-
-    def shortened(column: Column) -> Column:
-        cells = LazyCells(len(kept), lambda: [column.cells[row] for row in kept.tolist()])
-        return attrs.evolve(column, values=column.values[kept], cells=cells)
-
-    lines = ", ".join(map(str, sheet.lines[blank[:6]])) + ", ..." * (len(blank) > 6)
-    which = (
-        f"line {lines}, which has" if len(blank) == 1 else f"{len(blank):,} lines ({lines}) with"
-    )
-    shorter, notes = tuple(map(shortened, sheet.columns)), (f"left out {which} no numbers",)
-    return attrs.evolve(sheet, columns=shorter, lines=sheet.lines[kept], notes=sheet.notes + notes)
+    more = f", and {len(blank) - 1:,} more such" * (len(blank) > 1)
+    notes = (*sheet.notes, f"left out line {sheet.lines[blank[0]]}, which has no numbers{more}")
+    return attrs.evolve(sheet.take(np.delete(np.arange(sheet.rows), blank)), notes=notes)
 
 
 def _spelling(cells: Cells) -> Callable[[int], list[str]]:

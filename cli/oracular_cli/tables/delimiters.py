@@ -8,7 +8,7 @@ from oracular import InputError
 from oracular.spelling import FOOTNOTE, is_number
 from oracular_cli.tables.grid import refusal
 
-_SAMPLE_CHARACTERS, _SAMPLE_LINES, _DIALECT_CHARACTERS = 1_000_000, 200, 200
+_SAMPLE_CHARACTERS, _SAMPLE_LINES = 1_000_000, 200
 _HEADING_WORDS = 3
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
 _COMMENT = re.compile(r"\s*(?:#|//|% |```)")
@@ -104,16 +104,14 @@ def _is_spaced(body: list[str]) -> bool:
 
 
 def _most_consistent(found: list[str], lines: list[str], body: list[str]) -> str:
-    counts = {mark: statistics.mode(line.count(mark) for line in body) for mark in found}
-    fits = {m: sum(line.count(m) == counts[m] > 0 for line in lines) for m in found}
-    best = [mark for mark in found if fits[mark] == max(fits.values())]
-    if len(best) == 1:
-        return best[0]
-    import clevercsv
+    """The mark that most lines have equally often or, of equals, that sets most numbers apart."""
 
-    sample = "\n".join(line[:_DIALECT_CHARACTERS] for line in body[:20])
-    dialect = clevercsv.Detector().detect(sample, delimiters=best)
-    return dialect.delimiter if dialect and dialect.delimiter in best else best[0]
+    def merit(mark: str) -> tuple[int, int]:
+        count = statistics.mode(line.count(mark) for line in body)
+        cells = (cell for line in body[:20] for cell in line[:2000].split(mark))
+        return sum(line.count(mark) == count > 0 for line in lines), sum(map(is_number, cells))
+
+    return max(found, key=merit)
 
 
 def _within_numbers(body: list[str], above: str, first: int, width: int | None) -> str:

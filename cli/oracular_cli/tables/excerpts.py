@@ -35,10 +35,9 @@ class Excerpt:
 
     @classmethod
     def of(cls, content: str, lines: int) -> "Excerpt":
-        """`lines` is the number of line feeds, or 0 if that is not known."""
+        """`lines` is the number of line ends."""
         if "\n" not in content:
             content = content.replace("\r", "\n")
-        lines = lines or content.count("\n")
         start, stop, head, tail = 0, len(content), 0, 0
         while head < _FEWEST_LINES or (head < _HEAD_LINES and start < _END):
             start, head = content.find("\n", start) + 1, head + 1

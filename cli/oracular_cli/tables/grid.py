@@ -48,6 +48,10 @@ class Grid:
         cells = [cell.strip() for cell in self.rows[row].rstrip().split(SEPARATOR)]
         return cells + [""] * (width - len(cells))
 
+    def left_out(self, rows: Iterable[int], what: str = "") -> list[str]:
+        """A note for each of these rows."""
+        return [f"left out line {self.lines[row]}{what}: {shown(self.rows[row])}" for row in rows]
+
     def follows_gap(self, row: int) -> bool:
         return row > 0 and bool(self.lines[row] - self.lines[row - 1] > 1)
 

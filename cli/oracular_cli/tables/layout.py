@@ -62,17 +62,12 @@ def find_layout(whole: Grid, named: Sequence[str]) -> Layout:
     remark = remark_above(whole, int(np.flatnonzero(kept)[min(start, len(grid) - 1)]))
     is_open = header is None or len(header) == 1 < top.usual  # a lone cell may be a title
     if is_open and len(remark) == top.usual and all(map(is_text, remark)):
-        header_row, header_rows, header, doubt = (
-            None,
-            [],
-            remark,
-            None,
-        )  # as numpy.savetxt writes it
+        header_rows, header, doubt = [], remark, None  # as numpy.savetxt writes it
     # Files joined end to end repeat their header. But 0,1,2 or a lone word may recur as data.
     line, text = None, None
     is_numbered = header and headers.are_labels(header) and all(map(is_number, header))
-    if header_row is not None and not is_numbered and (top.numeric or top.usual > 1):
-        line, text = int(grid.lines[header_row]), grid.rows[header_row]
+    if header_rows and not is_numbered and (top.numeric or top.usual > 1):
+        line, text = int(grid.lines[header_rows[0]]), grid.rows[header_rows[0]]
     body = _without(grid[start:end], text)
     if not body:
         raise InputError("no rows of data")
@@ -81,9 +76,8 @@ def find_layout(whole: Grid, named: Sequence[str]) -> Layout:
     size = len(header) if header else int(body.used.max())
     check_widths(body, size, top.usual, has_header=header is not None)
     skipped = [row for row in (*range(start), *range(end, len(grid))) if row not in header_rows]
-    notes = [f"left out line {grid.lines[row]}: {shown(grid.rows[row])}" for row in skipped]
     numeric = [index for index in top.numeric if index < size]
-    return Layout(header, body, size, numeric, notes, comments, line, text, doubt)
+    return Layout(header, body, size, numeric, grid.left_out(skipped), comments, line, text, doubt)
 
 
 def _without(grid: Grid, row: str | None) -> Grid:

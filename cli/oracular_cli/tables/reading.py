@@ -89,11 +89,9 @@ class _Request:
             from oracular_cli.tables.workbooks import read_workbook
 
             return self._settled(*self._readings(read_workbook(content, self.named)))
-        lines = limits.check_text(content)
         decoded = text.decode(content)
-        if not decoded.isascii() and 0 in content:
-            lines = 0  # in UTF-16, other characters hold a line feed's byte too
         del content
+        lines = limits.check_text(decoded)
         try:
             return self._read_text(decoded, lines)
         except OneOrTwoError:
@@ -172,9 +170,7 @@ def _sheet(source: str, layout: Layout, cells_of: Callable[[Layout], Cells]) -> 
     cells = cells_of(layout)
     columns, notes = columns_of(layout, cells), list(layout.notes)
     if count := count_totals(layout, columns):
-        totals = layout.body[-count:]
-        for line, row in zip(totals.lines, totals.rows, strict=True):
-            notes.append(f"left out line {line}, a row of totals: {shown(row)}")
+        notes += layout.body.left_out(range(-count, 0), ", a row of totals")
         layout = attrs.evolve(layout, body=layout.body[:-count])
         columns = columns_of(layout, cells := cells_of(layout))
     if not columns:

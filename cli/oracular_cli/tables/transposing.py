@@ -7,7 +7,7 @@ from oracular.sheets import is_named_as_id
 from oracular.spelling import is_number
 from oracular_cli.tables import limits
 from oracular_cli.tables.comments import Comments, remark_above
-from oracular_cli.tables.grid import SEPARATOR, Grid, joined, shown
+from oracular_cli.tables.grid import SEPARATOR, Grid, joined
 from oracular_cli.tables.layout import check_widths
 
 _CHUNK_CELLS = 1_000_000
@@ -20,12 +20,12 @@ def transposed(whole: Grid) -> tuple[Grid, list[str]]:
         raise InputError("no rows of data")
     width = int(grid.used.max())
     limits.check_shape(width, len(grid))
-    full = np.flatnonzero(2 * grid.used > width)  # the others, at either end, are titles or notes
-    margins = [*range(full[0]), *range(full[-1] + 1, len(grid))]
-    notes = [f"left out line {grid.lines[row]}: {shown(grid.rows[row])}" for row in margins]
+    # At either end, a short row without numbers is a title or a footnote.
+    full = [r for r, n in enumerate(grid.used) if 2 * n > width or _has_numbers(grid.rows[r])]
+    notes = grid.left_out([*range(full[0]), *range(full[-1] + 1, len(grid))])
     grid = grid[full[0] : full[-1] + 1]
     top = remark_above(whole, int(np.flatnonzero(kept)[full[0]]))
-    if len(top) != width or not any(map(is_number, grid.cells(0))):
+    if len(top) != width or not _has_numbers(grid.rows[0]):
         top, grid = grid.cells(0), grid[1:]
     if len(top) == width - 1 and not any(map(is_number, top)):  # R gives row names no heading
         top = ["", *top]
@@ -36,7 +36,7 @@ def transposed(whole: Grid) -> tuple[Grid, list[str]]:
         cells = (grid.cells(row, width) for row in range(start, min(start + step, len(grid))))
         blocks.append(list(map(joined, zip(*cells, strict=True))))
     rows = list(map(joined, zip(*blocks, strict=True)))
-    numeric = [any(map(is_number, row.split(SEPARATOR))) for row in rows]
+    numeric = list(map(_has_numbers, rows))
     if any(numeric[1:]):
         names = next(index for index, row in enumerate(rows) if row.strip())
         for index in range(names + 1, width):
@@ -49,3 +49,7 @@ def transposed(whole: Grid) -> tuple[Grid, list[str]]:
             rows[names] = "id" + rows[names].removeprefix(top[names])
     lines = np.arange(1, width + 1)
     return Grid.of(rows, lines, grid.delimiter.strip(" "), from_text=grid.from_text), notes
+
+
+def _has_numbers(row: str) -> bool:
+    return any(map(is_number, row.split(SEPARATOR)))

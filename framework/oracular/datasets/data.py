@@ -1,6 +1,5 @@
 """A checked training set, made from arrays or from a table."""
 
-import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.bookkeeping import usable_features
-from oracular.cells import LazyCells
 from oracular.datasets import frames
 from oracular.datasets.encoding import Encoding
-from oracular.datasets.features import category, cells_at, commonest_spellings, feature_of
+from oracular.datasets.features import category, commonest_spellings, feature_of
 from oracular.datasets.filling import Filling
 from oracular.datasets.matrices import checked_matrix
 from oracular.datasets.targets import (
@@ -171,7 +169,7 @@ def from_sheet(
     rows, given, weights, unlabelled = training_rows(
         targets_in(sheet, answers, classifies) if answers else targets, sample_weight, sheet.rows
     )
-    used = _rows_of(sheet, rows)
+    used = sheet.take(rows)
     used_part = dict(zip(sheet.columns, used.columns, strict=True))
     described = tuple(feature_of(used_part[c], c in forced, notes) for c in chosen)
     encoding = Encoding(
@@ -251,20 +249,6 @@ def _ids_in(sheet: Sheet, target: Column | None, by_name: bool) -> list[Column]:
         ):
             found.append(column)
     return found
-
-
-def _rows_of(sheet: Sheet, rows: Ints) -> Sheet:
-    if len(rows) == sheet.rows:
-        return sheet
-    columns = tuple(
-        attrs.evolve(
-            column,
-            values=column.values[rows],
-            cells=LazyCells(len(rows), functools.partial(cells_at, column, rows)),
-        )
-        for column in sheet.columns
-    )
-    return attrs.evolve(sheet, columns=columns, lines=sheet.lines[rows])
 
 
 def like(

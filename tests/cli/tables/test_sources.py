@@ -107,7 +107,7 @@ def test_sizes_past_the_limits(read, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="200,000 columns"):
         read(b"1," * limits.COLUMNS + b"1")
     with pytest.raises(InputError, match="200,000 columns"):
-        limits.check_text(b"A title, of sorts\n" + (b"1 " * 2 * limits.COLUMNS + b"\n") * 3)
+        limits.check_text("A title, of sorts\n" + ("1 " * 2 * limits.COLUMNS + "\n") * 3)
     with pytest.raises(InputError, match="30,000,000 cells"):
         read(workbook(a=[*[[1]] * 2000, {"XFD": 1}]))
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
@@ -134,7 +134,7 @@ def test_a_small_file_needs_no_heavy_import(tmp_path):
     (tmp_path / "a.csv").write_text("x;y\n1,5;2\n")
     code = (
         "import sys, pathlib, oracular_cli.tables as t; t.read_sheet(pathlib.Path('a.csv'));"
-        "sys.exit(bool({'pandas', 'openpyxl', 'clevercsv'} & set(sys.modules)))"
+        "sys.exit(bool({'pandas', 'openpyxl'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
@@ -158,7 +158,12 @@ def test_any_content_gives_a_sound_sheet_or_an_input_error(read):
     rng, sheets = random.Random(0), 0
     for content in fuzzed(rng):
         try:
-            sheet = read(content, width=rng.choice([None, 1, 2]), named=rng.choice([(), ["x"]]))
+            sheet = read(
+                content,
+                width=rng.choice([None, 1, 2]),
+                named=rng.choice([(), ["x"]]),
+                transpose=rng.random() < 0.3,
+            )
         except InputError:
             continue
         sheets += 1
