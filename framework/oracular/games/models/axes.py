@@ -10,7 +10,7 @@ import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.errors import InputError
-from oracular.games.models.adapters import Kind
+from oracular.games.models.adapters import Kind, nearest, same_value
 from oracular.games.models.laws import Laws, Statistic
 from oracular.numerics.quadrature import gauss_legendre
 
@@ -67,6 +67,8 @@ class Listed(Axis):
             # Subnormal numbers are slow, and chances so small count for nothing.
             masses = np.exp(np.maximum(logs, -300, out=logs), out=logs)
             return masses if (trials == self.points[0].sum()).all() else 0 * masses
+        if statistic.kind is Kind.OTHER_COUNTS:
+            return np.exp(laws.of_part(statistic.part, self.points))
         values = self.points[:, 0]
         if len(values) > 32 * _STRIDE:
             masses = self._near_the_peak(laws, statistic)
@@ -89,12 +91,13 @@ class Listed(Axis):
         return self._find(data) >= 0
 
     def _find(self, data: Floats) -> Ints:
+        if data.shape[1] == 1:
+            index = nearest(self.points[:, 0], data[:, 0])
+            return np.where(same_value(self.points[index, 0], data[:, 0]), index, -1)
         keys, wanted = (
             np.ascontiguousarray(x + 0.0).view([("", float)] * x.shape[1])[:, 0]
             for x in (self.points, data)
         )
-        if data.shape[1] == 1:
-            keys, wanted = self.points[:, 0], data[:, 0]
         index = np.searchsorted(keys, wanted).clip(0, len(keys) - 1)
         return np.where(keys[index] == wanted, index, -1)
 
@@ -182,10 +185,26 @@ class Cells(_Panelled):
             total += (
                 weight * widths * np.exp(np.where((widths > 0) & (logs != np.inf), logs, -np.inf))
             )
+        for cell, end, inner in ((0, 0, 1), (-1, -1, -2)):
+            is_end = (edges[:, end] == support[:, end]) & (widths[:, cell] > 0)
+            if is_end.any():
+                mass = _beside_a_pole(laws, statistic, edges[:, end], edges[:, inner])
+                total[:, cell] = np.where(is_end & np.isfinite(mass), mass, total[:, cell])
         return total
 
     def read(self, data: Floats) -> tuple[Ints, Floats]:
         return self._panel(data)[:, None], np.ones((len(data), 1))
+
+
+def _beside_a_pole(laws: Laws, statistic: Statistic, end: Floats, inner: Floats) -> Floats:
+    """The mass from `end` to `inner` of a density like |x − end|^(power − 1), or else NaN."""
+    places = np.column_stack([inner, (inner + end) / 2])
+    logs, distances = laws.log_density(statistic, places), abs(places - end[:, None])
+    with np.errstate(all="ignore"):
+        power = 1 + np.diff(logs)[:, 0] / np.diff(np.log(distances))[:, 0]
+        mass = np.exp(logs[:, 0]) * distances[:, 0] / power
+    is_narrow = distances[:, 0] < 1e-8 * abs(end)
+    return np.where(is_narrow & (power > 0) & (power < 1), mass, np.nan)
 
 
 def subdivided(edges: Floats, parts: Ints) -> Floats:

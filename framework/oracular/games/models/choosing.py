@@ -31,7 +31,10 @@ def game_for(model: Model) -> ModelGame:
             domain.project(np.array([domain.low, domain.high])),
         ]
     )
-    family = Family(UserFunction("distribution", model.distribution, domain.dim), probes)
+    sides = np.random.default_rng(0).integers(2, size=(12, domain.dim))
+    corners = np.unique(domain.project(np.where(sides, domain.high, domain.low)), axis=0)
+    function = UserFunction("distribution", model.distribution, domain.dim)
+    family = Family(function, probes, corners)
     if domain.dim <= FEW_PARAMETERS and type(domain) is Box:
         scattered = domain.sample(128, np.random.default_rng(1))
         family.find_roundings(scattered, domain.low, domain.high)

@@ -8,23 +8,31 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.deadlines import check_time
 from oracular.errors import InputError
-from oracular.games.models.adapters import Adapter, Kind, NormalPair, adapted, is_torch
+from oracular.games.models.adapters import Adapter, Kind
 from oracular.games.models.functions import UserFunction, check_width
 from oracular.games.models.laws import Laws, Statistic, sheared
+from oracular.games.models.scipy_laws import NormalPair, from_scipy
+from oracular.games.models.torch_laws import TorchLaw, is_torch
 
 _MOST_NUMBERS = 1000
+_INWARDS = 1e-13  # of the way from the boundary to a point inside
 
 Rounding: TypeAlias = Callable[[Floats], Floats]
 
 
 class Family:
-    """A user's function from parameters to one distribution, or to several independent ones."""
+    """A user's function from parameters to one distribution, or to several independent ones.
 
-    def __init__(self, function: UserFunction, probes: Floats) -> None:
+    `probes` are parameter values to learn its form from. The first lies inside the parameter set,
+    as `corners` do not.
+    """
+
+    def __init__(self, function: UserFunction, probes: Floats, corners: Floats) -> None:
         self.function = function
+        self._inside: Floats | None = None  # set if the law is undefined on the set's boundary
         if any(map(is_torch, _listed(function.at(probes[0])))):
             function.uses_torch = True  # or it would work in single precision
         self._first: bool | None = None
@@ -37,14 +45,19 @@ class Family:
         for index, (part, shape) in enumerate(zip(parts, self.shapes, strict=True)):
             if len(shape) > 1:
                 raise function.fault(probes[0], f"gave draws of shape {shape}, which is no vector,")
-            if part.kind in (Kind.COUNTS, Kind.JOINT):
+            if part.kind.is_vector:
                 self.statistics.append(Statistic(index, part.kind, False, width=math.prod(shape)))
             else:
                 columns = range(shape[0]) if shape else [None]
+                traits = {"has_quantiles": part.has_quantiles, "is_angle": part.is_angle}
                 self.statistics += [
-                    Statistic(index, part.kind, part.has_cdf, column) for column in columns
+                    Statistic(index, part.kind, part.has_cdf, column, 1, **traits)
+                    for column in columns
                 ]
         self.width = sum(each.width for each in self.statistics)
+        is_discrete = all(each.kind is Kind.DISCRETE for each in self.statistics)
+        if is_discrete and self._undefined(np.concatenate([probes, corners])).any():
+            self._inside = probes[0]
         self._choose_layout(probes)
         self._limits = (np.zeros(0), np.zeros(0))
         self.roundings: dict[int, Rounding] = {}  # by parameter, where the law takes it as whole
@@ -106,23 +119,13 @@ class Family:
         )
 
     def at(self, atoms: Floats) -> Laws:
-        if self._first is not None and len(atoms) > 1:
-            with contextlib.suppress(Exception):  # single calls will then name the point at fault
-                return Laws(
-                    self,
-                    atoms,
-                    [
-                        self._adapted(
-                            self.function.across(atoms[:, None], None, self._first), atoms[0]
-                        )
-                    ],
-                )
-        return Laws(self, atoms, [self._parts(atom) for atom in atoms])
+        return Laws(self, atoms, self._groups(self._where_defined(atoms)))
 
     def draws(self, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
         """A row of data for each draw."""
+        parts = self._parts(self._where_defined(atom[None])[0])
         with self.blaming(atom[None]):
-            columns = [p.draws(count, rng).reshape(count, -1) for p in self._parts(atom)]
+            columns = [p.draws(count, rng).reshape(count, -1) for p in parts]
         return self.data_of(np.column_stack(columns))
 
     def data_of(self, statistics: Floats) -> Floats:
@@ -142,6 +145,23 @@ class Family:
             what = f"gave a distribution that raised {type(error).__name__} ({error})"
             raise self.function.fault(atoms[0], what) from error
 
+    def _where_defined(self, atoms: Floats) -> Floats:
+        """Where SciPy leaves out an end, as p = 0 of `Binomial`, the law takes its limit."""
+        if self._inside is None:
+            return atoms
+        return atoms + _INWARDS * self._undefined(atoms)[:, None] * (self._inside - atoms)
+
+    def _undefined(self, atoms: Floats) -> Bools:
+        laws = Laws(self, atoms, self._groups(atoms))
+        return np.asarray(np.isnan([laws.support(each) for each in self.statistics]).any((0, 2)))
+
+    def _groups(self, atoms: Floats) -> list[list[Adapter]]:
+        if self._first is not None and len(atoms) > 1:
+            with contextlib.suppress(Exception):  # single calls will then name the point at fault
+                result = self.function.across(atoms[:, None], None, self._first)
+                return [self._adapted(result, atoms[0])]
+        return [self._parts(atom) for atom in atoms]
+
     def _parts(self, atom: Floats) -> list[Adapter]:
         return self._adapted(self.function.at(atom), atom)
 
@@ -150,7 +170,7 @@ class Family:
             if NormalPair.suits(result) and _agree((pair := NormalPair(result)).slope, self.slope):
                 return [pair]
             raise self.function.fault(atom, "gave a covariance unlike those elsewhere")
-        parts = [part for each in _listed(result) if (part := adapted(each))]
+        parts = [part for each in _listed(result) if (part := _adapter(each))]
         if not parts or len(parts) < len(_listed(result)):
             what = f"gave a {type(result).__name__}, and no SciPy or torch distribution,"
             raise self.function.fault(atom, what)
@@ -159,7 +179,7 @@ class Family:
     def _choose_layout(self, probes: Floats) -> None:
         """Calls are batched only if that gives the densities that single calls give."""
         self._typical: list[Floats] | None = None
-        is_joint = any(each.kind is Kind.JOINT for each in self.statistics)
+        is_joint = any(each.kind in (Kind.JOINT, Kind.OTHER_COUNTS) for each in self.statistics)
         if is_joint or len(self.statistics) > 8:
             rng = np.random.default_rng(0)
             self._sample = np.concatenate([self.draws(atom, 2, rng) for atom in probes])
@@ -179,6 +199,10 @@ class Family:
                 ):
                     return
         self._first = None
+
+
+def _adapter(candidate: Any) -> Adapter | None:
+    return TorchLaw(candidate) if is_torch(candidate) else from_scipy(candidate)
 
 
 def _common_slope(function: UserFunction, probes: Floats) -> float | None:

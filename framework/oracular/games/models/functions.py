@@ -14,6 +14,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.deadlines import check_time
 from oracular.errors import InputError
+from oracular.games.models.torch_laws import double_precision
 
 # A norm or a maximum taken across the points may change the result at only a few of them.
 _FIRST_CHECKS = 512
@@ -89,7 +90,8 @@ class UserFunction:
             named["data"] = self._own(shown)
         given = self._own(points)
         # Results are checked afterwards, and the error then names the point.
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        precision = double_precision() if self.uses_torch else contextlib.nullcontext()
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), precision:
             return (
                 self._function(*given, **named) if self._spread else self._function(given, **named)
             )

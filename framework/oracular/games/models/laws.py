@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.games.models.adapters import Adapter, Kind
+from oracular.games.models.adapters import Adapter, Kind, same_value
 
 if TYPE_CHECKING:
     from oracular.games.models.family import Family
@@ -27,6 +27,8 @@ class Statistic:
     has_cdf: bool
     column: int | None = None  # None if the distribution is of one number, or is joint
     width: int = 1
+    has_quantiles: bool = False
+    is_angle: bool = False  # then it lies from −π to π
 
 
 @attrs.frozen(eq=False)
@@ -43,7 +45,10 @@ class Laws:
 
     def listed_values(self, statistic: Statistic) -> Floats | None:
         lists = [group[statistic.part].listed_values() for group in self._groups]
-        return None if lists[0] is None else np.unique(np.concatenate(lists))  # type: ignore[arg-type]
+        if lists[0] is None:
+            return None
+        values = np.unique(np.concatenate([each for each in lists if each is not None]))
+        return np.asarray(values[np.append(True, ~same_value(values[1:], values[:-1]))])
 
     def log_density(self, statistic: Statistic, x: Floats) -> Floats:
         return self._each(statistic, lambda part, at: part.log_density(at), x)
@@ -82,7 +87,7 @@ class Laws:
 
     def landmarks(self, statistic: Statistic) -> Floats:
         """Four central quantiles for each atom."""
-        if statistic.has_cdf or self.family.function.uses_torch:
+        if statistic.has_quantiles:
             marks = np.hstack([self._quantile(statistic, level) for level in _CENTRAL])
         else:
             marks = self._landmarks_by_density(statistic)
@@ -107,13 +112,17 @@ class Laws:
         total, start = np.zeros((len(self.atoms), len(data))), 0
         for index, shape in enumerate(self.family.shapes):
             block = data[:, start : (start := start + math.prod(shape))].reshape(-1, *shape)
-            with self.family.blaming(self.atoms):
-                logs = np.array([group[index].log_density(block) for group in self._groups])
+            logs = self.of_part(index, block)
             columns = sum(each.part == index for each in self.family.statistics)
             total += logs.reshape(-1, len(data), columns).sum(axis=2)
         if (faulty := np.isnan(total).any(axis=1)).any():
             raise self.family.function.fault(self.atoms[faulty.argmax()], "gave a density of NaN")
         return total
+
+    def of_part(self, part: int, rows: Floats) -> Floats:
+        """The log densities of one of the user's distributions, at rows of its own numbers."""
+        with self.family.blaming(self.atoms):
+            return np.array([group[part].log_density(rows) for group in self._groups])
 
     def _quantile(self, statistic: Statistic, level: float) -> Floats:
         return self._each(statistic, lambda part, _: part.quantile(level))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
 from oracular.games.models.adapters import Kind
 from oracular.games.models.axes import Axis, Cells, Gauss, Listed, subdivided
@@ -22,6 +22,10 @@ def axis_for(laws: Laws, probes: Laws, statistic: Statistic) -> Axis | None:
     """None if the statistic has too many values to list. `probes` are other values, to test on."""
     if statistic.kind is Kind.COUNTS:
         return _compositions(int(laws.counts(statistic)[0][0]), statistic.width)
+    if statistic.kind is Kind.OTHER_COUNTS:
+        draw = laws.family.draws(laws.atoms[0], 1, np.random.default_rng(0))[0]
+        start = sum(each.width for each in laws.family.statistics if each.part < statistic.part)
+        return _compositions(int(draw[start : start + statistic.width].sum()), statistic.width)
     if statistic.kind is Kind.DISCRETE:
         return _lattice(laws, statistic)
     support = laws.support(statistic)
@@ -29,13 +33,34 @@ def axis_for(laws: Laws, probes: Laws, statistic: Statistic) -> Axis | None:
     edges = _with_tails(_central_edges(laws.landmarks(statistic)), ends)
     check_size(len(laws.atoms), ORDER * len(edges))
     axis = _continuous(laws, probes, statistic, edges, ends)
-    if (
-        (support == ends).all()
-        and statistic.has_cdf
-        and axis.masses(laws, statistic).sum(axis=1).min() < 1 - 1e-8
-    ):
-        return _continuous(laws, probes, statistic, _uncovered(laws, statistic, edges), ends)
+    if not (support == ends).all():
+        return axis
+    if statistic.has_cdf and _misses_mass(axis, laws, statistic, 1e-8):
+        edges = _uncovered(laws, statistic, edges)
+        axis = _continuous(laws, probes, statistic, edges, ends)
+    if _misses_mass(axis, laws, statistic, 1e-7):
+        return _around_poles(_trimmed(laws, statistic, edges, ends), laws, statistic)
     return axis
+
+
+def _misses_mass(axis: Axis, laws: Laws, statistic: Statistic, most: float) -> bool:
+    return bool(abs(axis.masses(laws, statistic).sum(axis=1) - 1).max() > most)
+
+
+def _around_poles(axis: Gauss, laws: Laws, statistic: Statistic) -> Cells:
+    """Cells that narrow towards each infinite density, and hold the mass that no node can reach.
+
+    Away from zero, as at 1 for beta(0.3, 0.3), that mass lies between neighbouring floats.
+    """
+    # Without a cdf, a cell's mass comes from fewer nodes than a panel's.
+    edges = _resolved(axis, laws, statistic).refined(1 if statistic.has_cdf else 3).points
+    wide = _is_wide(edges)
+    return Cells(edges[np.r_[True, wide[:-1] & wide[1:], True]], axis.bulk)
+
+
+def _is_wide(edges: Floats) -> Bools:
+    """Which panels hold enough floats for their nodes to be placed accurately."""
+    return np.asarray(np.diff(edges) > 2**20 * np.spacing(abs(edges[1:])))
 
 
 def _continuous(
@@ -96,7 +121,8 @@ def _lattice(laws: Laws, statistic: Statistic) -> Listed | None:
             check_size(len(laws.atoms), len(block))
             masses = np.exp(laws.log_density(statistic, block))
             beyond = masses[:, ::-1].cumsum(axis=1).max(axis=0)[::-1]
-            if not beyond[-1] * step > _LEFT_OUT / 100:  # the block reaches far enough
+            # The block reaches far enough if its last quarter is empty: one value may be a gap.
+            if not beyond[-1 - len(block) // 4] * step > _LEFT_OUT / 100:
                 bulk[side] = reach[side] + sign * (beyond > _RIM).sum()
                 reach[side] += sign * (beyond > _LEFT_OUT).sum()
                 break
@@ -131,7 +157,9 @@ def _uncovered(laws: Laws, statistic: Statistic, edges: Floats) -> Floats:
     for _ in range(40):
         masses = Gauss(edges, np.array([np.inf, -np.inf]), ORDER).masses(laws, statistic)
         seen = masses.reshape(len(masses), -1, ORDER).sum(axis=2)
-        hidden = (laws.cell_masses(statistic, edges) > 2 * seen + _RIM).any(axis=0)
+        hidden = (laws.cell_masses(statistic, edges) > 2 * seen + _RIM).any(axis=0) & _is_wide(
+            edges
+        )
         if not hidden.any() or len(edges) + hidden.sum() > _MOST_PANELS:
             break
         edges = subdivided(edges, 1 + hidden)
