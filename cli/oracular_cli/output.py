@@ -14,7 +14,7 @@ import typer
 
 from oracular import InputError, records
 from oracular.files import check_writable
-from oracular.reports.content import printable as printable
+from oracular.pages.content import printable as printable
 from oracular.running import Watcher
 
 FAILED_CHECK, BAD_INPUT, STOPPED_SHORT = 1, 2, 3

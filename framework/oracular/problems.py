@@ -20,6 +20,9 @@ class Problem(ABC):
     name: ClassVar[str]
     kind: ClassVar[str]
 
+    job: ClassVar[str] = "Other problems"
+    """The heading under which `oracular list` shows the problem."""
+
     example: ClassVar[Mapping[str, Any]] = {}
     """Options for a small instance, which `oracular check` uses."""
 

@@ -11,8 +11,8 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from oracular.reports.content import Cell, Curve, Panel, Table
-from oracular.reports.report import Report
+from oracular.pages.content import Cell, Curve, Panel, Table
+from oracular.pages.report import Report
 from oracular.running import Watcher
 
 __all__ = ["ROLE", "Cell", "Curve", "Panel", "Reproducer", "Reproduction", "Request", "Table"]

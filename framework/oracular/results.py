@@ -9,7 +9,7 @@ from oracular import checkpoints, records
 from oracular.errors import ResultFileError
 
 if TYPE_CHECKING:
-    from oracular.reports.report import Report
+    from oracular.pages.report import Report
 
 _CLASSES = {
     "game": "oracular.games.solution:Solution",

@@ -135,3 +135,10 @@ def test_help_and_list_import_nothing_heavy(words):
     assert "typer" in imported
     assert not imported & {"torch", "scipy", "sklearn", "pandas", "matplotlib"}
     assert words.startswith("run") or "pydantic" not in imported
+
+
+def test_list_shows_the_problems_by_job_and_the_rest_on_request(cli):
+    estimating, training = cli("list").out.split("Train on data")
+    assert "covariance" in estimating and "logistic" in training
+    assert "ftpl" not in estimating + training
+    assert "ftpl" in cli("list", "--all").out

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from oracular import load
-from oracular.reports.report import format_of
+from oracular.pages.report import format_of
 from oracular_cli.options import Json, ResultFile
 from oracular_cli.output import check_outputs, print_json, printable
 

@@ -9,14 +9,16 @@ import numpy as np
 import typer
 
 from oracular import InputError, registry
-from oracular.reports.report import PAGE, format_of
+from oracular.pages.report import PAGE, format_of
 from oracular.reproductions import ROLE, Reproduction, Request
 from oracular_cli.options import Json, Seed
 from oracular_cli.output import check_outputs, print_json, progress, table
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="Such as figure-2.1. `oracular list` shows all.")],
+    name: Annotated[
+        str, typer.Argument(help="Such as figure-2.1. `oracular list --all` shows them.")
+    ],
     data: Annotated[
         Path | None, typer.Option(help="Your copy of the data set, where one is needed.")
     ] = None,

@@ -35,7 +35,9 @@ def run(
     ] = None,
     driver: Annotated[
         str | None,
-        typer.Option(help="direct, walk, grassmann, multinomial, or another from `oracular list`."),
+        typer.Option(
+            help="direct, walk, grassmann, multinomial, or another from `oracular list --all`."
+        ),
     ] = None,
     sampler: Annotated[str | None, typer.Option(help="The walk's subspaces. [default: qr]")] = None,
     solver: Annotated[str | None, typer.Option(help="Its black box. [default: newton]")] = None,

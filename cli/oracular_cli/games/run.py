@@ -35,9 +35,15 @@ def run(
         Path | None, typer.Option("--estimates", help="Write the estimates to this CSV file.")
     ] = None,
     driver: Annotated[str, typer.Option(help="exchange, ftpl, or a plugin's.")] = "exchange",
-    bayes_oracle: Annotated[str | None, typer.Option(help="One from `oracular list`.")] = None,
-    max_oracle: Annotated[str | None, typer.Option(help="One from `oracular list`.")] = None,
+    bayes_oracle: Annotated[
+        str | None, typer.Option(help="One from `oracular list --all`.")
+    ] = None,
+    max_oracle: Annotated[str | None, typer.Option(help="One from `oracular list --all`.")] = None,
     tolerance: Annotated[float | None, typer.Option(help="Largest upper / lower − 1.")] = None,
+    slack: Annotated[
+        float | None,
+        typer.Option(help="Allow this share more worst case, for less risk at typical values."),
+    ] = None,
     seconds: Seconds = None,
     seed: Seed = 0,
     device: Annotated[str, typer.Option(help="cpu or cuda, for oracles that use torch.")] = "cpu",
@@ -69,6 +75,7 @@ def run(
                     problem,
                     driver=driver,
                     tolerance=tolerance,
+                    slack=slack,
                     seconds=seconds and max(due - now(), 1e-9) / (len(problems) - len(solutions)),
                     seed=seed,
                     device=device,

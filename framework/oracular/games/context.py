@@ -13,9 +13,12 @@ class Context:
         tolerance: The relative gap to aim at, upper / lower − 1.
         device: "cpu" or "cuda", for an oracle that uses torch.
         effort: A multiplier on quadrature nodes, draws and starting points. `verify` raises it.
+        slack: The share by which the user lets the worst case rise, for a lower risk at typical
+            values. With None, the game's default applies. With 0, the driver's rule is the answer.
     """
 
     rng: np.random.Generator
     tolerance: float
     device: str = "cpu"
     effort: int = 1
+    slack: float | None = None

@@ -32,6 +32,7 @@ class Game(ABC):
         parameter_names: A name for each coordinate of the domain, or one name for them all.
         risk_name: What the risk is, in words, such as "expected squared error".
         tolerance: The default relative gap. The default oracles must be able to reach it.
+        slack: The default share of the worst case that `restricted_rule` may add.
         unique_bayes_rule: Whether each prior has one Bayes rule. Ties between actions spoil that.
         suggestions: Values for the settings of drivers and oracles, by name, such as `Exchange`'s
             `resolution`. Each applies unless the user gave that setting.
@@ -41,6 +42,7 @@ class Game(ABC):
     parameter_names: tuple[str, ...]
     risk_name: str = "risk"
     tolerance: float = 1e-4
+    slack: float = 0.0
     unique_bayes_rule: bool = True
 
     @functools.cached_property
@@ -107,6 +109,23 @@ class Game(ABC):
         if not isinstance(complete := self.standalone(rule), StandaloneRule):
             raise InputError(f"this game cannot apply a {type(rule).__name__}")
         return complete.estimator(rng)
+
+    def restricted_rule(
+        self, minimax: Rule, prior: Prior, lower: float | None, upper: float, context: Context
+    ) -> Rule | None:
+        """Return a rule that is better than `minimax` at typical values, or None if there is none.
+
+        It replaces `minimax` only if its own upper bound is at most (1 + slack) times the larger of
+        `upper` and (1 + tolerance) `lower`. This is not called if the user's slack is 0.
+
+        Args:
+            minimax: The best rule found, as `standalone` gave it.
+            prior: The least favourable prior found.
+            lower: The certified lower bound on the minimax risk, if there is one.
+            upper: The certified upper bound for `minimax`.
+            context: The run's settings, in which `slack` is a number.
+        """
+        return None
 
     def known_rules(self) -> list[Rule]:
         """Return rules known beforehand. One is the answer if the driver's rule is no better."""

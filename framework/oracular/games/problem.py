@@ -60,6 +60,7 @@ class GameProblem(Problem):
     """A minimax problem. Its module should import little, and `game` the rest."""
 
     kind = "game"
+    job = "Estimate or decide, with a guaranteed worst case"
 
     @abstractmethod
     def game(self) -> Game:

@@ -43,6 +43,7 @@ class Outcome:
     best: Certified
     alternatives: dict[str, Certified]
     trace: dict[str, np.ndarray]  # the driver's working figures, round by round
+    slack: float = 0.0
 
     def with_rules(self, change: Callable[[Rule], Rule]) -> Self:
         """Return the same outcome with `change` applied to each of its rules."""
@@ -216,6 +217,7 @@ class Solution(Result):
             "upper": self.upper,
             "gap": self.gap,
             "tolerance": outcome.tolerance,
+            "slack": outcome.slack,
             "converged": self.converged,
             "status": str(outcome.status),
             "evidence": self.evidence,

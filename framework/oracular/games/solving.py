@@ -32,6 +32,7 @@ def solve(
     *,
     driver: str | Driver = "exchange",
     tolerance: float | None = None,
+    slack: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -46,7 +47,7 @@ def solve(
     `tolerance` bounds upper / lower − 1. After `seconds`, or at Ctrl-C, the best result so far is
     certified and returned. With set-up and certificate, the call takes at most 1.5 `seconds` + 5,
     and raises `NoResultInTime` if no estimator could be certified by then.
-    Drivers and oracles are objects, or names from `oracular list`.
+    Drivers and oracles are objects, or names from `oracular list --all`.
     Progress is kept in the file `checkpoint`, and with `resume`, goes on from there.
     """
     with time_limit(seconds) as due:
@@ -57,6 +58,7 @@ def solve(
             np.random.default_rng(whole_number(0, 2**64)("seed", seed)),
             number(1e-12, 100)("tolerance", default if tolerance is None else tolerance),
             one_of("cpu", "cuda")("device", device),
+            slack=None if slack is None else number(0, 100)("slack", slack),
         )
         bayes = _built(components.BAYES_ORACLE, bayes_oracle, game, context)
         bayes = bayes or game.bayes_oracle(context)
@@ -70,14 +72,18 @@ def solve(
         rounds = certifier.checked(pace.timed(rounds, lambda: _rough_round(game, bayes, context)))
         parts = [type(each).__qualname__ for each in (method, bayes, search)]
         this_game = [problem.name, problem.to_record(), checkpoint is None or game.fingerprint()]
-        this_run = [*this_game, parts, context.tolerance, seed, device]
+        this_run = [*this_game, parts, context.tolerance, slack, seed, device]
         with recording(checkpoint, this_run, resume=resume):
             run = run_steps(rounds, watch=watch)
         status = run.status
         if status is Status.INTERRUPTED:
             acknowledge_interrupt()
         last, lower, best, others = despite_interrupt(lambda: certifier.conclude(run.last), status)
-    if lower is not None and is_tight(lower, best.bound, context.tolerance):
+        allowed = game.slack if context.slack is None else context.slack
+        if context.slack != 0:
+            best = despite_interrupt(lambda: certifier.restricted(allowed), status)
+    widest = (1 + allowed) * (1 + context.tolerance) - 1
+    if lower is not None and is_tight(lower, best.bound, widest):
         status = Status.CONVERGED
     elif status is not Status.INTERRUPTED and (pace.stopped_early or certifier.lacks_lower):
         status = Status.OUT_OF_TIME
@@ -86,6 +92,7 @@ def solve(
     outcome = Outcome(
         driver=driver if isinstance(driver, str) else type(driver).__name__,
         tolerance=context.tolerance,
+        slack=allowed,
         seed=int(seed),
         status=status,
         seconds=time.perf_counter() - started,
@@ -172,6 +179,21 @@ class _Certifier:
         last, lower, best = self._bracket(last)
         others = {name: self._certify(rule, last, 0.5) for name, rule in last.alternatives.items()}
         return last, lower, best, {name: each for name, each in others.items() if each}
+
+    def restricted(self, slack: float) -> Certified:
+        """Return the game's rule for typical values if it keeps to the slack, or else the best."""
+        assert self._latest is not None
+        (last, lower, best), context = self._latest, attrs.evolve(self._context, slack=slack)
+        floor, ceiling = None if lower is None else lower.value, best.bound.value
+        prior = last.prior.support()
+        rule = within(
+            0.6, lambda: self._game.restricted_rule(best.rule, prior, floor, ceiling, context)
+        )
+        if rule is None or (found := self._certify(rule, last, 1)) is None:
+            return best
+        if floor is not None:
+            ceiling = max(ceiling, floor + context.tolerance * abs(floor))
+        return found if found.bound.value <= ceiling + slack * abs(ceiling) else best
 
     def _bracket(self, current: Round) -> tuple[Round, Bound | None, Certified]:
         """The round with its bounds or, if time runs out, the latest round that has some."""

@@ -1,9 +1,7 @@
 """Solves linear systems in a linear model's Hessian, by whichever route is cheapest."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -11,10 +9,8 @@ from scipy.linalg import lapack
 
 from oracular.arrays import Floats, Ints
 from oracular.linear.losses import Local, loss_hessian
+from oracular.linear.risk import EmpiricalRisk
 from oracular.poisoning.thinning import some_of
-
-if TYPE_CHECKING:
-    from oracular.linear.objective import LinearObjective
 
 Inverse: TypeAlias = Callable[[Floats], Floats]
 
@@ -40,7 +36,7 @@ class _Approximation:
     def _next_sample(self, unknowns: int) -> int:
         return 2 * self.sampled or _ROWS_AN_UNKNOWN * unknowns
 
-    def _refine(self, objective: LinearObjective, local: Local, rows: int) -> None:
+    def _refine(self, objective: EmpiricalRisk, local: Local, rows: int) -> None:
         self.inverse, self.sampled = _factorise(*_sample(objective, local, rows)), rows
 
 
@@ -54,7 +50,7 @@ class HessianSolver(_Approximation):
     factorising: bool = False
 
     def solve(
-        self, objective: LinearObjective, local: Local, right: Floats, accuracy: float
+        self, objective: EmpiricalRisk, local: Local, right: Floats, accuracy: float
     ) -> Floats:
         whole, (objective, local) = objective, _curved_rows(objective, local)
         rows = len(objective.weights)
@@ -94,7 +90,7 @@ class Preconditioner(_Approximation):
 
     norms: list[float] = attrs.field(factory=list)  # of the gradients since the last change
 
-    def guesses(self, objective: LinearObjective, local: Local, gradient: Floats) -> list[Floats]:
+    def guesses(self, objective: EmpiricalRisk, local: Local, gradient: Floats) -> list[Floats]:
         """None, if the gradient is as good."""
         rows = min(len(objective.weights), self._next_sample(gradient.size))
         price = _cost_of_factorising(objective, rows)
@@ -121,7 +117,7 @@ class Preconditioner(_Approximation):
         return bool(pace**price > 0.02)
 
 
-def _mean_squares(objective: LinearObjective) -> Floats:
+def _mean_squares(objective: EmpiricalRisk) -> Floats:
     design, rows = objective.design, np.flatnonzero(objective.weights)
     if design.is_sparse:
         return design.column_squares(objective.weights[:, None])
@@ -130,7 +126,7 @@ def _mean_squares(objective: LinearObjective) -> Floats:
     return np.where(squares > 0, squares, np.median(squares))
 
 
-def _sample(objective: LinearObjective, local: Local, count: int) -> tuple[LinearObjective, Local]:
+def _sample(objective: EmpiricalRisk, local: Local, count: int) -> tuple[EmpiricalRisk, Local]:
     """About `count` rows, evenly spaced by their curvature, and weighted to stand for all."""
     shares = objective.weights * local.curvatures.sum(axis=1)
     if np.count_nonzero(shares) <= count:
@@ -143,7 +139,7 @@ def _sample(objective: LinearObjective, local: Local, count: int) -> tuple[Linea
     return attrs.evolve(fewer, weights=weights), their_local
 
 
-def _curved_rows(objective: LinearObjective, local: Local) -> tuple[LinearObjective, Local]:
+def _curved_rows(objective: EmpiricalRisk, local: Local) -> tuple[EmpiricalRisk, Local]:
     """Under a hinge few rows have any curvature, and the Hessian needs no others."""
     curved = local.curvatures.any(axis=1) & (objective.weights > 0)
     if curved.mean() > 0.5:
@@ -152,7 +148,7 @@ def _curved_rows(objective: LinearObjective, local: Local) -> tuple[LinearObject
     return _only(objective, local, np.flatnonzero(curved))
 
 
-def _only(objective: LinearObjective, local: Local, rows: Ints) -> tuple[LinearObjective, Local]:
+def _only(objective: EmpiricalRisk, local: Local, rows: Ints) -> tuple[EmpiricalRisk, Local]:
     fewer = attrs.evolve(
         objective,
         design=objective.design.take(rows),
@@ -167,7 +163,7 @@ def _some(local: Local, rows: slice | np.ndarray) -> Local:
     return Local(local.values[rows], local.slopes[rows], local.curvatures[rows], coupling)
 
 
-def _cost_of_factorising(objective: LinearObjective, rows: int) -> int | None:
+def _cost_of_factorising(objective: EmpiricalRisk, rows: int) -> int | None:
     """In iterations of conjugate gradients; None if the Hessian is too large to hold."""
     columns, outputs = objective.design.shape[1], objective.targets.shape[1]
     unknowns = (columns + 1) * outputs
@@ -178,18 +174,18 @@ def _cost_of_factorising(objective: LinearObjective, rows: int) -> int | None:
     return int(work / (objective.design.size * (1 + outputs) + _ITERATION_OVERHEAD))
 
 
-def _is_wide(objective: LinearObjective, rows: int) -> bool:
+def _is_wide(objective: EmpiricalRisk, rows: int) -> bool:
     is_single = objective.targets.shape[1] == 1
     return is_single and objective.penalty > 0 and rows < objective.design.shape[1]
 
 
-def _factorise(objective: LinearObjective, local: Local) -> Inverse:
+def _factorise(objective: EmpiricalRisk, local: Local) -> Inverse:
     """The inverse of the Hessian, as a function."""
     is_wide = _is_wide(objective, len(objective.weights))
     return (is_wide and _through_rows(objective, local)) or _through_columns(objective, local)
 
 
-def _through_rows(objective: LinearObjective, local: Local) -> Inverse | None:
+def _through_rows(objective: EmpiricalRisk, local: Local) -> Inverse | None:
     """By Woodbury's identity. None if it would lose its digits, or nothing holds the intercept."""
     penalty, roots = objective.penalty, np.sqrt(objective.weights * local.curvatures[:, 0])
     rows = objective.design.dense(slice(None)) * roots[:, None]
@@ -209,7 +205,7 @@ def _through_rows(objective: LinearObjective, local: Local) -> Inverse | None:
     return inverse
 
 
-def _through_columns(objective: LinearObjective, local: Local) -> Inverse:
+def _through_columns(objective: EmpiricalRisk, local: Local) -> Inverse:
     zero = objective.zero()
     hessian = np.zeros((zero.size, zero.size))
     for rows in objective.design.blocks(min(zero.size, 512)):
@@ -232,13 +228,13 @@ def _through_columns(objective: LinearObjective, local: Local) -> Inverse:
     return inverse
 
 
-def _diagonal(objective: LinearObjective, local: Local, squares: Floats) -> Floats:
+def _diagonal(objective: EmpiricalRisk, local: Local, squares: Floats) -> Floats:
     """The Hessian's diagonal, were every row's curvature the mean."""
     curvatures = objective.weights @ local.curvatures
     return _penalised(np.vstack([squares * curvatures, curvatures]), objective)
 
 
-def _penalised(diagonal: Floats, objective: LinearObjective) -> Floats:
+def _penalised(diagonal: Floats, objective: EmpiricalRisk) -> Floats:
     """The whole Hessian's diagonal, from the losses' part of it, with no zero left."""
     diagonal = diagonal.copy()
     diagonal[:-1] += objective.penalty
@@ -246,7 +242,7 @@ def _penalised(diagonal: Floats, objective: LinearObjective) -> Floats:
 
 
 def _conjugate_gradients(
-    objective: LinearObjective,
+    objective: EmpiricalRisk,
     local: Local,
     right: Floats,
     diagonal: Floats,

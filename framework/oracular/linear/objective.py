@@ -7,48 +7,18 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.linear.design import Design
 from oracular.linear.losses import FewColumns, Local, Loss, loss_hessian
+from oracular.linear.risk import EmpiricalRisk
 from oracular.linear.spans import ScoredSpan, WithinSpan
-from oracular.subspace.objectives import Derivatives, Objective, Restriction
+from oracular.subspace.objectives import Derivatives, Restriction
 from oracular.subspace.samplers import PlaneSampler, SubspaceSampler
 from oracular.subspace.spaces import Plane, Subspace, check_basis_size, check_hessian_size
 from oracular.subspace.spans import Span
 
 
 @attrs.frozen(eq=False)
-class LinearObjective(Objective):
-    """A point has a column for each output: its weights, and last its intercept, which is free."""
-
-    design: Design
-    targets: Floats
-    loss: Loss
-    penalty: float
-    weights: Floats  # of the rows; they add up to 1
-    order = 2
-
-    def zero(self) -> Floats:
-        return np.zeros((self.design.shape[1] + 1, self.targets.shape[1]))
-
-    def scores(self, point: Floats) -> Floats:
-        return np.asarray(self.design.times(point[:-1]) + point[-1])
-
-    def pull_back(self, slopes: Floats, point: Floats) -> Floats:
-        """The gradient at a point, given the slopes of the rows' losses there."""
-        weighted = slopes * self.weights[:, None]
-        gradient = np.empty_like(point)
-        gradient[:-1] = self.design.transposed_times(weighted) + self.penalty * point[:-1]
-        gradient[-1] = weighted.sum(axis=0)
-        return gradient
-
-    def total(self, losses: Floats, point: Floats) -> float:
-        return float(self.weights @ losses + self.penalty * np.vdot(point[:-1], point[:-1]) / 2)
-
-    def value(self, point: Floats) -> float:
-        return self.total(self.loss.values(self.scores(point), self.targets), point)
-
-    def gradient(self, point: Floats) -> Floats:
-        return self.pull_back(self.loss.local(self.scores(point), self.targets).slopes, point)
+class LinearObjective(EmpiricalRisk):
+    """The empirical risk, with fast restrictions to the subspaces that the drivers use."""
 
     def direction_size(self, point: Floats) -> int:
         return max(self.design.shape)

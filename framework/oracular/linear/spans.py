@@ -1,7 +1,5 @@
 """A linear model within a span that turns. The scores of its basis are kept, and turned with it."""
 
-from typing import TYPE_CHECKING
-
 import attrs
 import numpy as np
 
@@ -9,12 +7,10 @@ from oracular.arrays import Floats
 from oracular.linear.curvature import Preconditioner
 from oracular.linear.design import Design
 from oracular.linear.losses import Local
+from oracular.linear.risk import EmpiricalRisk
 from oracular.subspace.objectives import Derivatives, Restriction
 from oracular.subspace.spaces import check_basis_size
 from oracular.subspace.spans import Span, replace_along
-
-if TYPE_CHECKING:
-    from oracular.linear.objective import LinearObjective
 
 
 class ScoredSpan(Span):
@@ -46,7 +42,7 @@ class ScoredSpan(Span):
 class WithinSpan(Restriction):
     """The objective in one span. It needs no pass over the data."""
 
-    whole: "LinearObjective"
+    whole: EmpiricalRisk
     span: ScoredSpan
 
     def values(self, z: Floats) -> Floats:

@@ -44,6 +44,7 @@ class TrainingProblem(Problem):
     """A model to be trained on rows that may be poisoned."""
 
     kind = "fit"
+    job = "Train on data that may be poisoned"
     classifies: ClassVar[bool]
     weighs_rows: ClassVar[bool] = False  # whether its trainer reads `Dataset.sample_weight`
     default_driver: ClassVar[str] = "direct"

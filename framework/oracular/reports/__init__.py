@@ -1,1 +1,1 @@
-"""Results for a person to read: as a page, in a notebook, or as a figure for a paper."""
+"""What the report of each kind of result says and shows. `oracular.pages` draws it."""

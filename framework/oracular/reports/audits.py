@@ -3,10 +3,10 @@
 import attrs
 import numpy as np
 
+from oracular.pages.content import Cell, Curve, Panel, Table
+from oracular.pages.report import Report
 from oracular.poisoning.audit import NO_ATTACK, Audit, Breach
 from oracular.reports import wording
-from oracular.reports.content import Cell, Curve, Panel, Table
-from oracular.reports.report import Report
 
 
 def report(audit: Audit) -> Report:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from oracular.pages.content import Cell, Curve, Panel, Table
+from oracular.pages.report import Report
 from oracular.poisoning.fit import Fit
 from oracular.reports import wording
-from oracular.reports.content import Cell, Curve, Panel, Table
-from oracular.reports.report import Report
 
 _MOST_ROWS_LISTED = 1000
 _MOST_ROWS_DRAWN = 5000  # of the flagged, and of the kept

@@ -7,8 +7,8 @@ from oracular.arrays import Floats
 from oracular.games.bounds import Maximum
 from oracular.games.listings import ESTIMATE, Listing
 from oracular.games.solution import Solution
+from oracular.pages.content import Curve, Level, Panel, Surface
 from oracular.reports import wording
-from oracular.reports.content import Curve, Level, Panel, Surface
 
 _MOST_ATOMS_DRAWN = 60
 _MOST_OUTPUTS_DRAWN = 8

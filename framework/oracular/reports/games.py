@@ -5,9 +5,9 @@ import numpy as np
 from oracular.errors import InputError
 from oracular.games.bounds import Bound
 from oracular.games.solution import Solution
+from oracular.pages.content import Cell, Panel, Table
+from oracular.pages.report import Report
 from oracular.reports import game_panels, wording
-from oracular.reports.content import Cell, Panel, Table
-from oracular.reports.report import Report
 
 _MOST_ATOMS_LISTED = 200
 

@@ -13,8 +13,8 @@ from oracular.checkpoints import recording
 from oracular.devices import torch
 from oracular.poisoning.thinning import some_of
 from oracular.subspace.walk import Iterate
+from oracular_plugins.mlp.options import USUAL_RATE, USUAL_STEPS, NetworkOptions
 from oracular_plugins.mlp.perceptron import Batches, perceptron
-from oracular_plugins.mlp.problem import MLP, USUAL_RATE, USUAL_STEPS
 
 _BATCHES_IN_A_STEP = 60
 _MOST_EPOCHS = 20
@@ -27,7 +27,7 @@ _MORE_ERRORS, _FEWEST_MORE_ROWS = 0.01, 3  # and it gets this many more rows wro
 
 @attrs.frozen(eq=False)
 class Course:
-    problem: MLP
+    problem: NetworkOptions
     batches: Batches
     class_weights: Floats  # one for each output
     k: int | None

@@ -9,7 +9,7 @@ from oracular import InputError
 from oracular.datasets.data import Dataset
 from oracular.poisoning.auto.triggers import MOST_CELLS
 from oracular.poisoning.training import Session
-from oracular_plugins.mlp.problem import MLP
+from oracular_plugins.mlp.options import NetworkOptions
 
 _MOST_WEIGHTS = 10**8
 _MOST_WEIGHTS_IN_ALL = 10**9
@@ -17,7 +17,7 @@ _BACKBONE_FEATURES = 512
 _OF_THE_LAST_LAYER = ("spectral-signatures", "activation-clustering")
 
 
-def check_driver(problem: MLP, session: Session) -> None:
+def check_driver(problem: NetworkOptions, session: Session) -> None:
     settings = session.settings
     if problem.rows:
         raise InputError("rows does not apply to mlp: only a linear model's rows can be mixed")
@@ -32,7 +32,7 @@ def check_driver(problem: MLP, session: Session) -> None:
         )
 
 
-def check_sizes(problem: MLP, data: Dataset) -> None:
+def check_sizes(problem: NetworkOptions, data: Dataset) -> None:
     rows, columns = data.features.shape
     inputs, hidden = _BACKBONE_FEATURES if problem.backbone else columns, problem.widths()
     made = ", once made dense," if scipy.sparse.issparse(data.features) else ""

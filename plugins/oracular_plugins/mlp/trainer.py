@@ -28,15 +28,15 @@ from oracular_plugins.mlp.models import (
     pooled,
     standardised,
 )
+from oracular_plugins.mlp.options import USUAL_STEPS, NetworkOptions
 from oracular_plugins.mlp.perceptron import Batches, arrays_of
-from oracular_plugins.mlp.problem import MLP, USUAL_STEPS
 from oracular_plugins.mlp.resnet import ResNet
 
 Ensemble: TypeAlias = tuple[Network, ...]
 
 
 class NetworkTrainer(Trainer[Ensemble]):
-    def __init__(self, problem: MLP, data: Dataset, session: Session) -> None:
+    def __init__(self, problem: NetworkOptions, data: Dataset, session: Session) -> None:
         self.problem, self.data, self.session = problem, data, session
         self.targets, self.classes = data.targets, len(data.classes)
         self.device, self.backbone = device_named(problem.device), backbone_for(problem, data)
@@ -172,7 +172,7 @@ class NetworkTrainer(Trainer[Ensemble]):
         return torch.from_numpy(self._inputs).to(self.device)
 
 
-def backbone_for(problem: MLP, data: Dataset) -> Backbone | None:
+def backbone_for(problem: NetworkOptions, data: Dataset) -> Backbone | None:
     if problem.backbone is None:
         return None
     if not (shape := data.encoding.shape) or (len(shape) == 3 and {1, 3, 4}.isdisjoint(shape[::2])):

@@ -10,7 +10,7 @@ from oracular.arrays import Ints
 from oracular.datasets.data import Dataset
 from oracular.poisoning.attacks import Attack, Planted, Sample, Threat, Victim
 from oracular_plugins.mlp.models import Backbone
-from oracular_plugins.mlp.problem import MLP
+from oracular_plugins.mlp.options import NetworkOptions
 from oracular_plugins.mlp.trainer import backbone_for
 
 
@@ -27,7 +27,7 @@ class _NetworkVictim(Victim):
 
 
 def poison(
-    problem: MLP, data: Dataset, attack: Attack, share: float, rng: np.random.Generator
+    problem: NetworkOptions, data: Dataset, attack: Attack, share: float, rng: np.random.Generator
 ) -> tuple[Dataset, Ints]:
     victim = _NetworkVictim(len(data.classes), backbone_for(problem, data))
     threat = Threat(Sample(data.features, data.targets), victim, share, shape=data.encoding.shape)

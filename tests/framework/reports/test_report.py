@@ -16,11 +16,11 @@ from scipy import stats
 import oracular
 from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.solution import Certified, Solution
+from oracular.pages.content import Curve, Level, Panel, Surface
+from oracular.pages.report import Report
 from oracular.poisoning.audit import Audit, Breach
 from oracular.poisoning.fit import Score
 from oracular.reports import wording
-from oracular.reports.content import Curve, Level, Panel, Surface
-from oracular.reports.report import Report
 
 STORED = Path(__file__).parents[2] / "stored"
 

@@ -1,7 +1,6 @@
 """What is said and shown about a result, and the forms that it can take."""
 
 import os
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ import attrs
 
 from oracular.errors import InputError, unknown
 from oracular.files import write_atomically
-from oracular.reports.content import Panel, Table
+from oracular.pages.content import Content
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,14 +25,8 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 
 @attrs.frozen
-class Report:
-    """`statements` are the main findings, and `notes` what else a reader should know."""
-
-    title: str
-    statements: Sequence[str] = ()
-    panels: Mapping[str, Panel] = attrs.Factory(dict)
-    tables: Sequence[Table] = ()
-    notes: Sequence[str] = ()
+class Report(Content):
+    """A result in words, tables and pictures, to save as a page or a figure."""
 
     def only(self, *names: str) -> "Report":
         """The same report with just those panels, in that order."""
@@ -44,7 +37,7 @@ class Report:
 
     def figure(self) -> "Figure":
         """The panels on a matplotlib figure, to restyle or to save."""
-        from oracular.reports import drawing
+        from oracular.pages import drawing
 
         if not self.panels:
             raise InputError("there is no figure to draw for this result: ask for an .html page")
@@ -52,13 +45,13 @@ class Report:
 
     def html(self) -> str:
         """One page, which runs no script and needs no other file."""
-        from oracular.reports import page
+        from oracular.pages import markup
 
-        return page.document(self)
+        return markup.document(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page or the figure, as the name's ending says."""
-        from oracular.reports import drawing
+        from oracular.pages import drawing
 
         form = format_of(path)
         content = self.html().encode() if form == PAGE else drawing.picture(self.figure(), form)
@@ -77,6 +70,6 @@ class Report:
         }
 
     def _repr_html_(self) -> str:
-        from oracular.reports import page
+        from oracular.pages import markup
 
-        return page.fragment(self)
+        return markup.fragment(self)

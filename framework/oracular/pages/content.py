@@ -1,6 +1,6 @@
 """Tables and panels as plain data. They say what to show, and nothing of how."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -85,3 +85,22 @@ class Panel:
     x_range: Sequence[float] = ()  # values that the x axis must reach
     y_limits: tuple[float | None, float | None] = (None, None)
     caption: str = ""
+
+
+@attrs.frozen
+class Content:
+    """All that a page holds.
+
+    Attributes:
+        title: The heading.
+        statements: The main findings, each a paragraph at the top.
+        panels: The pictures, by name.
+        tables: The tables, in order.
+        notes: What else a reader should know.
+    """
+
+    title: str
+    statements: Sequence[str] = ()
+    panels: Mapping[str, Panel] = attrs.Factory(dict)
+    tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()

@@ -14,7 +14,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oracular.reports.content import Curve, Level, Panel, Surface, printable
+from oracular.pages.content import Curve, Level, Panel, Surface, printable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Dashes do that in grey print.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#555555")

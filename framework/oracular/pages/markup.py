@@ -2,20 +2,16 @@
 
 import base64
 from importlib import resources
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from oracular.reports import drawing
-from oracular.reports.content import Panel, Table, printable
-
-if TYPE_CHECKING:
-    from oracular.reports.report import Report
+from oracular.pages import drawing
+from oracular.pages.content import Content, Panel, Table, printable
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MOST_ROWS_UNFOLDED = 12
 
 
-def document(report: "Report") -> str:
+def document(report: Content) -> str:
     """A whole page."""
     page = Element("html", lang="en")
     head = SubElement(page, "head")
@@ -28,7 +24,7 @@ def document(report: "Report") -> str:
     return f"<!doctype html>\n{tostring(page, 'unicode', method='html')}\n"
 
 
-def fragment(report: "Report") -> str:
+def fragment(report: Content) -> str:
     """The same for a notebook's cell. Its style reaches nothing outside it."""
     return "".join(
         tostring(each, "unicode", method="html") for each in (_style(), _article(report))
@@ -37,11 +33,11 @@ def fragment(report: "Report") -> str:
 
 def _style() -> Element:
     style = Element("style")
-    style.text = resources.files("oracular.reports").joinpath("page.css").read_text("utf-8")
+    style.text = resources.files("oracular.pages").joinpath("page.css").read_text("utf-8")
     return style
 
 
-def _article(report: "Report") -> Element:
+def _article(report: Content) -> Element:
     # A notebook would typeset whatever lies between two dollar signs, but for these two classes.
     article = Element("article", {"class": "oracular-report tex2jax_ignore mathjax_ignore"})
     _add(article, "h1", report.title)

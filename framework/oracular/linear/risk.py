@@ -1,0 +1,44 @@
+"""The penalised empirical risk of a linear model: mean loss + penalty ‖w‖²/2."""
+
+import attrs
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.linear.design import Design
+from oracular.linear.losses import Loss
+from oracular.subspace.objectives import Objective
+
+
+@attrs.frozen(eq=False)
+class EmpiricalRisk(Objective):
+    """A point has a column for each output: its weights, and last its intercept, which is free."""
+
+    design: Design
+    targets: Floats
+    loss: Loss
+    penalty: float
+    weights: Floats  # of the rows; they add up to 1
+    order = 2
+
+    def zero(self) -> Floats:
+        return np.zeros((self.design.shape[1] + 1, self.targets.shape[1]))
+
+    def scores(self, point: Floats) -> Floats:
+        return np.asarray(self.design.times(point[:-1]) + point[-1])
+
+    def pull_back(self, slopes: Floats, point: Floats) -> Floats:
+        """The gradient at a point, given the slopes of the rows' losses there."""
+        weighted = slopes * self.weights[:, None]
+        gradient = np.empty_like(point)
+        gradient[:-1] = self.design.transposed_times(weighted) + self.penalty * point[:-1]
+        gradient[-1] = weighted.sum(axis=0)
+        return gradient
+
+    def total(self, losses: Floats, point: Floats) -> float:
+        return float(self.weights @ losses + self.penalty * np.vdot(point[:-1], point[:-1]) / 2)
+
+    def value(self, point: Floats) -> float:
+        return self.total(self.loss.values(self.scores(point), self.targets), point)
+
+    def gradient(self, point: Floats) -> Floats:
+        return self.pull_back(self.loss.local(self.scores(point), self.targets).slopes, point)
