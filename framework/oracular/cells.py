@@ -10,7 +10,7 @@ from typing import overload
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, Ints
 from oracular.spelling import is_missing, is_slip, maybe_not_words, number
 
 _PROBE_CELLS = 1000
@@ -38,6 +38,10 @@ class LazyCells(Sequence[str]):
     def __getitem__(self, index: slice) -> list[str]: ...
     def __getitem__(self, index: int | slice) -> str | list[str]:
         return self._cells[index]
+
+    def take(self, rows: Ints) -> "LazyCells":
+        """The cells in those rows. None becomes a string until one of these is asked for."""
+        return LazyCells(len(rows), lambda: [self._cells[row] for row in rows.tolist()])
 
 
 @attrs.define

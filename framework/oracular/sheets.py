@@ -29,6 +29,14 @@ class Column:
     counts_up: bool = False  # a first column of row numbers or dates, written as numbers
     is_ignored: bool = False  # the user asked to leave it out
 
+    def cells_at(self, rows: Ints) -> Sequence[str]:
+        """Return the cells in these rows, which are given in rising order."""
+        if len(rows) == len(self.cells):
+            return self.cells
+        if isinstance(self.cells, LazyCells) and len(rows):
+            return self.cells.take(rows)
+        return [self.cells[row] for row in rows.tolist()]
+
 
 @attrs.frozen(eq=False)
 class Sheet:
@@ -106,8 +114,7 @@ class Sheet:
             return self
 
         def shortened(column: Column) -> Column:
-            cells = LazyCells(len(rows), lambda: [column.cells[row] for row in rows.tolist()])
-            return attrs.evolve(column, values=column.values[rows], cells=cells)
+            return attrs.evolve(column, values=column.values[rows], cells=column.cells_at(rows))
 
         columns = tuple(map(shortened, self.columns))
         return attrs.evolve(self, columns=columns, lines=self.lines[rows])

@@ -221,8 +221,11 @@ def _roles(
             notes.append(f"the column {column.name!r} looks like an ID, and is not a feature")
     others = [c for c in sheet.columns if c not in (answers, named, *guessed) and not c.is_index]
     chosen = list(dict.fromkeys(map(sheet.column, features))) or others
-    if not features and sheet.source != frames.SOURCE:  # a frame's columns were chosen in Python
-        chosen = usable_features(sheet, others, strict=by_name)
+    if not features:
+        if sheet.source != frames.SOURCE:
+            chosen = usable_features(sheet, others, strict=by_name)
+        elif not by_name:  # a frame's columns were chosen in Python, so none is refused as doubtful
+            chosen = [column for column in others if not column.counts_up] or others
         notes += sheet.notes_on_unused({*sheet.columns} - {*others} | {*chosen})
     if answers in chosen or named in chosen or (named and answers is named):
         raise InputError("the target, the ID and the features must be different columns")

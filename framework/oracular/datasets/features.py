@@ -49,7 +49,7 @@ class Feature:
         """The column as (rows,) numbers, with NaN for a missing one. Other text is an error."""
         values = np.full(sheet.rows, np.nan) if self.date_format else column.values
         if len(rest := np.flatnonzero(~np.isfinite(values))):
-            values, cells = values.copy(), cells_at(column, rest)
+            values, cells = values.copy(), list(column.cells_at(rest))
             read = {cell: self._number(cell) for cell in dict.fromkeys(cells)}
             for cell, value in read.items():
                 if math.isnan(value) and not is_missing(cell):
@@ -80,7 +80,7 @@ def feature_of(column: Column, is_categorical: bool, notes: list[str]) -> Featur
     if is_categorical:
         return _categories(column)
     name, unread = column.name, np.isnan(column.values)
-    words = {c.strip() for c in set(cells_at(column, np.flatnonzero(unread))) if not is_missing(c)}
+    words = {c.strip() for c in set(column.cells_at(np.flatnonzero(unread))) if not is_missing(c)}
     if not words and unread.all():  # as a category, it cannot refuse whatever new rows hold
         return _categories(column)
     if column.is_numeric:
@@ -96,15 +96,19 @@ def feature_of(column: Column, is_categorical: bool, notes: list[str]) -> Featur
     formats = dates.formats_of(words)
     if len(formats) == 1:
         return Feature(name, date_format=formats[0])
-    feature, doubt = _categories(column), "its dates could have the day or the month first"
+    feature, doubt = _categories(column), "they could have the day or the month first"
     if feature.width > max(_FEW_LEVELS, 0.9 * len(unread)):
-        mend = f"{doubt}: write them like 2020-01-31" if formats else "it should hold numbers"
+        mend = (
+            f"write its dates like 2020-01-31, since {doubt}"
+            if formats
+            else "mend it if it should hold numbers"
+        )
         raise InputError(
             f"the column {name!r} has different text in nearly every row: name it with --id, "
-            f"leave it out with --features, or mend it{', since' if formats else ' if'} {mend}"
+            f"leave it out with --ignore (or drop it from a data frame), or {mend}"
         )
     if formats:
-        notes.append(f"the column {name!r} is read as categories, since {doubt}")
+        notes.append(f"the dates in {name!r} are read as categories, since {doubt}")
     return feature
 
 
@@ -129,6 +133,8 @@ def category(text: str) -> str:
 
 def spellings(column: Column) -> list[str]:
     """The cells as text, with one spelling for each number, so that 1 and 1.0 are one category."""
+    if np.isnan(column.values).all():
+        return list(map(str.strip, column.cells))
     return [
         repr(int(value) if value % 1 == 0 else value)
         if abs(value) < 2**53 and not cell.isalpha()
@@ -141,9 +147,3 @@ def place_of(sheet: Sheet, row: int, column: Column) -> str:
     """Where a cell stands, for a message. `row` counts from 0."""
     unit = "row" if sheet.source == frames.SOURCE else "line"
     return f"{sheet.source}, {unit} {sheet.lines[row]}, column {column.name!r}"
-
-
-def cells_at(column: Column, rows: Ints) -> list[str]:
-    """The cells in those rows. A column is turned into text only if some of it is asked for."""
-    cells = list(column.cells) if len(rows) else []
-    return [cells[row] for row in rows.tolist()]

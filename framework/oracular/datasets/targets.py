@@ -34,7 +34,7 @@ def known_targets(targets: ArrayLike) -> tuple[NDArray[Any], Bools]:
         raise InputError(f"there must be one target for each row, not the shape {given.shape}")
     given = given.ravel()
     is_known = (
-        np.array([_is_known(x) for x in given], bool) if given.dtype == object else given == given
+        np.array(list(map(_is_known, given)), bool) if given.dtype == object else given == given
     )
     if is_known.all():
         return given, is_known
@@ -46,6 +46,8 @@ def known_targets(targets: ArrayLike) -> tuple[NDArray[Any], Bools]:
 
 
 def _is_known(label: Any) -> bool:
+    if isinstance(label, str):
+        return True
     return label is not None and isinstance(same := label == label, bool | np.bool_) and bool(same)
 
 

@@ -21,6 +21,7 @@ from oracular.errors import unknown
 from oracular.linear.problems import LinearProblem
 from oracular.poisoning.conventions import Classifier, Regressor, generator_from, rows_to_fit
 from oracular.poisoning.fit import Predictions
+from oracular.sheets import listed
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -74,6 +75,14 @@ class _LinearEstimator(BaseEstimator):  # type: ignore[misc]
         )
         self.flagged_, self.suspicion_ = result.flagged, result.suspicion
         self.penalty_ = result.penalty
+        encoding = result.encoding
+        used = {feature.name for feature in encoding.features} | {encoding.id}
+        if not self.features and (unused := [name for name in encoding.header if name not in used]):
+            warnings.warn(
+                f"left out {listed(unused)}, as IDs, row numbers or dates that count up: to train "
+                "on such a column, list it in `features`",
+                stacklevel=2,
+            )
         if result.stopped_short:
             warnings.warn("the steps ran out: raise `steps`", ConvergenceWarning, stacklevel=2)
         return self

@@ -30,10 +30,12 @@ def drop_gross_errors(
     errors = np.abs(targets - held_out(distances <= np.quantile(distances, _CORE)))
     predictions = held_out(errors <= 10 * np.quantile(errors, _CORE))
     errors = np.abs(targets - predictions)
-    flagged = _beyond_a_gap(errors, least=2 * targets[errors <= np.quantile(errors, _CORE)].std())
+    flagged = _beyond_a_gap(
+        errors, least=2 * targets[errors <= np.quantile(errors, _CORE)].std(), typical=8
+    )
     if (targets > 0).all():
         ratios = targets / np.maximum(predictions, targets.min())
-        flagged |= _beyond_a_gap(np.abs(np.log(ratios)), least=np.log(10))
+        flagged |= _beyond_a_gap(np.abs(np.log(ratios)), least=np.log(10), typical=2)
     if flagged.any():
         flagged &= np.abs(targets - held_out(every_row(learner))) > errors / 2
     if not np.ptp(targets[~flagged]):  # the rest are all zeros, say, and these are the signal
@@ -41,9 +43,10 @@ def drop_gross_errors(
     return judged(learner, learner.fit(~flagged, rng), flagged)
 
 
-def _beyond_a_gap(errors: Floats, least: float) -> Bools:
+def _beyond_a_gap(errors: Floats, least: float, typical: float) -> Bools:
     """The errors above `least` that lie past a gap too wide for the tail below it.
 
+    Their median must be `typical` times the largest error below the gap.
     In a Pareto tail, k times the logarithm of the ratio of the k-th largest value to the next is
     exponential (Rényi), with a mean that the following values estimate (Hill).
     """
@@ -54,6 +57,8 @@ def _beyond_a_gap(errors: Floats, least: float) -> Bools:
     is_wide = (log_ratios > np.log(2)) & (ordered[:-1] > least)
     for at in np.flatnonzero(is_wide[: max(most, 0)])[::-1]:
         below = np.log(ordered[at + 1 : at + 1 + _TAIL_ROWS])
-        if spacings[at] > _LEAST_SURPRISE * np.mean(below[:-1] - below[-1]):
+        # Targets on a coarse scale have gaps and no tail, so the errors must also be gross.
+        is_gross = ordered[at // 2] > typical * ordered[at + 1]
+        if is_gross and spacings[at] > _LEAST_SURPRISE * np.mean(below[:-1] - below[-1]):
             return np.asarray(errors >= ordered[at])
     return np.zeros(len(errors), bool)

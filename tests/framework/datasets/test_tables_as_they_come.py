@@ -259,3 +259,16 @@ def test_the_text_shows_that_a_rare_class_is_never_predicted(cli):
         if is_shown:
             assert "ill 30 0.0% 0.0% ok 270 100.0% 100.0%" in " ".join(out.split())
             assert "predicts ok for every training row: try --class-weight balanced" in out
+
+
+def test_a_first_column_that_counts_up_is_left_out_by_either_route(cli):
+    frame = pd.DataFrame({"n": range(1, 61), "x": np.random.default_rng(0).normal(size=60)})
+    labels = frame.n > 30
+    frame.assign(y=labels).to_csv("t.csv", index=False)
+    cli("run", "logistic", "--data", "t.csv", "--target", "y", "--out", "m.json")
+    with pytest.warns(UserWarning, match="left out 'n'"):
+        model = LogisticClassifier().fit(frame, labels)
+    assert model.predict_proba(frame) == pytest.approx(
+        oracular.load("m.json").predictions(frame).probabilities
+    )
+    assert LogisticClassifier(features=["n", "x"]).fit(frame, labels).score(frame, labels) > 0.9

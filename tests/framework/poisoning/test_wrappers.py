@@ -86,13 +86,14 @@ def test_the_regressor_drops_slips_of_a_unit(inner, factor):
     assert model.score(features, truth) > 0.7
 
 
-@pytest.mark.parametrize("kind", ["skewed", "zeros", "group"])
+@pytest.mark.parametrize("kind", ["skewed", "zeros", "group", "coarse"])
 def test_the_regressor_keeps_what_is_natural(kind):
     rng = np.random.default_rng(0)
     features = np.c_[rng.normal(size=(600, 2)), np.arange(600) < 30]
     targets = {
         "skewed": np.exp(features[:, 0] + rng.normal(size=600)),
         "zeros": (rng.random(600) < 0.1) * rng.normal(1000, 50, 600),
+        "coarse": rng.choice([0.0, 1, 2, 3, 7, 12], 600, p=[0.76, 0.05, 0.03, 0.03, 0.07, 0.06]),
         "group": rng.normal(10, 1, 600) * np.where(features[:, 2], 100, 1),
     }[kind]
     model = DefendedRegressor(DecisionTreeRegressor(min_samples_leaf=5)).fit(features, targets)
