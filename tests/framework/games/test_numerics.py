@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from oracular.games.domains import Ball, Box, Simplex
-from oracular.games.spheres import sphere_average
 from oracular.numerics.chebyshev import Piecewise
+from oracular_plugins.gaussian.bessel import sphere_average
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3, 10, 61, 62, 63, 10_000])

@@ -1,0 +1,1 @@
+"""The problem `gaussian-sequence`: normal means that lie in a ball."""
