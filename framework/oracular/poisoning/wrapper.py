@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from oracular import registry
 from oracular.arrays import Floats, Ints
+from oracular.datasets.frames import is_frame
 from oracular.datasets.targets import numbered
 from oracular.errors import InputError
 from oracular.poisoning.black_box import BlackBoxLearner, Member, row_count
@@ -84,9 +85,15 @@ class _DefendedEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
         return found
 
     def _checked(self, X: Any) -> Any:
-        """Only a kernel is checked, since it is cut up here. The model judges any other input."""
+        """The model judges its own input, but for what could make it go wrong in silence.
+
+        That is a frame's columns in another order, and a kernel, which is cut up here.
+        """
         check_is_fitted(self, "_kernel_columns")
         if self._kernel_columns is None:
+            names = list(getattr(self, "feature_names_in_", ()))
+            if names and is_frame(X) and names != list(X.columns) and set(names) == set(X.columns):
+                validate_data(self, X, reset=False, skip_check_array=True)
             return X
         kernel = validate_data(self, X, reset=False, accept_sparse="csr")
         if kernel.shape[1] != self._kernel_columns:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
@@ -106,3 +106,11 @@ def test_the_regressors_other_defences_withstand_a_few_wild_rows(defence):
     truth = features @ [1, 2]
     model = DefendedRegressor(Ridge(), defence=defence)
     assert model.fit(features, truth + 1e4 * (np.arange(600) < 4)).score(features, truth) > 0.99
+
+
+def test_reordered_columns_are_refused_though_the_model_would_misread_them():
+    frame = pd.DataFrame(FLOWERS, columns=list("abcd"))
+    inner = make_pipeline(FunctionTransformer(np.asarray), Ridge())
+    model = DefendedRegressor(inner).fit(frame, SPECIES)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("dcba")])
