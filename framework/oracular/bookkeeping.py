@@ -52,7 +52,7 @@ def _are_row_numbers(values: Floats) -> bool:
     if ones == len(steps):
         return len(values) >= (4 if values[0] in (0, 1) or values[0] >= 100 else LONG_RUN)
     # Some rows were filtered out. Large numbers are also weeks or quarters, such as 202053.
-    return bool(2 * ones > len(steps) and (ones >= LONG_RUN or values[0] >= 10 * EARLIEST_YEAR))
+    return bool(2 * ones > len(steps) and (ones >= LONG_RUN or values[0] >= EARLIEST_YEAR))
 
 
 def _are_dates(values: Floats, heading: str) -> bool:
@@ -85,21 +85,23 @@ def _says_date(heading: str) -> bool:
 
 
 def _may_count(column: Column) -> bool:
-    """Dates in any order, or a count that may start again, as the months of several years do."""
+    """Dates in any order, a clock, or a count that starts again, as the months of two years do."""
     values = column.values
     if abs(values).max() > 1e19:
         return False
-    if values.min() < EARLIEST_YEAR:
-        ones = np.count_nonzero(np.diff(values) == 1)
-        return bool(ones >= max(LONG_RUN - 1, 0.7 * (len(values) - 1)))
-    if _says_date(column.name) and (_calendar_steps(values) is not None or _are_stamps(values)):
-        return True
-    if len(values) < 3 or counts_up(column) or _are_stamps(values):
-        return len(values) >= 3
     steps = np.diff(values)
+    if len(values) >= LONG_RUN:
+        is_clock = steps[0] > 0 and np.ptp(steps) < 1e-3 * steps[0]
+        if is_clock or np.count_nonzero(steps == 1) >= max(LONG_RUN - 1, 0.7 * len(steps)):
+            return True
+    if values.min() < EARLIEST_YEAR:
+        return False
+    if _says_date(column.name) or len(values) < 3:
+        return _says_date(column.name)
     are_days = values.min() > 25_569 and values.max() < 55_000 and 0 < steps.min() <= 7
     are_years = values.min() >= 1900 and values.max() <= 2100
-    return not (values % 1).any() and bool(are_years or (are_days and np.median(steps) <= 31))
+    is_near = not (values % 1).any() and (are_years or (are_days and np.median(steps) <= 31))
+    return bool(is_near) or counts_up(column) or _are_stamps(values)
 
 
 def stem(name: str) -> str:
@@ -108,13 +110,16 @@ def stem(name: str) -> str:
     return (match[1] or match[2]) if match else ""
 
 
-def odd_ones_out(columns: Sequence[Column]) -> list[Column]:
-    """Return the columns with a heading of their own, beside a series such as x1, x2, x3."""
+def odd_ones_out(columns: Sequence[Column], least: int = 3) -> list[Column]:
+    """Return the columns with a heading of their own, beside a series such as x1, x2, x3.
+
+    The series has `least` columns or more, and no fewer than those that stand out.
+    """
     stems = [stem(column.name) for column in columns]
     sizes = collections.Counter(filter(None, stems))
     odd = [column for column, each in zip(columns, stems, strict=True) if sizes[each] < 2]
     longest = max(sizes.values(), default=0)
-    return odd if longest >= 3 and longest >= len(odd) else []
+    return odd if longest >= max(least, len(odd)) else []
 
 
 def refuse_doubtful(sheet: Sheet, columns: Sequence[Column], size_option: str) -> None:
@@ -131,7 +136,10 @@ def refuse_doubtful(sheet: Sheet, columns: Sequence[Column], size_option: str) -
     # Where every column looks so, they are measurements that happen to be of that size.
     if 0 < len(found := list(filter(_may_count, columns))) < len(columns):
         raise ambiguous(sheet, found, "may hold dates or row numbers", remedy)
-    if whole == {columns[0]} and columns[0].values.tolist() in ([0, 1, 2], [1, 2, 3]):
+    # Three rows are too few to be sure, but the column may differ from the others in kind.
+    first = columns[0]
+    is_apart = whole == {first} or (first.name.isalpha() and len(first.name) > 1)
+    if is_apart and first.values.tolist() in ([0, 1, 2], [1, 2, 3]):
         raise ambiguous(sheet, columns[:1], "may hold row numbers", remedy)
     if found := [column for column in odd_ones_out(columns) if column in whole]:
         raise ambiguous(sheet, found, "may be bookkeeping, since the others form a series", remedy)

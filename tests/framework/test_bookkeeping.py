@@ -101,6 +101,7 @@ def test_a_heading_settles_uneven_dates():
         [20240105, 20230101, 20240229] * 4,
         [1, 2, 3, 4] * 3,
         list(range(12)),
+        np.arange(12) / 10,
         np.cumsum([44927, 4, 19, 2, 30, 9, 3, 11, 5, 22, 40, 6]),
     ],
 )

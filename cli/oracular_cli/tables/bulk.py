@@ -60,7 +60,7 @@ class Middle:
         return attrs.evolve(ends, lines=lines, values=values, tallies=tallies, spell=spell)
 
     def _seam(self, ends: Cells) -> int:
-        seam = int(np.searchsorted(ends.lines, self._excerpt.head_lines, side="right"))
+        seam = int(np.searchsorted(ends.lines, len(self._excerpt.head), side="right"))
         if not 0 < seam < len(ends.lines):
             raise IrregularError
         return seam

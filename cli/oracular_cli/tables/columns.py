@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from oracular import bookkeeping
+from oracular import InputError, bookkeeping
 from oracular.arrays import Floats
 from oracular.cells import LazyCells, holds_numbers
 from oracular.sheets import Column, Sheet, listed
 from oracular.spelling import is_missing, unguarded
 from oracular_cli.tables.cells import Cells
 from oracular_cli.tables.layout import Layout
+from oracular_cli.tables.transposing import without_numbers
 
 _UNNAMED = re.compile(r"(?:Unnamed: 0(?:\.\d+)?)?")
 _MEASURE = re.compile(r"(?<![\w.,])\d+[.,]\d+(?![\d.,])|^\d+ ?[^\W\d]{1,3}$")
@@ -44,9 +45,18 @@ def marked(sheet: Sheet, ignore: str | Sequence[str] | None, is_transposed: bool
     """The sheet with its ignored columns marked, and its first column if that counts up."""
     if isinstance(ignore, str):
         is_one = any(column.name == ignore for column in sheet.columns)
-        ignore = [ignore] if is_one else list(filter(str.strip, ignore.split(",")))
+        ignore = [ignore] if is_one else list(filter(None, map(str.strip, ignore.split(","))))
+    gone: list[str] = []
+    if is_transposed and ignore:  # the file's own headings now label the rows
+        labels = list(sheet.columns[0].cells)
+        gone = [name for name in ignore if name in labels or without_numbers(name) in sheet.notes]
+        sheet = sheet.take(np.flatnonzero([label not in gone for label in labels]))
+        ignore = [name for name in ignore if name not in gone]
+        if not sheet.rows:
+            raise InputError(f"every row of {sheet.source} is ignored")
     changed = {c: attrs.evolve(c, is_ignored=True) for c in map(sheet.column, ignore or ())}
-    notes = [f"ignored, as asked: {listed([c.name for c in changed])}"] * bool(changed)
+    names = gone + [column.name for column in changed]
+    notes = [f"ignored, as asked: {listed(names)}"] * bool(names)
     rest = [column for column in sheet.columns if not (column.is_index or column in changed)]
     if rest and bookkeeping.counts_up(rest[0]):
         # In a few rows, x1 beside x2 may count up by chance.

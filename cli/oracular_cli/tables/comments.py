@@ -56,6 +56,5 @@ def remark_above(grid: Grid, row: int) -> list[str]:
     cells = grid.cells(row - 1) if row and not grid.follows_gap(row) else []
     if not cells or not _MARKED.match(cells[0]):
         return []
-    return (
-        cells if _QUANTITY.match(cells[0]) else [cells[0].lstrip(COMMENT_MARKS + " "), *cells[1:]]
-    )
+    first = cells[0] if _QUANTITY.match(cells[0]) else cells[0].lstrip(COMMENT_MARKS + " ")
+    return [first, *cells[1:]]

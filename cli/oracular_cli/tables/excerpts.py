@@ -53,21 +53,17 @@ class Excerpt:
             raise IrregularError
         return cls(content, start, stop, text.lines_of(content[:start])[:-1], middle)
 
-    @property
-    def head_lines(self) -> int:
-        return len(self.head)
-
     def ends(self, width: int | None) -> Grid:
         grid = text.split(self.content[: self.start] + self.content[self.stop :], width)
         text.rows_of(self.head, grid.delimiter)  # fails if the cut is inside a cell after all
-        shift = self.middle_lines * (grid.lines > self.head_lines)
+        shift = self.middle_lines * (grid.lines > len(self.head))
         return attrs.evolve(grid, lines=grid.lines + shift)
 
     def blocks(self, layout: Layout) -> Iterator[tuple[bytes, Ints]]:
         """Parts of the middle in UTF-8, with only their rows of data, and the lines of those."""
         size = max(min(_BLOCK, _MOST_PER_COLUMN * layout.width), _BLOCK_PER_COLUMN * layout.width)
         header = self.head[layout.header_line - 1].encode() if layout.header_line else b""
-        start, line = self.start, self.head_lines + 1
+        start, line = self.start, len(self.head) + 1
         while start < self.stop:
             end = self.content.find("\n", min(start + size, self.stop - 1)) + 1
             block = self.content[start:end].encode()
@@ -136,9 +132,7 @@ def _are_data(
     kept: Bools = leads != _NEWLINE
     suspect = _among(leads, COMMENT_MARKS + filler)
     if len(quotes):  # what looks empty may hold a quoted separator, or open a quotation
-        suspect[~kept] = np.searchsorted(quotes, starts[~kept]) < np.searchsorted(
-            quotes, stops[~kept]
-        )
+        suspect[~kept] = np.less(*np.searchsorted(quotes, [starts[~kept], stops[~kept]]))
     if not delimiter:
         suspect |= (leads == _QUOTE) & (stops - first <= len('""\r\n'))
     if header:
@@ -151,10 +145,8 @@ def _are_data(
         lines = [codes[a:b].tobytes().decode().rstrip("\r\n") for a, b in spans]
         if not delimiter and any(line.strip() == '""' for line in lines):
             raise IrregularError
-        kept[rows] = False
-        kept[layout.data_among(Grid.of(text.rows_of(lines, delimiter), rows, delimiter)).lines] = (
-            True
-        )
+        data = layout.data_among(Grid.of(text.rows_of(lines, delimiter), rows, delimiter))
+        kept[rows] = np.isin(rows, data.lines)
     return kept
 
 

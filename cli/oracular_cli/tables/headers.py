@@ -11,7 +11,7 @@ from oracular_cli.tables.grid import Grid, refusal
 
 _HEADING = re.compile(
     r"(?:symbol|name|id|label|value|word|token|item|class|category|species|letter|type|sample"
-    r"|observation|outcome|response|answer|data|group|prediction)s?",
+    r"|observation|outcome|response|answer|data|group|prediction|otu|taxon|gene)s?",
     re.IGNORECASE,
 )
 _DIGIT = re.compile(r"\d")

@@ -16,7 +16,7 @@ from oracular_cli.tables.grid import SEPARATOR, Grid, joined, refusal, shown
 from oracular_cli.tables.headers import Doubt, holds_names
 
 _PROBE_ROWS, _PROBE_CELLS, _MARGIN_ROWS = 200, 20_000, 100
-_MOST_DETAILS = 3
+_MOST_DETAILS, _MOST_LEVELS = 3, 6
 _FIGURE = re.compile(r"(?<![\w.])\d")
 _PHRASE = re.compile(r"\w+,? \w+,? \w")
 _RULE = re.compile(r"[-–—=:_]*")
@@ -117,7 +117,8 @@ class _Top:
 
     def find_header(self, named: Sequence[str]) -> tuple[int | None, int, Doubt | None]:
         """The header's row, if there is one, the first row of data, and any doubt about that."""
-        rows = range(self._end_of_details(), len(self.rows))
+        below_levels = next((r + 1 for r in range(2, _MOST_LEVELS + 1) if self._names_index(r)), 0)
+        rows = range(below_levels or self._end_of_details(), len(self.rows))
         first = next((row for row in rows if self._is_data(row)), None)
         if first is None:
             first = int(np.argmax(self.grid.used[: len(self.rows)] >= self.usual))
@@ -127,15 +128,15 @@ class _Top:
             first = asked[0] if asked else first
             verdict = bool(asked) or headers.names_text(self.rows[first:], self.grid[first:], named)
             return _judged(first, verdict)
-        asked = [row for row in range(first + 1) if holds_names(self.rows[row], named)]
-        asked = [row for row in asked if not self._names_index(row)]
-        above = [row for row in range(first) if self._may_be_header(row)]
+        headings = [row for row in range(first + 1) if row != below_levels - 1]
+        asked = [row for row in headings if holds_names(self.rows[row], named)]
+        above = [r for r in range(first) if r == below_levels - 2 or self._may_be_header(r)]
         if asked or above:
             row = max(asked or above, key=self._merit)
-            start = row + 1
+            start = max(row + 1, below_levels)
             while start < first and self._continues_header(start):
                 start += 1
-            if not asked and self._is_like_title(row) and self._starts_from_zero(start):
+            if not asked and self._may_title_numbers(row, start):
                 verdict = headers.numbers_columns(self.rows[start:], self.grid[start:])
                 return _judged(start, verdict, row)
             return row, start, None
@@ -173,22 +174,22 @@ class _Top:
 
     def _names_index(self, row: int) -> bool:
         """Under a header of several rows, pandas gives the index a row such as "Date,,,"."""
-        if not 2 <= row < len(self.rows) - 1:
+        if not 2 <= row < len(self.rows) - 1 or 2 * self.grid.used[row] > self.usual:
             return False
-        labels = self.grid.cells(row)
-        is_alone = 2 * len(labels) <= self.usual and not any(map(str.isdigit, "".join(labels)))
-        is_under_two = self.count(self.rows[row - 1])[1] and self.count(self.rows[row - 2])[1]
-        return bool(is_alone and is_under_two and self.rows[row + 1][0][:1].isdigit())
+        if not self.numeric or self.grid.used[row - 1] < self.usual or self.grid.used[row - 2] < 2:
+            return False
+        # Dates begin just below it, or the names two rows up repeat, as those of a level do.
+        dated = [cells[0][:1].isdigit() for cells in self.rows[: row + 4]]
+        level = self.rows[row - 2][1 : self.usual]
+        repeats = all(map(is_text, level)) and len(set(level)) < len(level)
+        is_edge = all(dated[row + 1 :]) and not any(dated[row - 2 : row + 1])
+        return is_text(self.rows[row][0]) and not dated[row] and (is_edge or repeats)
 
-    def _is_like_title(self, row: int) -> bool:
-        """A title can be as wide as a narrow table, and so pass for its header."""
-        return self._is_detached(row) or (
-            self.usual == 1 and bool(_PHRASE.match(self.rows[row][0]))
-        )
-
-    def _starts_from_zero(self, row: int) -> bool:
-        cells = [cell for cell in self.rows[row] if cell]
-        return cells == [str(index) for index in range(len(cells))]
+    def _may_title_numbers(self, row: int, start: int) -> bool:
+        """A title as wide as a narrow table may pass for its header, above pandas' 0, 1, 2, ..."""
+        is_title = self._is_detached(row) or (self.usual == 1 and _PHRASE.match(self.rows[row][0]))
+        cells = [cell for cell in self.rows[start] if cell]
+        return bool(is_title) and cells == [str(index) for index in range(len(cells))]
 
     def _end_of_details(self) -> int:
         """Lines such as "Rows,3", with a gap and a header below them, only look like data."""
@@ -251,7 +252,7 @@ class _Top:
 
     def _continues_header(self, row: int) -> bool:
         """Whether the row holds units, more names, or a rule of dashes."""
-        if self._names_index(row) or (self.usual > 1 and all(map(_RULE.fullmatch, self.rows[row]))):
+        if self.usual > 1 and all(map(_RULE.fullmatch, self.rows[row])):
             return True
         return self.count(self.rows[row])[1] > 0 and not self._has_figures(row)
 

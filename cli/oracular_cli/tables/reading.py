@@ -45,7 +45,7 @@ def read_sheet(
     for. `observe` counts the observations in a sheet, or raises InputError if it is of no use.
     All three only settle what the file leaves open; the caller still checks the result.
     `ignore` names columns to mark as ignored, in a list or with commas. With `transpose`, the
-    file's rows are the sheet's columns, and so are what `named` and `ignore` refer to.
+    file's rows are the sheet's columns, and `ignore` may name either its rows or its columns.
     """
     source = ("standard input" if str(path) == "-" else str(path)) + " (transposed)" * transpose
 

@@ -41,7 +41,7 @@ def transposed(whole: Grid) -> tuple[Grid, list[str]]:
         names = next(index for index, row in enumerate(rows) if row.strip())
         for index in range(names + 1, width):
             if not numeric[index] and rows[index].strip():
-                notes.append(f"left out the column {blocks[0][index]!r}, which has no numbers")
+                notes.append(without_numbers(blocks[0][index]))
                 rows[index] = ""
         are_names = not numeric[names] and len(set(top)) == width and not any(map(is_number, top))
         if are_names or is_named_as_id(top[names]):
@@ -49,6 +49,11 @@ def transposed(whole: Grid) -> tuple[Grid, list[str]]:
             rows[names] = "id" + rows[names].removeprefix(top[names])
     lines = np.arange(1, width + 1)
     return Grid.of(rows, lines, grid.delimiter.strip(" "), from_text=grid.from_text), notes
+
+
+def without_numbers(heading: str) -> str:
+    """The note on a column of text, such as a taxonomy, which would become a row among numbers."""
+    return f"left out the column {heading!r}, which has no numbers"
 
 
 def _has_numbers(row: str) -> bool:

@@ -20,8 +20,8 @@ _NAMES = re.compile(
 )
 _TOTALS = re.compile(r"(.*[ _.-])?(totals?|sum)|totals?[ _.-].*")
 _TAXA = re.compile(
-    r"#? ?(z?otu|asv|taxon|taxa|taxonomy|species|feature|gene|allele|symbol|word)s?"
-    r"([ _.-]?(id|name))?"
+    r"#? ?(z?otu|asv|(.*[ _])?sequence|taxon|taxa|taxonomy|species"
+    r"|feature|gene|allele|symbol|word)s?([ _.-]?(id|name))?"
 )
 # A lineage, a sequence, a sequence's MD5 digest, or a Latin name.
 _TAXON = re.compile(
@@ -108,7 +108,7 @@ def _without_total(sheet: Sheet, numeric: list[Column]) -> list[Column]:
 
 def _refuse_bookkeeping(sheet: Sheet, numeric: list[Column], symbols: int | None) -> None:
     """Refuses columns that describe a sample, such as its depth or its number of species."""
-    if odd := odd_ones_out(numeric):
+    if odd := odd_ones_out(numeric, least=2):
         why = "may not count a symbol, since the other headings form a series"
         raise ambiguous(sheet, odd, why, "rename to match")
     if symbols == len(numeric):

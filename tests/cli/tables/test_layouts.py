@@ -59,6 +59,7 @@ def prices(fields, tickers):
     ("fields", "tickers", "names"),
     [
         (["Close"], ["AAA", "BBB", "CCC"], ["AAA", "BBB", "CCC"]),
+        (["Close"], ["7203", "6758"], ["7203", "6758"]),
         (["Close", "Open"], ["AAA"], ["Close", "Open"]),
         (["Close", "Open"], ["A", "B"], ["Close A", "Close B", "Open A", "Open B"]),
     ],
@@ -129,6 +130,13 @@ def test_a_transposed_matrix(read, rows, columns, as_npy):
     (np.save if as_npy else np.savetxt)(stream, values)
     sheet = read(stream.getvalue(), transpose=True)
     assert sheet.numbers(sheet.columns).tolist() == values.T.tolist()
+
+
+def test_a_transposed_table_ignores_rows_or_columns_by_name(read, contents):
+    text = "gene,gut,blank,skin,note\n7157,6,0,1,a\n672,3,1,4,b\n15,2,2,9,c\n"
+    sheet = read(text, transpose=True, ignore="blank,note,672")
+    assert sheet.numbers(sheet.measurements()).tolist() == [[6, 2], [1, 9]]
+    assert "ignored, as asked: 'blank', 'note', '672'" in sheet.notes
 
 
 def test_ignored_columns(read):

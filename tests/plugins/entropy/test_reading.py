@@ -134,6 +134,8 @@ MOTHUR = "label,Group,numOtus,Otu1,Otu2,Otu3\n0.03,A,3,4,0,2\n0.03,B,3,1,2,3\n"
     [
         (MOTHUR, "numOtus"),
         ("sp_a,sp_b,sp_c,depth\n3,0,2,15\n1,1,4,30\n", "depth"),
+        ("numASVs,ASV1,ASV2\n2,5,3\n2,1,9\n", "numASVs"),
+        ("quadrat,oak,ash\n1,5,3\n2,1,9\n3,0,4\n", "quadrat"),
         ("k,oak,ash,elm\n3,4,0,2\n3,1,2,9\n", "k"),
         ("oak,reads,ash,elm\n9,20,5,6\n1,14,4,9\n", "reads"),
         ("S,oak,ash,elm,yew\n3,4,0,2,1\n1,0,0,9,0\n4,1,1,2,7\n", "S"),

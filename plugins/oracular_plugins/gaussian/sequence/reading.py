@@ -15,7 +15,8 @@ from oracular.sheets import Column, Sheet, loosely
 from oracular_plugins.gaussian.plausibility import FALSE_ALARMS, log_chance, log_tail
 
 _VARIANCE_WORDS = {"vi", "var", "variance", "variances"}
-_ERROR_WORDS = {"se", "sei", "sem", "sd", "std", "stderr", "stdev", "err", "error", "errors"}
+_VARIANCE_SYMBOLS = {"v", "s2", "s^2", "se2", "se^2", "sigma2", "sigma^2"}
+_ERROR_WORDS = {"se", "sei", "sem", "sd", "std", "stderr", "stdev", "err", "error", "sigma"}
 _RARE = 1e-3
 
 
@@ -76,7 +77,8 @@ def stated_errors(sheet: Sheet, column: Column, option: str) -> Floats:
     """Return the column that `option`, "se" or "variance", names, unless it holds the other."""
     others = [each for each in sheet.measurements() if each is not column]
     if option == "se":
-        is_other = _says_variance(column) or any(_is_square_of(column, each) for each in others)
+        is_other = _says_variance(column) or loosely(column.name) in _VARIANCE_SYMBOLS
+        is_other |= any(_is_square_of(column, each) for each in others)
     else:
         is_other = bool(_words(column) & {"se", "sei", "sem", "sd", "stderr", "std"})
         is_other &= not (_says_variance(column) or _words(column) & {"2", "sq", "squared"})
@@ -98,14 +100,14 @@ def refuse_errors_as_data(sheet: Sheet, columns: Sequence[Column], noise: float)
     from scipy import special
 
     beside_signed = len(columns) == 2 and any(c.values.min() < 0 < c.values.max() for c in columns)
-    for column in columns if len(columns) > 1 else ():
-        if column.values.min() <= 0:
-            continue
+    named = [each for each in columns if _words(each) & (_ERROR_WORDS | _VARIANCE_WORDS)]
+    named *= len(named) < len(columns)  # var_a and var_b are variables
+    for column in (each for each in columns if each.values.min() > 0):
         is_steady = beside_signed and sheet.rows > 3 and column.values.max() < 1e100
         if is_steady:
             squares = sheet.rows * np.var(column.values) / noise**2
             is_steady = special.chdtr(sheet.rows - 1, squares) < _RARE
-        if is_steady or _words(column) & (_ERROR_WORDS | _VARIANCE_WORDS):
+        if is_steady or column in named:
             flag = "--variance" if _says_variance(column) else "--se"
             raise InputError(
                 f"column {column.name!r} of {sheet.source} seems to say how precise the estimates "
