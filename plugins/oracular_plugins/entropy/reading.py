@@ -110,7 +110,7 @@ def _refuse_bookkeeping(sheet: Sheet, numeric: list[Column], symbols: int | None
     """Refuses columns that describe a sample, such as its depth or its number of species."""
     if odd := odd_ones_out(numeric, least=2):
         why = "may not count a symbol, since the other headings form a series"
-        raise ambiguous(sheet, odd, why, "rename to match")
+        raise ambiguous(sheet, odd, why, "use a heading of that series")
     if symbols == len(numeric):
         return
     values, remedy = sheet.numbers(numeric), f"give --symbols {len(numeric)}"
