@@ -3,6 +3,7 @@
 import functools
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import attrs
@@ -212,3 +213,29 @@ def subdivided(edges: Floats, parts: Ints) -> Floats:
     panel = np.repeat(np.arange(len(parts)), parts)
     share = (np.arange(len(panel)) - (np.cumsum(parts) - parts)[panel]) / parts[panel]
     return np.append(edges[panel] + share * np.diff(edges)[panel], edges[-1])
+
+
+def columns_of(axes: Sequence[Axis], rows: Floats) -> list[Floats]:
+    """Splits rows of data into each axis's columns."""
+    return np.split(rows, np.cumsum([axis.nodes.shape[1] for axis in axes])[:-1], axis=1)
+
+
+def axes_to_arrays(axes: Sequence[Axis], prefix: str = "") -> dict[str, Floats]:
+    """The axes as they are stored in a result."""
+    arrays = {}
+    for index, axis in enumerate(axes):
+        # The order of a panel's polynomial; 1 for cells, and 0 for a list of values.
+        order = axis.order if isinstance(axis, Gauss) else isinstance(axis, Cells)
+        arrays[f"{prefix}points {index}"] = axis.points
+        arrays[f"{prefix}axis {index}"] = np.append(order, axis.bulk)
+    return arrays
+
+
+def axes_from_arrays(arrays: Mapping[str, Floats], prefix: str = "") -> tuple[Axis, ...]:
+    """The inverse of `axes_to_arrays`."""
+    axes: list[Axis] = []
+    while (points := arrays.get(f"{prefix}points {len(axes)}")) is not None:
+        (order,), bulk = np.split(arrays[f"{prefix}axis {len(axes)}"], [1])
+        plain = Cells if order else Listed
+        axes.append(Gauss(points, bulk, int(order)) if order > 1 else plain(points, bulk))
+    return tuple(axes)

@@ -5,10 +5,11 @@ from typing import TypedDict
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.games.bounds import Bound
 from oracular.games.game import Context
 from oracular.games.listings import Listing
+from oracular.games.models.data_range import LikelihoodRange
 from oracular.games.models.game import Rows
 from oracular.games.models.likelihood import TOLERANCE, LikelihoodGame
 from oracular.games.models.spaces import Drawn, Space
@@ -94,7 +95,12 @@ class DrawnGame(LikelihoodGame):
         return attrs.evolve(bound, note=_NOTE)
 
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
-        return on_observations(self._rows(rule, rng), self.width, len(self.payoff.headings))
+        outputs, excludes = len(self.payoff.headings), LikelihoodRange(self.survey).excludes
+        return on_observations(self._rows(rule, rng), self.width, outputs, excludes)
+
+    def excludes(self, rows: Floats) -> Bools:
+        """Marks a row of data that is all but impossible at every parameter value, if any is."""
+        return LikelihoodRange(self.survey).excludes(rows)
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
         return self.curves(self.risk_of(self._rows(rule, context.rng), context), context)

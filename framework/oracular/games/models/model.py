@@ -47,11 +47,8 @@ class ModelProblem(GameProblem):
 
     def read(self, sheet: Sheet, column: str | None) -> Observations:
         from oracular.games.models.reading import read_for
-        from oracular.games.models.sheared import ShearedGame, read_sheared
 
-        if isinstance(game := self.game(), ShearedGame):
-            return read_sheared(game.surveyed.axes, game.slope, game.headings, sheet, column)
-        return read_for(game, sheet, column)
+        return read_for(self.game(), sheet, column)
 
 
 @attrs.frozen(eq=False)

@@ -1,13 +1,14 @@
 """A model's observations in a user's table: one a row."""
 
-import numpy as np
+from collections.abc import Callable
 
+from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
 from oracular.games.game import Game
-from oracular.games.models.axes import Axis, Listed
+from oracular.games.models.drawn import DrawnGame
 from oracular.games.models.game import ModelGame
 from oracular.games.models.summed import SummedGame
-from oracular.games.models.table_rule import impossible
+from oracular.games.models.table_rule import CANNOT_GIVE
 from oracular.games.problem import Names, Observations
 from oracular.sheets import Sheet
 
@@ -15,20 +16,9 @@ from oracular.sheets import Sheet
 def read_for(game: Game, sheet: Sheet, column: str | None) -> Observations:
     assert isinstance(game, ModelGame)
     found = rows_of(sheet, column, game.width, game.payoff.headings)
-    if isinstance(game, SummedGame):
-        refuse(impossible(_likely(game), found.values), found, sheet)
+    if isinstance(game, SummedGame | DrawnGame):
+        refuse(game.excludes, found, sheet)
     return found
-
-
-def _likely(game: SummedGame) -> tuple[Axis, ...]:
-    """A short list has every count, also those at its ends that no parameter comes near."""
-    axes = list(game.surveyed.axes)
-    if game.domain.dim <= 2:  # then the pilots leave no gaps
-        for index, masses in enumerate(game.surveyed.factors(game.survey.pilots)):
-            if isinstance(axis := axes[index], Listed) and axis.points.shape[1] == 1:
-                first, last = np.flatnonzero(masses.max(axis=0) > 1e-18)[[0, -1]]
-                axes[index] = Listed(axis.points[first : last + 1], axis.bulk)
-    return tuple(axes)
 
 
 def rows_of(
@@ -56,11 +46,12 @@ def rows_of(
     )
 
 
-def refuse(rows: np.ndarray, found: Observations, sheet: Sheet) -> None:
-    """Names the first of some rows that the model cannot have given."""
-    if rows.any():
-        shown = ", ".join(f"{x:g}" for x in np.ravel(found.values[rows.argmax()]))
+def refuse(excludes: Callable[[Floats], Bools], found: Observations, sheet: Sheet) -> None:
+    """Raises an error that names the first row which the model cannot have given, if any."""
+    rows = found.values.reshape(len(found.values), -1)
+    if (excluded := excludes(rows)).any():
+        shown = ", ".join(f"{x:g}" for x in rows[excluded.argmax()])
         raise InputError(
-            f"{sheet.source}, line {sheet.lines[rows.argmax()]}: the model cannot give {shown}, "
-            "or only with a chance under 1e-12. Check the data against the model's options"
+            f"{sheet.source}, line {sheet.lines[excluded.argmax()]}: {CANNOT_GIVE.format(shown)}. "
+            "Check the data against the model's options"
         )

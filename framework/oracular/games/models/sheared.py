@@ -5,20 +5,16 @@ from typing import Self
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound
 from oracular.games.game import Context
 from oracular.games.listings import Listing
-from oracular.games.models.axes import Axis
 from oracular.games.models.drawn import DrawnGame
 from oracular.games.models.laws import sheared
-from oracular.games.models.reading import refuse, rows_of
 from oracular.games.models.summed import SummedGame
-from oracular.games.models.table_rule import TableRule, impossible, on_observations
-from oracular.games.problem import Observations
+from oracular.games.models.table_rule import TableRule, on_observations
 from oracular.games.strategies import Estimator, Prior, Rule
-from oracular.sheets import Sheet
 
 SHEARED = "sheared table"
 
@@ -29,6 +25,7 @@ class ShearedRule:
 
     table: TableRule
     slope: float
+    width = 2
 
     @classmethod
     def of(cls, rule: Rule) -> Self:
@@ -40,10 +37,13 @@ class ShearedRule:
         return attrs.evolve(rule, family=SHEARED, shared=shared)
 
     def estimator(self, rng: np.random.Generator) -> Estimator:
-        plain, outputs = self.table.estimator(rng), self.table.values.shape[2]
-        return on_observations(
-            lambda rows: plain(sheared(rows, self.slope)).reshape(-1, outputs), 2, outputs
-        )
+        def estimate(rows: Floats) -> Floats:
+            return self.table.estimates(sheared(rows, self.slope), rng)
+
+        return on_observations(estimate, self.width, self.table.values.shape[2], self.excludes)
+
+    def excludes(self, rows: Floats) -> Bools:
+        return self.table.excludes(sheared(rows, self.slope))
 
     def listing(self, headings: tuple[str, ...]) -> Listing:
         plain = self.table.listing(headings)
@@ -75,6 +75,9 @@ class ShearedGame(SummedGame):
     def rule_table(self, rule: Rule) -> Listing:
         return self._sheared(rule).listing(self.payoff.headings)
 
+    def excludes(self, rows: Floats) -> Bools:
+        return super().excludes(sheared(rows, self.slope))
+
     def _drawn(self, rule: Rule) -> DrawnGame | None:
         """A stored result may hold a posterior that was found on draws, and is to stay one."""
         is_drawn = rule.family == "bayes" and "slope" not in rule.shared
@@ -89,16 +92,4 @@ class ShearedGame(SummedGame):
         return stored.table
 
     def _sheared(self, rule: Rule) -> ShearedRule:
-        return ShearedRule(self.tabled(rule), self.slope)
-
-
-def read_sheared(
-    axes: tuple[Axis, ...],
-    slope: float,
-    headings: tuple[str, ...],
-    sheet: Sheet,
-    column: str | None,
-) -> Observations:
-    found = rows_of(sheet, column, 2, headings)
-    refuse(impossible(axes, sheared(found.values, slope)), found, sheet)
-    return found
+        return ShearedRule(self.with_range(rule), self.slope)

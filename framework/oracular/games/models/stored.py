@@ -10,9 +10,9 @@ from oracular.games.game import Game
 from oracular.games.listings import Listing, Standalone
 from oracular.games.models.model import NAME
 from oracular.games.models.reading import refuse, rows_of
-from oracular.games.models.sheared import SHEARED, ShearedRule, read_sheared
+from oracular.games.models.sheared import SHEARED, ShearedRule
 from oracular.games.models.simulated import network_estimator
-from oracular.games.models.table_rule import TABLE, TableRule, impossible
+from oracular.games.models.table_rule import TABLE, TableRule
 from oracular.games.neural.interface import Kind
 from oracular.games.problem import GameProblem, Observations
 from oracular.games.strategies import Estimator, Rule
@@ -52,10 +52,8 @@ class StoredProblem(GameProblem, Standalone):
             return rows_of(
                 sheet, column, self._rule.scales["feature scale"].shape[1], self._headings
             )
-        if isinstance(table, ShearedRule):
-            return read_sheared(table.table.axes, table.slope, self._headings, sheet, column)
         found = rows_of(sheet, column, table.width, self._headings)
-        refuse(impossible(table.axes, found.values), found, sheet)
+        refuse(table.excludes, found, sheet)
         return found
 
     @property

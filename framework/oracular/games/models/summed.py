@@ -1,11 +1,12 @@
 """Models whose risks are sums: over every value of the data, or over quadrature nodes."""
 
+import functools
 import math
 
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, Method
 from oracular.games.domains import Simplex
@@ -14,6 +15,7 @@ from oracular.games.grid_search import GridSearch
 from oracular.games.listings import Listing
 from oracular.games.models import certificate, placing
 from oracular.games.models.axes import Axis, Cells, Gauss, Listed
+from oracular.games.models.data_range import DataRange
 from oracular.games.models.game import Assessment, Rows
 from oracular.games.models.likelihood import TOLERANCE, LikelihoodGame
 from oracular.games.models.model import Model
@@ -140,10 +142,22 @@ class SummedGame(LikelihoodGame):
         return found
 
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
-        return self.tabled(rule).estimator(rng)
+        return self.with_range(rule).estimator(rng)
 
     def standalone(self, rule: Rule) -> Rule:
-        return self.tabled(rule).to_rule()
+        return self.with_range(rule).to_rule()
+
+    def with_range(self, rule: Rule) -> TableRule:
+        """The rule as a table that knows which data the model can give."""
+        return attrs.evolve(self.tabled(rule), data_range=self._data_range)
+
+    def excludes(self, rows: Floats) -> Bools:
+        """Which rows of data are all but impossible at every parameter value."""
+        return self._data_range.excludes(rows)
+
+    @functools.cached_property
+    def _data_range(self) -> DataRange:
+        return DataRange.of(self.survey)
 
     def rule_table(self, rule: Rule) -> Listing:
         return self.tabled(rule).listing(self.payoff.headings)

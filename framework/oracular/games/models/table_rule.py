@@ -1,5 +1,6 @@
 """A rule as a table of values on nodes. Applying it needs none of the model's code."""
 
+import warnings
 from collections.abc import Callable
 from typing import Self
 
@@ -9,12 +10,14 @@ from numpy.typing import ArrayLike
 
 from oracular.arrays import Bools, Floats, finite_numbers
 from oracular.games.listings import Listing
-from oracular.games.models.axes import Axis, Cells, Gauss, Listed
+from oracular.games.models.axes import Axis, axes_from_arrays, axes_to_arrays, columns_of
+from oracular.games.models.data_range import DataRange
 from oracular.games.models.spaces import nodes_of, outer
 from oracular.games.strategies import ArrayRule, Estimator, Rule
 
 TABLE = "table"
 MULTIPLIERS = "multipliers"
+CANNOT_GIVE = "the model cannot give {}, or only with a chance under about 1e-12"
 _ROWS_AT_ONCE = 2**14
 
 
@@ -25,26 +28,17 @@ class TableRule:
     axes: tuple[Axis, ...]
     values: Floats
     multipliers: Floats
+    data_range: DataRange | None = None
 
     def to_rule(self) -> ArrayRule:
-        shared = {MULTIPLIERS: self.multipliers}
-        for index, axis in enumerate(self.axes):
-            # The order of a panel's polynomial; 1 for cells, and 0 for a list of values.
-            order = axis.order if isinstance(axis, Gauss) else isinstance(axis, Cells)
-            shared |= {f"points {index}": axis.points, f"axis {index}": np.append(order, axis.bulk)}
+        shared = {MULTIPLIERS: self.multipliers} | axes_to_arrays(self.axes)
+        shared |= self.data_range.to_arrays() if self.data_range else {}
         return ArrayRule(TABLE, shared, {"values": self.values}, randomised=len(self.values) > 1)
 
     @classmethod
     def of(cls, rule: Rule) -> Self:
-        axes: list[Axis] = []
-        while (points := rule.shared.get(f"points {len(axes)}")) is not None:
-            (order,), bulk = np.split(rule.shared[f"axis {len(axes)}"], [1])
-            axes.append(
-                Gauss(points, bulk, int(order))
-                if order > 1
-                else (Cells if order else Listed)(points, bulk)
-            )
-        return cls(tuple(axes), rule.members["values"], rule.shared[MULTIPLIERS])
+        axes, data_range = axes_from_arrays(rule.shared), DataRange.from_arrays(rule.shared)
+        return cls(axes, rule.members["values"], rule.shared[MULTIPLIERS], data_range)
 
     @property
     def width(self) -> int:
@@ -62,18 +56,24 @@ class TableRule:
         return self._limited(values.reshape(len(values), -1, values.shape[-1]))
 
     def estimator(self, rng: np.random.Generator) -> Estimator:
-        def estimate(rows: Floats) -> Floats:
-            index, shares = np.zeros((len(rows), 1), np.intp), []
-            for axis, columns in zip(self.axes, _columns(self.axes, rows), strict=True):
-                nodes, each = axis.read(columns)
-                index = (index[:, :, None] * len(axis.nodes) + nodes[:, None]).reshape(
-                    len(rows), -1
-                )
-                shares.append(each)
-            member = rng.integers(len(self.values), size=(len(rows), 1))
-            return self._limited(np.einsum("rn,rnq->rq", outer(shares), self.values[member, index]))
+        return on_observations(
+            lambda rows: self.estimates(rows, rng), self.width, self.values.shape[2], self.excludes
+        )
 
-        return on_observations(estimate, self.width, self.values.shape[2])
+    def estimates(self, rows: Floats, rng: np.random.Generator) -> Floats:
+        """Rows of estimates for rows of finite data."""
+        rows = self.data_range.wrapped(rows) if self.data_range else rows
+        index, shares = np.zeros((len(rows), 1), np.intp), []
+        for axis, columns in zip(self.axes, columns_of(self.axes, rows), strict=True):
+            nodes, each = axis.read(columns)
+            index = (index[:, :, None] * len(axis.nodes) + nodes[:, None]).reshape(len(rows), -1)
+            shares.append(each)
+        member = rng.integers(len(self.values), size=(len(rows), 1))
+        return self._limited(np.einsum("rn,rnq->rq", outer(shares), self.values[member, index]))
+
+    def excludes(self, rows: Floats) -> Bools:
+        """Which rows of data are all but impossible at every parameter value."""
+        return (self.data_range or DataRange(self.axes)).excludes(rows)
 
     def listing(self, headings: tuple[str, ...]) -> Listing:
         data = ("data",) if self.width == 1 else tuple(f"data {i + 1}" for i in range(self.width))
@@ -85,26 +85,26 @@ class TableRule:
         return values.clip(self.values.min(axis=(0, 1)), self.values.max(axis=(0, 1)))
 
 
-def impossible(axes: tuple[Axis, ...], data: Floats) -> Bools:
-    """Which observations no parameter can be expected to give."""
-    columns = _columns(axes, data.reshape(len(data), -1))
-    return ~np.asarray(
-        np.all([axis.holds(each) for axis, each in zip(axes, columns, strict=True)], 0)
-    )
+def on_observations(
+    estimate: Callable[[Floats], Floats],
+    width: int,
+    outputs: int,
+    excludes: Callable[[Floats], Bools] | None = None,
+) -> Estimator:
+    """An estimator for data of any shape, from one for finite rows. A lone number needs no axis.
 
-
-def _columns(axes: tuple[Axis, ...], rows: Floats) -> list[Floats]:
-    return np.split(rows, np.cumsum([axis.nodes.shape[1] for axis in axes])[:-1], axis=1)
-
-
-def on_observations(estimate: Callable[[Floats], Floats], width: int, outputs: int) -> Estimator:
-    """An estimator for data of any shape, from one for finite rows. A lone number needs no axis."""
+    It warns of rows of several numbers that `excludes` marks. It does not refuse them, because
+    users tabulate an estimator over all outcomes.
+    """
 
     def estimator(data: ArrayLike) -> Floats:
         values = finite_numbers(data, width)
         rows, found = values.reshape(-1, width), np.empty((values.size // width, outputs))
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             found[start : start + _ROWS_AT_ONCE] = estimate(rows[start : start + _ROWS_AT_ONCE])
+        if excludes and width > 1 and (excluded := excludes(rows)).any():
+            shown = ", ".join(f"{x:g}" for x in rows[excluded.argmax()])
+            warnings.warn(f"{CANNOT_GIVE.format(shown)}: do not trust that estimate", stacklevel=2)
         leading = values.shape[:-1] if width > 1 else values.shape
         return found.reshape(leading + ((outputs,) if outputs > 1 else ()))[()]
 
