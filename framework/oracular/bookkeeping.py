@@ -37,7 +37,11 @@ def counts_up(column: Column) -> bool:
     Sorted measurements do not: their steps are uneven, and are no calendar's.
     """
     values = column.values
-    if not column.is_numeric or len(values) < 2 or not (abs(values) < 1e19).all():
+    if not column.is_numeric or len(values) < 2:
+        return False
+    top = values[:100]  # most columns show here that they are in no order
+    is_ordered = (top[1:] >= top[:-1]).all() or (top[1:] <= top[:-1]).all()
+    if not is_ordered or not (abs(values) < 1e19).all():
         return False
     return _are_row_numbers(values) or _are_dates(
         values if values[0] < values[-1] else values[::-1], column.name

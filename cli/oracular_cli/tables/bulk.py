@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 WORTHWHILE_CHARACTERS = 4_000_000  # below this, importing pandas costs more than it saves
+WORTHWHILE_LINES = 200  # and below this, its upkeep for each column does
 _GAPS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "?", ".", "#N/A"]
 _MARK = re.compile("[.,]")
 

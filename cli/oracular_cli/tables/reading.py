@@ -107,7 +107,8 @@ class _Request:
 
     def _read_text(self, decoded: str, lines: int) -> Sheet:
         readings = None
-        if len(decoded) >= bulk.WORTHWHILE_CHARACTERS and not self.transpose:
+        is_large = len(decoded) >= bulk.WORTHWHILE_CHARACTERS and lines >= bulk.WORTHWHILE_LINES
+        if is_large and not self.transpose:
             # The ends alone may be refused where the whole is not: say, if cut inside a cell.
             with contextlib.suppress(IrregularError, InputError):
                 excerpt = Excerpt.of(decoded, lines)
