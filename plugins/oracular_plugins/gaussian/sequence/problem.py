@@ -207,7 +207,7 @@ class GaussianSequence(GameProblem):
         if len(given) != 1:
             raise InputError(
                 "--data needs --noise, the standard deviation of each number, or else --se, a "
-                "column of standard errors, or --variance: just one of the three"
+                "column of standard errors (--variance, if of variances): one of the two"
             )
         errors, dim = options.get("se", options.get("variance")), options.get("dim")
         if errors is not None and (listed := _numbers(errors)) is not None and len(listed) > 1:

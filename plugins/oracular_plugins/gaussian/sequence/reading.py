@@ -88,7 +88,7 @@ def stated_errors(sheet: Sheet, column: Column, option: str) -> Floats:
             f"column {column.name!r} of {sheet.source} seems to hold {kind}: give it with "
             f"--{flag} in place of --{option}, or rename it if it does not"
         )
-    return errors(sheet, column)
+    return errors(sheet, column, "a standard error" if option == "se" else "a variance")
 
 
 def refuse_errors_as_data(sheet: Sheet, columns: Sequence[Column], noise: float) -> None:
@@ -116,13 +116,13 @@ def refuse_errors_as_data(sheet: Sheet, columns: Sequence[Column], noise: float)
             )
 
 
-def errors(sheet: Sheet, column: Column) -> Floats:
+def errors(sheet: Sheet, column: Column, kind: str = "an error") -> Floats:
     """A column of standard errors or variances."""
     values = sheet.numbers([column])[:, 0]
     for row in np.flatnonzero(values <= 0):
         raise InputError(
-            f"{sheet.source}, line {sheet.lines[row]}, column {column.name!r}: a standard error "
-            f"or variance must be above zero, not {values[row]:g}"
+            f"{sheet.source}, line {sheet.lines[row]}, column {column.name!r}: {kind} "
+            f"must be above zero, not {values[row]:g}"
         )
     return values
 
