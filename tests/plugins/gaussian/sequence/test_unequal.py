@@ -12,7 +12,7 @@ from scipy import optimize, special
 
 import oracular
 
-SCHOOLS = Path(__file__).parents[3] / "docs" / "examples" / "schools.csv"
+SCHOOLS = Path(__file__).parents[4] / "docs" / "examples" / "schools.csv"
 RUN = ("run", "gaussian-sequence", "--radius", 20, "--center", "mean", "--data")
 
 
