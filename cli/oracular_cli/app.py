@@ -9,6 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from oracular import NoResultInTime, OracularError
+from oracular_cli.clock import timing_the_command
 from oracular_cli.commands import (
     apply,
     audit,
@@ -70,7 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # cp1252, for one, has no Greek
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), timing_the_command():
             warnings.showwarning = _show_warning
             app(arguments, prog_name="oracular")
     except NoResultInTime as error:

@@ -73,8 +73,8 @@ def time_limit(seconds: float | None, *, start_up: float = 0) -> Iterator[float]
             yield due
     except OutOfTime:
         raise NoResultInTime(
-            f"there is no result yet: the time limit of {seconds:g} s is too short to set up this "
-            "problem, take a first step and check it. Allow more seconds, or set no limit"
+            "there is no result yet: the time limit is too short to set up this problem, take a "
+            "first step and check it. Allow more seconds, or set no limit"
         ) from None
 
 

@@ -145,6 +145,17 @@ def test_the_command_says_when_there_is_no_result_yet(clock, monkeypatch, cli):
     assert "no result yet" in outcome.err
 
 
+def test_the_command_counts_the_time_taken_to_load_the_model(clock, monkeypatch, cli, tmp_path):
+    (tmp_path / "m.py").write_text(
+        "from scipy.stats import binom\nfrom oracular import Model, deadlines\n"
+        "deadlines.time.seconds += 3\nm = Model(lambda p: binom(10, p), bounds=[(0, 1)])"
+    )
+    monkeypatch.setattr(SummedGame, "lower_bound", endless(clock))
+    started = clock.seconds
+    assert cli("run", "m.py:m", "--seconds", 2, "--json").json["lower"] is None
+    assert clock.seconds - started <= 8
+
+
 def test_a_fit_ends_in_time(clock, monkeypatch):
     monkeypatch.setattr(Design, "times", slowed(Design.times, clock, 1))
     features = np.random.default_rng(0).normal(size=(300, 4))

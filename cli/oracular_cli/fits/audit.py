@@ -10,6 +10,7 @@ import typer
 from oracular.deadlines import time_limit
 from oracular.poisoning.problems import TrainingProblem
 from oracular.running import Watcher, run_steps
+from oracular_cli.clock import start_up_seconds
 from oracular_cli.fits.run import Data, Test
 from oracular_cli.options import Ignore, Json, Out, Seconds, Seed, Transpose
 from oracular_cli.output import STOPPED_SHORT, check_outputs, print_json, printable, progress, table
@@ -50,7 +51,10 @@ def audit(
     problem = problem_type.from_options(options)
     check_outputs([out], inputs.files_of(problem, data, test))
     training, _ = inputs.training_data(problem, data, ignore, transpose)
-    with time_limit(seconds, start_up=1), progress(f"audit of {problem.name}") as show:
+    with (
+        time_limit(seconds, start_up=start_up_seconds()),
+        progress(f"audit of {problem.name}") as show,
+    ):
         tally = _Tally(show, runs)
         steps = auditing.audit(
             problem,

@@ -12,6 +12,7 @@ from oracular.deadlines import now, time_limit
 from oracular.games.models.files import file_behind
 from oracular.games.problem import GameProblem, Observations
 from oracular.running import despite_interrupt
+from oracular_cli.clock import start_up_seconds
 from oracular_cli.games import estimates, text
 from oracular_cli.games.inputs import to_solve
 from oracular_cli.options import Checkpoint, Ignore, Json, Out, Resume, Seconds, Seed, Transpose
@@ -56,7 +57,7 @@ def run(
 
     inputs = [data, file_behind(problem_type)]
     check_outputs([out, estimates_out, checkpoint], inputs)
-    with time_limit(seconds, start_up=1) as due:
+    with time_limit(seconds, start_up=start_up_seconds()) as due:
         notes: Sequence[str] = ()
         if data is None:
             if column is not None or estimates_out is not None or ignore or transpose:

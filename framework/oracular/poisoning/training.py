@@ -83,7 +83,7 @@ def train(
     resume: bool = False,
     **settings: Any,
 ) -> Fit:
-    due = after(seconds)
+    due, called = after(seconds), now()
     if test is not None and not isinstance(test, Dataset):
         test = like(data.encoding, data.classes, *(test if isinstance(test, tuple) else (test,)))
     defend: Defence = registry.installed().find(DEFENCE, problem.defence)
@@ -102,7 +102,8 @@ def train(
     trainer = problem.trainer(data, session)
     plan = Plan(trim=problem.trim, walks=problem.walks, partitions=problem.partitions)
     this_run = checkpoint and identity(problem, data, rng, {"driver": driver, **given})
-    with time_limit(seconds, start_up=1), recording(checkpoint, this_run, resume=resume):
+    limit = time_limit(seconds, start_up=1 + now() - called)
+    with limit, recording(checkpoint, this_run, resume=resume):
         defended = defend(trainer, plan, rng)
     finished = trainer.finish(defended)
     if problem.rows and finished.condensed is None:

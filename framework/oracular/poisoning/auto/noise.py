@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
+from oracular.deadlines import check_time
 from oracular.poisoning.thinning import some_of
 
 _SLOPES = np.r_[0.05, 0.5, 2 ** np.arange(0, 6.1, 0.5)]
@@ -96,6 +97,7 @@ def chance_of_lower_group(values: Floats, lower: Bools, among: Bools) -> Floats:
 
 
 def _support(scores: Floats, labels: Ints, counts: Floats, slopes: Floats) -> Floats:
+    check_time()
     leads = (scores - scores[np.arange(len(labels)), labels, None]).T
     against = counts @ np.exp(np.minimum(slopes[:, None, None] * leads, 50))
     return np.asarray(np.maximum(counts[labels] / against, _LEAST_CHANCE))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular.arrays import Bools, Floats, Ints
+from oracular.deadlines import check_time
 
 _MOST_COLUMNS = 1200
 _LEADING_AXES = 32
@@ -74,6 +75,7 @@ def neighbours_votes(
     place = np.full(len(points), -1)
     place[chosen] = np.arange(len(chosen))
     for top in range(0, len(asked), _ROWS_AT_ONCE):
+        check_time()
         rows = asked[top : top + _ROWS_AT_ONCE]
         squares = points[rows] @ (-2 * references.T)
         squares += lengths
