@@ -33,6 +33,7 @@ class Status(enum.StrEnum):
     """Why a run ended."""
 
     CONVERGED = "converged"
+    SETTLED = "settled"  # the estimator has stopped improving, but the bracket is still wide
     EXHAUSTED = "exhausted"
     OUT_OF_TIME = "out of time"
     INTERRUPTED = "interrupted"

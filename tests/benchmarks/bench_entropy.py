@@ -121,7 +121,7 @@ def exact_attack(solution, symbols, samples, starts, rng):
 
 def tenfold_search(solution, symbols, rng):
     """The solver's own last search with ten times its 288 climbers."""
-    risk = solution.game.rule_risk(solution.outcome.best.rule, solution.context())
+    risk = solution.game.risk(solution.outcome.best.rule, solution.context())
     search = LevelSearch(2880, 48, pairs=True, corner=True, scouts=48)
     peaks = search.maximise(risk, Levels(symbols, 8), rng, solution.prior.atoms)
     return peaks.values[0]

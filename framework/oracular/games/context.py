@@ -3,6 +3,8 @@
 import attrs
 import numpy as np
 
+from oracular.arrays import Floats
+
 
 @attrs.frozen
 class Context:
@@ -15,6 +17,8 @@ class Context:
         effort: A multiplier on quadrature nodes, draws and starting points. `verify` raises it.
         slack: The share by which the user lets the worst case rise, for a lower risk at typical
             values. With None, the game's default applies. With 0, the driver's rule is the answer.
+        peaks: Arrays of points where certificates in this run found the risk to be high. A game
+            whose search is random adds to them, so that no later search overlooks a known peak.
     """
 
     rng: np.random.Generator
@@ -22,3 +26,4 @@ class Context:
     device: str = "cpu"
     effort: int = 1
     slack: float | None = None
+    peaks: list[Floats] = attrs.field(factory=list, eq=False)

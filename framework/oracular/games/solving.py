@@ -88,7 +88,7 @@ def solve(
     elif status is not Status.INTERRUPTED and (pace.stopped_early or certifier.lacks_lower):
         status = Status.OUT_OF_TIME
     elif lower is not None and status is Status.CONVERGED:
-        status = Status.EXHAUSTED  # an inexact oracle has settled, but the bracket is still wide
+        status = Status.SETTLED if not bayes.exact else Status.EXHAUSTED
     outcome = Outcome(
         driver=driver if isinstance(driver, str) else type(driver).__name__,
         tolerance=context.tolerance,

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 MOST_NUMBERS_SHOWN = 8
 _ADVICE = {
+    Status.SETTLED: "the run settled, but the bracket is wide. The estimator has stopped "
+    "improving, and no higher lower bound is known, so more time would not help",
     Status.EXHAUSTED: "the driver could gain no more. Loosen --tolerance, or try another driver",
     Status.OUT_OF_TIME: "time ran out. Allow more --seconds for a tighter bracket",
     Status.INTERRUPTED: "it was interrupted",

@@ -5,43 +5,72 @@ case is about 6% higher. a is the Miller–Madow term plus a correction, and bot
 linear between knots. A rule's risk is a quadratic in their values there, and exact.
 """
 
+from collections.abc import Sequence
+from typing import Self
+
+import attrs
 import numpy as np
 from scipy import special
 
 from oracular.arrays import Floats, Ints
-from oracular.games.oracles import BayesOracle, Objective, Response
-from oracular.games.strategies import ArrayRule, Prior, Rule
-from oracular.games.tables import Actions, FiniteProblem, Table
-from oracular_plugins.entropy.moments import Moments
-from oracular_plugins.entropy.sketch import SketchedRisk
-from oracular_plugins.entropy.tallies import Tallies
+from oracular.games.oracles import Objective
+from oracular.games.strategies import Ensemble, Estimator, Prior, Rule, StandaloneRule
+from oracular.games.tables import Actions, Table, Tabulation
+from oracular.numerics.cache import RowCache
+from oracular_plugins.entropy.approximate_risk import RiskWithApproximation
+from oracular_plugins.entropy.moments import CountMoments
+from oracular_plugins.entropy.profiles import Profiles, Sampling, Statistic
 
-FAMILY = "additive"
 _RIDGE = 1e-8
 MOST_SAMPLES_WITH_B = 300  # with more, b gives the risk peaks so narrow that searches miss them
 
 
-def terms_of(rule: Rule, samples: int) -> Floats:
-    """Rows of a and b at each count, in nats. Both are stored per draw, times the sample size."""
-    if "corrections" in rule.members:  # in older results, which have no b
-        stored = np.outer([1, 0], rule.members["corrections"].mean(axis=0))
-    else:
-        stored = rule.members["terms"].mean(axis=0)
-    counts = np.arange(samples + 1)
-    terms = np.array([np.interp(counts, rule.shared["knots"], each) for each in stored])
-    return np.asarray(terms * counts / samples + np.outer([1, 0], _base(counts, samples)))
+@attrs.frozen(eq=False)
+class AdditiveRule(Ensemble, StandaloneRule):
+    """An additive estimator of entropy. Its members are always averaged.
+
+    Attributes:
+        sampling: The problem.
+        knots: The counts between which the corrections are linear, (knots,).
+        corrections: The correction to a, and then b, at each knot, (members, 2, knots). They are in
+            nats, and divided by the observed frequency.
+    """
+
+    family = "entropy-additive"
+
+    sampling: Sampling
+    knots: Floats
+    corrections: Floats
+
+    @classmethod
+    def pooled(cls, rules: Sequence[Self]) -> Self:
+        return attrs.evolve(rules[0], corrections=np.vstack([each.corrections for each in rules]))
+
+    def terms(self) -> Floats:
+        """Return a and b at each count from zero to the sample size, (2, counts), in nats."""
+        counts = np.arange((samples := self.sampling.samples) + 1)
+        terms = np.array([np.interp(counts, self.knots, each) for each in self.corrections.mean(0)])
+        return np.asarray(terms * counts / samples + np.outer([1, 0], _base(counts, samples)))
+
+    def statistic(self, rng: np.random.Generator) -> Statistic:
+        """Return the rule as a function of profiles."""
+        terms = self.sampling.per_nat * self.terms()
+        return lambda profiles: estimates(terms, profiles, self.sampling.symbols)
+
+    def estimator(self, rng: np.random.Generator) -> Estimator:
+        return self.sampling.estimator(self.statistic(rng))
 
 
-def estimates(terms: Floats, tallies: Tallies, symbols: int) -> Floats:
-    """The rule with those terms, in nats."""
-    plain, scaled = (tallies.total(each[tallies.counts]) for each in terms)
+def estimates(terms: Floats, profiles: Profiles, symbols: int) -> Floats:
+    """Apply the rule whose a and b at each count are the rows of `terms`."""
+    plain, scaled = (profiles.total(each[profiles.counts]) for each in terms)
     return np.asarray(
-        plain + scaled * tallies.repeats.sum(axis=1) / min(symbols, len(terms[0]) - 1)
+        plain + scaled * profiles.repeats.sum(axis=1) / min(symbols, len(terms[0]) - 1)
     )
 
 
-def risk_of(terms: Floats, moments: Moments, scale: float) -> Objective:
-    """The exact risk of the rule with those terms, times `scale`. The row of b may be left out."""
+def risk_of(terms: Floats, moments: CountMoments, scale: float) -> Objective:
+    """Return the exact risk of the rule with those terms, times `scale`. b may be left out."""
     terms = terms if terms[1:].any() else terms[:1]
     rows = np.arange(len(terms))
 
@@ -52,21 +81,25 @@ def risk_of(terms: Floats, moments: Moments, scale: float) -> Objective:
         found = moments.of(atoms, at, len(terms), with_seen=len(terms) > 1)
         return np.asarray(scale * found[:, rows[:, None] + rows, rows[:, None], rows].sum((1, 2)))
 
-    return risks if len(terms) > 1 else SketchedRisk(risks, terms[0], scale)
+    return risks if len(terms) > 1 else RiskWithApproximation(risks, terms[0], scale)
 
 
-class AdditiveOracle(BayesOracle):
-    """The best additive rule is not the Bayes rule, so its mean risk bounds nothing.
+class AdditiveTabulation(Tabulation):
+    """The game among additive rules. The best of those is not Bayes, so it gives no lower bound.
 
-    Each prior gets a little of some `background` atoms, or corrections at counts that it leaves
-    unseen would be erratic.
+    Args:
+        sampling: The problem.
+        moments: The moments for that problem.
+        background: Points of `Levels`, of which each prior gets a little. Without them the
+            corrections would be erratic at counts that the prior does not give.
     """
 
     exact = False
-    finest_default = 0.0
+    coarsest_tolerance = 1e-3
 
-    def __init__(self, moments: Moments, samples: int, scale: float, background: Floats) -> None:
-        self._samples, self._scale, self._moments = samples, scale, moments
+    def __init__(self, sampling: Sampling, moments: CountMoments, background: Floats) -> None:
+        self._sampling, self._moments, samples = sampling, moments, sampling.samples
+        self._samples, self._scale = samples, sampling.per_nat**2
         even = np.sin(np.linspace(0, np.pi / 2, 25)) ** 2 * samples
         spaced = np.concatenate([np.arange(1, 13), np.geomspace(12, 12 + samples / 8, 20), even])
         self._knots = np.unique(np.clip(np.rint(spaced), 1, samples))
@@ -76,42 +109,26 @@ class AdditiveOracle(BayesOracle):
         few = np.unique(self._knots[abs(wanted[:, None] - self._knots).argmin(axis=1)])
         self._spread = np.array([np.interp(self._knots, few, each) for each in np.eye(len(few))])
         self._spread = self._spread[: None if samples <= MOST_SAMPLES_WITH_B else 0]
-        self._grams: dict[bytes, Floats] = {}
-        self._latest: tuple[Floats, _Quadratics] | None = None
+        self._grams = RowCache(self._grams_of)
         weight = 0.02 if len(self._spread) else 0.03
         self._background = weight * self._grams_of(background).mean(axis=0)
         # Keeps a term at zero where nothing at all has counts.
         self._background += _RIDGE * self._background[0, 0] * np.eye(len(self._background))
 
-    def respond(self, prior: Prior) -> Response:
-        table = self._table(prior.atoms)
-        actions = table.actions(prior.weights[None])
+    def table(self, atoms: Floats) -> Table:
+        return _Quadratics(self._grams(atoms), self._background)
+
+    def bayes_rule(self, prior: Prior) -> Rule:
+        actions = self.cached_problem(prior.atoms).bayes_actions(prior.weights[None])
         a, b = np.split(actions.mean[1:], [len(self._knots)])
-        rule = ArrayRule(
-            FAMILY, {"knots": self._knots}, {"terms": np.array([[a, b @ self._spread]])}
-        )
-        return Response(prior, rule, table.risks(actions))
+        return AdditiveRule(self._sampling, self._knots, np.array([[a, b @ self._spread]]))
 
-    def risk(self, rule: Rule) -> Objective:
-        return risk_of(terms_of(rule, self._samples), self._moments, self._scale)
-
-    def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
-        problem = FiniteProblem(self._table(start.atoms), len(start.atoms))
-        weights = problem.solve(start.weights, min(tolerance, 1e-3)).weights
-        return self.respond(Prior(start.atoms, weights))
-
-    def _table(self, atoms: Floats) -> "_Quadratics":
-        if self._latest is None or not np.array_equal(self._latest[0], atoms):
-            keys = [atom.tobytes() for atom in atoms]
-            new = [index for index, key in enumerate(keys) if key not in self._grams]
-            found = self._grams_of(atoms[new])
-            known = self._grams | dict(zip([keys[index] for index in new], found, strict=True))
-            grams = np.array([known[key] for key in keys])
-            self._grams = dict(zip(keys, grams, strict=True))
-            self._latest = (atoms.copy(), _Quadratics(grams, self._background))
-        return self._latest[1]
+    def reply_risk(self, rule: Rule) -> Objective:
+        assert isinstance(rule, AdditiveRule)
+        return risk_of(rule.terms(), self._moments, self._scale)
 
     def _grams_of(self, atoms: Floats) -> Floats:
+        """Return the matrix G of `_Quadratics` at each atom."""
         spread, width = self._spread, len(self._knots) + 1
         found = self._scale * self._moments.of(
             atoms, self._columns, width, with_seen=len(spread) > 0
@@ -164,4 +181,5 @@ class _Quadratics(Table):
 
 
 def _base(counts: Ints, samples: int) -> Floats:
+    """Return the Miller–Madow term of each count, in nats."""
     return np.asarray(special.entr(counts / samples) + (counts > 0) / (2 * samples))

@@ -1,196 +1,211 @@
-"""What the entropy game is at every size. Subclasses say how its risks are computed."""
+"""The entropy game."""
 
-import math
-from abc import abstractmethod
-from collections.abc import Callable
-from typing import TypeAlias
+import functools
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import special
 
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Maximum, Method
-from oracular.games.game import Context
-from oracular.games.listings import ESTIMATE, RISK, SIMULATED, Finding, Listable, Listing
-from oracular.games.neural.interface import Draws, Inputs, Kind, SimulatedGame, outputs_of
-from oracular.games.oracles import MaxOracle, Objective
-from oracular.games.simulation import SimulatedRisk
-from oracular.games.strategies import Estimator, Prior, Rule
-from oracular_plugins.entropy import levels, usual
-from oracular_plugins.entropy.problem import Entropy
-from oracular_plugins.entropy.search import LevelSearch, ladder, two_spikes
-from oracular_plugins.entropy.tallies import Tallies, checked_counts
+from oracular.games.game import Context, Game
+from oracular.games.neural.networks import NetworkRule
+from oracular.games.neural.risks import network_upper_bound, simulated_network_risk
+from oracular.games.oracles import Objective
+from oracular.games.simulator import Draws, Kind, Simulator
+from oracular.games.strategies import BayesRule, Prior, Rule
+from oracular.games.tables import Actions, MeanTable, Tabulation
+from oracular_plugins.entropy import additive, levels, lower_bounds, network, partitions
+from oracular_plugins.entropy.additive import AdditiveRule, AdditiveTabulation
+from oracular_plugins.entropy.bayes import (
+    Background,
+    PartitionRule,
+    PartitionTabulation,
+    summed_risk,
+)
+from oracular_plugins.entropy.moments import CountMoments
+from oracular_plugins.entropy.network import EntropyNetwork
+from oracular_plugins.entropy.profiles import Sampling, Statistic
+from oracular_plugins.entropy.search import LevelSearch, dominated, spike_grid, two_spikes
 
-Statistic: TypeAlias = Callable[[Tallies], Floats]
-"""Gives an estimate for each sample, in the problem's units."""
-
+_QUICK_PARTITIONS, _FEW_PARTITIONS, _MOST_PARTITIONS = 1500, 6000, 40_000
+_FINEST_ADDITIVE = 0.01  # the tolerance that an additive rule reaches where partitions are many
 _MOST_SEARCHES = 5
-ROUNDING = 1e-9
+_ROUNDING = 1e-9
 
 
-class EntropyGame(SimulatedGame, Listable):
-    """An atom is a distribution of a few levels, and stands for all its permutations."""
+class EntropyGame(Game):
+    """An atom is a distribution of a few levels, and stands for all its permutations.
+
+    Where the partitions of the sample size are few, the rule is Bayes. Elsewhere it is additive,
+    and the lower bound comes from an easier game. Between the two, the tolerance decides.
+
+    Attributes:
+        sampling: The problem.
+        has_few_partitions: Whether it is cheap to sum over every partition.
+    """
 
     domain: levels.Levels
-    network = Kind.INVARIANT
-    resolution = 0.004
-    most_atoms = 750
-    tidying_rounds = 0
-    prior_note = "An atom is a distribution, with its symbols in random order."
 
-    costly = False
-    """Whether a risk takes milliseconds to compute, so that searches must be smaller."""
-
-    has_narrow_peaks = False
-
-    def __init__(self, problem: Entropy) -> None:
-        self.problem, self.symbols, self.samples = problem, problem.symbols, problem.samples
-        self.per_nat = 1 / math.log(2) if problem.units == "bits" else 1.0
-        self.domain = levels.Levels(problem.symbols, 4)
-        # Peaks that a certificate found. A later search must not overlook them.
-        self._suspects: list[Floats] = []
-        self.risk_name = f"expected squared error, in {problem.units}²"
-        self.output_limits = (0, self.per_nat * math.log(problem.symbols))
+    def __init__(self, sampling: Sampling) -> None:
+        self.sampling, symbols, samples = sampling, sampling.symbols, sampling.samples
+        self.domain = levels.Levels(symbols, 4)
+        self.risk_name = f"expected squared error, in {sampling.units}²"
         self.parameter_names = tuple(
-            name
-            for level in range(1, self.domain.levels + 1)
-            for name in (f"symbols {level}", f"mass {level}")
+            f"{name} {level + 1}"
+            for level in range(self.domain.levels)
+            for name in ("symbols", "mass")
         )
-
-    @abstractmethod
-    def statistic(self, rule: Rule, rng: np.random.Generator) -> Statistic:
-        """A rule of any family that this game's oracles give."""
-
-    @abstractmethod
-    def rule_risk(self, rule: Rule, context: Context) -> Objective:
-        """The risk function of any such rule."""
-
-    @abstractmethod
-    def usual_risks(self, context: Context) -> dict[str, Objective]:
-        """Those of the baselines."""
+        count = partitions.count(symbols, samples)
+        self.has_few_partitions = count <= _FEW_PARTITIONS
+        # With many symbols to a draw, a rule on many partitions has peaks too narrow to find.
+        self._listable = self.has_few_partitions or (
+            count <= _MOST_PARTITIONS and 2 * symbols <= samples
+        )
+        self.suggestions = {"resolution": 0.004, "most_atoms": 750, "tidying_rounds": 0}
+        if self._listable:
+            self.tolerance = 1e-3 if count <= _QUICK_PARTITIONS else _FINEST_ADDITIVE
+            self.suggestions |= {"certificate_share": 0.45}
+        else:
+            is_close = samples <= lower_bounds.JOINT_SAMPLES and symbols <= 2 * samples
+            self.tolerance = (0.02 if samples <= 50 else 0.05) if is_close else 0.1
+            self.suggestions |= {"finest_default": 0.1}
 
     def start(self, context: Context) -> Floats:
         domain, rng = self.domain, context.rng
-        even = domain.spikes(np.unique(np.rint(np.geomspace(1, self.symbols, 24))), np.zeros(1))
+        even = domain.spikes(np.unique(np.rint(np.geomspace(1, domain.symbols, 24))), np.zeros(1))
         # An atom costs one evaluation, and the search for a peak where none stands thousands.
         others = domain.sample(160, rng)
-        if self.costly:
+        if self.is_costly(self._uses_bayes_rules(context)):
             others = np.concatenate([others, two_spikes(domain, 400, rng)])
-        atoms = np.concatenate([even, ladder(domain, 100, rng), others])
-        return np.unique(atoms, axis=0)
+        return np.unique(np.concatenate([even, spike_grid(domain, 100, rng), others]), axis=0)
 
-    def max_oracle(self, context: Context) -> MaxOracle:
-        return self._search
+    def tabulation(self, context: Context) -> Tabulation:
+        if self._uses_bayes_rules(context):
+            # A heavier background leaves fewer peaks, and so fewer rounds.
+            weight = min((5 if self.has_few_partitions else 12) * context.tolerance, 0.12)
+            background = Background.spread_over(self.domain.symbols, weight)
+            return PartitionTabulation(self.sampling, self._nodes, background)
+        atoms = self.domain.sample(400, context.rng)
+        if self.sampling.samples <= additive.MOST_SAMPLES_WITH_B:
+            atoms[300:] = dominated(self.domain, 100, context.rng)
+        return AdditiveTabulation(self.sampling, self._moments, atoms)
 
-    @property
-    def _search(self) -> LevelSearch:
-        if self.costly:
-            return LevelSearch(36, 12, pairs=True, suspects=self._suspects)
-        return LevelSearch(96, 24)
+    def simulator(self) -> Simulator:
+        def draw(atoms: Floats, rng: np.random.Generator) -> Draws:
+            profiles = levels.draw(atoms, self.sampling.samples, rng)
+            return Draws(network.inputs(profiles, self.sampling), self.entropy(atoms)[:, None])
 
-    def simulate(self, atoms: Floats, rng: np.random.Generator) -> Draws:
-        tallies = levels.draw(atoms, self.samples, rng)
-        return Draws(self._inputs(tallies), self.truth(atoms)[:, None])
+        limits = (0, self.sampling.most_entropy)
+        return Simulator(draw, Kind.INVARIANT, output_limits=limits, risk=self.risk)
 
-    def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
-        statistic = self.statistic(rule, rng)
+    def max_oracle(self, context: Context) -> LevelSearch:
+        return self._search(self._uses_bayes_rules(context), context)
 
-        def estimate(data: ArrayLike) -> Floats:
-            tallies = Tallies.of(checked_counts(data, self.symbols, self.samples))
-            # No entropy lies outside these limits, so clipping can only lower the risk.
-            return np.clip(statistic(tallies), *self.output_limits).reshape(np.shape(data)[:-1])
-
-        return estimate
-
-    def findings(self, rule: Rule, upper: Bound, context: Context) -> list[Finding]:
-        error, units = math.sqrt(upper.value), self.problem.units
-        text = (
-            f"Worst-case root mean squared error: {error:.4g} {units}, for an entropy that lies "
-            f"from 0 to {self.output_limits[1]:.4g} {units}."
-        )
-        return [
-            Finding("rmse", error, text),
-            Finding("units", units, "The guarantee is for independent draws of one distribution."),
-        ]
-
-    def risk_curve(self, rule: Rule, context: Context) -> Listing:
-        ours, theirs = self.rule_risk(rule, context), self.usual_risks(context)
-        simulated = any(isinstance(each, SimulatedRisk) for each in (ours, *theirs.values()))
-        steps = np.linspace(0, np.pi, 41 if simulated or self.costly else 161)
-        chances = 1 - (1 - 1 / self.symbols) * (1 + np.cos(steps)) / 2  # closer at both ends
-        atoms = self.domain.spikes(self.symbols - 1, chances)
-        note = "The path runs from the uniform distribution to a single symbol."
-        return Listing.of(
-            {"probability of one symbol, while the others share the rest": chances},
-            {RISK: ours(atoms)},
-            {name: each(atoms) for name, each in theirs.items()},
-            note=f"{note} {SIMULATED}" if simulated else note,
-            is_path=self.symbols > 2,
+    def standalone(self, rule: Rule) -> PartitionRule | AdditiveRule | EntropyNetwork:
+        if isinstance(rule, PartitionRule | AdditiveRule | EntropyNetwork):
+            return rule
+        if isinstance(rule, NetworkRule):
+            return EntropyNetwork(self.sampling, rule)
+        assert isinstance(rule, BayesRule)
+        nothing = Background.spread_over(self.domain.symbols, 0)
+        return PartitionRule(
+            rule.atoms, rule.weights, self.sampling, nothing, randomised=rule.randomised
         )
 
-    def rule_table(self, rule: Rule) -> Listing:
-        counts = np.linspace(math.ceil(self.samples / self.symbols), self.samples, 201)
-        counts = np.unique(counts.round().astype(np.intp))
-        each, left = np.divmod(self.samples - counts, self.symbols - 1)
-        repeats = [(self.symbols - 1 - left) * (each > 0), left, np.ones_like(left)]
-        tallies = Tallies(
-            np.column_stack([np.maximum(each, 1), each + 1, counts]), np.column_stack(repeats)
-        )
-        ours = self.statistic(rule, np.random.default_rng(0))(tallies)
-        return Listing.of(
-            {"count of one symbol, while the others share the rest": counts},
-            {ESTIMATE: np.clip(ours, *self.output_limits)},
-            {name: self.formula(name)(tallies) for name in usual.FORMULAS},
-            quantity=f"estimated entropy, in {self.problem.units}",
-            note="The other draws are spread over the other symbols as evenly as they can be.",
-        )
+    def lower_bound(self, prior: Prior, context: Context) -> Bound:
+        bounds = []
+        if not self.has_few_partitions:
+            value, note = self._easier_value, "from an easier game, and not from the prior shown"
+            error = lower_bounds.TOLERANCE * value
+            bounds.append(Bound(value - error, Method.EXACT_SUM, error, note=note))
+        if self._uses_bayes_rules(context):
+            table = MeanTable(
+                self._nodes.log_law(prior.atoms), self.entropy(prior.atoms)[:, None, None]
+            )
+            value = float(prior.weights @ table.risks(table.actions(prior.weights[None])))
+            bounds.append(Bound(value * (1 - _ROUNDING), Method.EXACT_SUM, value * _ROUNDING))
+        return max(bounds, key=lambda bound: bound.value)
 
-    def prior_view(self, prior: Prior) -> Listing:
-        features = {
-            "largest probability": levels.probabilities(prior.atoms)[:, 0],
-            f"entropy, in {self.problem.units}": self.truth(prior.atoms),
-        }
-        return Listing.of(features, {"weight": prior.weights})
+    def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        rule = self.standalone(rule)
+        if isinstance(rule, EntropyNetwork) and not self._listable:
+            return network_upper_bound(self, rule.network, prior, context)
+        on_partitions = not isinstance(rule, AdditiveRule)
+        return self.worst_case(self.risk(rule, context), prior.atoms, context, on_partitions)
 
-    def truth(self, atoms: Floats) -> Floats:
-        return self.per_nat * levels.entropy(atoms)
+    def risk(self, rule: Rule, context: Context) -> Objective:
+        """Return a rule's risk function: exact, unless it is a network on too many partitions."""
+        rule = self.standalone(rule)
+        if isinstance(rule, AdditiveRule):
+            return self.additive_risk(rule.terms())
+        if isinstance(rule, PartitionRule):
+            return PartitionTabulation(self.sampling, self._nodes, rule.background).reply_risk(rule)
+        if self._listable:
+            return self.summed_risk(rule.statistic(context.rng))
+        return simulated_network_risk(self, rule.network, context)
 
-    def formula(self, name: str) -> Statistic:
-        """One of the usual estimators."""
-        return lambda tallies: self.per_nat * usual.FORMULAS[name](tallies, self.samples)
+    def summed_risk(self, statistic: Statistic) -> Objective:
+        """Return the exact risk function of any estimator, by a sum over the partitions."""
+        actions = Actions(statistic(self._nodes.profiles)[:, None])
+        return summed_risk(actions, self._nodes, self.sampling.per_nat)
 
-    def network_statistic(self, rule: Rule, rng: np.random.Generator) -> Statistic:
-        return lambda tallies: outputs_of(rule, self._inputs(tallies), rng)[:, 0]
+    def additive_risk(self, terms: Floats) -> Objective:
+        """Return the exact risk function of the additive rule with those terms in nats."""
+        return additive.risk_of(terms, self._moments, self.sampling.per_nat**2)
 
-    def worst_case(self, risk: Objective, hints: Floats, context: Context) -> Bound:
-        """Of an exact risk: a harder search than a driver's, repeated while it finds more."""
-        climbers, steps, most_levels = (60, 18, 6) if self.costly else (288, 48, 8)
-        search = attrs.evolve(self._search, climbers=context.effort * climbers, steps=steps)
-        wider = levels.Levels(self.symbols, most_levels)
+    def entropy(self, atoms: Floats) -> Floats:
+        """Return the entropy of each atom, in the problem's units."""
+        return self.sampling.per_nat * levels.entropy(atoms)
+
+    def is_costly(self, on_partitions: bool) -> bool:
+        """Return whether one risk takes milliseconds, so that searches must be smaller."""
+        return not self.has_few_partitions if on_partitions else self.sampling.samples > 20_000
+
+    def worst_case(
+        self, risk: Objective, hints: Floats, context: Context, on_partitions: bool
+    ) -> Bound:
+        """Search an exact risk harder than a driver does, and again for as long as it rises."""
+        costly = self.is_costly(on_partitions)
+        climbers, steps, most_levels = (60, 18, 6) if costly else (288, 48, 8)
+        search = self._search(on_partitions, context)
+        search = attrs.evolve(search, climbers=context.effort * climbers, steps=steps)
+        wider = levels.Levels(self.domain.symbols, most_levels)
         # The allowance is for a peak that was found, but not climbed to its very top.
-        allowance = ROUNDING + min(context.tolerance, 0.1) / 20
-        top, enough = float(risk(hints).max()), allowance if self.costly else allowance / 4
-        if self.costly or self.has_narrow_peaks:  # then a search can also miss a low one
+        allowance = _ROUNDING + min(context.tolerance, 0.1) / 20
+        top, enough = float(risk(hints).max()), allowance if costly else allowance / 4
+        has_narrow_peaks = not on_partitions and self.sampling.samples > 50 and wider.symbols > 10
+        if costly or has_narrow_peaks:  # then a search can also miss a low one
             allowance = max(allowance, 0.4 * min(context.tolerance, 0.01))
         for _ in range(_MOST_SEARCHES):
             peaks = search.maximise(risk, wider, context.rng, hints)
             before, top, hints = top, max(top, peaks.values[0]), peaks.points
             if top <= before * (1 + enough):
                 break
-        if self.costly:
-            self._suspects.append(hints[:12])
+        if costly:
+            context.peaks.append(hints[:12])
         return Bound(top * (1 + allowance), Method.EXACT_SUM, top * allowance, Maximum.SEARCHED)
 
-    def usual_worst_case(self, risk: Objective, context: Context) -> Bound:
-        """The usual estimators' risks have few peaks, so a small search is enough."""
-        top = LevelSearch(16, 25).maximise(risk, self.domain, context.rng).values[0]
-        return Bound(top, Method.EXACT_SUM, maximum=Maximum.SEARCHED)
+    def _uses_bayes_rules(self, context: Context) -> bool:
+        return self.has_few_partitions or (self._listable and context.tolerance < _FINEST_ADDITIVE)
 
-    def _inputs(self, tallies: Tallies) -> Inputs:
-        counts = tallies.counts
-        shares = counts / self.samples
-        features = [special.entr(shares), shares, shares**2, np.log(counts), 1 / counts]
-        guess = self.formula("miller-madow")(tallies)[:, None]
-        return Inputs(np.stack(features, axis=2), guess, tallies.repeats.astype(float))
+    def _search(self, on_partitions: bool, context: Context) -> LevelSearch:
+        if self.is_costly(on_partitions):
+            return LevelSearch(36, 12, pairs=True, suspects=context.peaks, rough_starts=48)
+        if on_partitions:
+            return LevelSearch(96, 24)
+        if self.sampling.samples <= additive.MOST_SAMPLES_WITH_B:
+            return LevelSearch(60, 14, pairs=True, corner=True)
+        return LevelSearch(60, 16, corner=True, rough_starts=48)
+
+    @functools.cached_property
+    def _nodes(self) -> partitions.Partitions:
+        return partitions.Partitions(self.sampling.symbols, self.sampling.samples)
+
+    @functools.cached_property
+    def _moments(self) -> CountMoments:
+        return CountMoments(self.sampling.symbols, self.sampling.samples)
+
+    @functools.cached_property
+    def _easier_value(self) -> float:
+        sampling = self.sampling
+        return sampling.per_nat**2 * lower_bounds.bayes_risk(sampling.symbols, sampling.samples)

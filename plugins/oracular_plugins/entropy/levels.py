@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from oracular.arrays import Floats, Ints
 from oracular.games.domains import Domain
-from oracular_plugins.entropy.tallies import Tallies, runs
+from oracular.numerics.blocks import IN_CACHE, blocks
+from oracular_plugins.entropy.profiles import Profiles, runs
 
 _LEAST_MASS = 1e-7
-_NUMBERS_AT_ONCE = 2**15
 
 
 class Levels(Domain):
@@ -48,13 +48,13 @@ class Levels(Domain):
         return self.project(join(sizes, masses))
 
     def spikes(self, sizes: ArrayLike, masses: ArrayLike, heavy: ArrayLike = 1) -> Floats:
-        """Every way for `heavy` symbols to share a mass, and `size` others the rest."""
+        """Return each combination in which `heavy` symbols share a mass, and others the rest."""
         count, mass, size = (each.ravel() for each in np.meshgrid(heavy, masses, sizes))
         points = np.column_stack([count, mass, size, 1 - mass])
         return self.embed(points)
 
     def embed(self, points: Floats) -> Floats:
-        """Points that have fewer levels."""
+        """Return points that have fewer levels as points of this domain."""
         return self.project(np.pad(points, [(0, 0), (0, self.dim - points.shape[1])]))
 
     def to_unit(self, points: Floats) -> Floats:
@@ -67,42 +67,44 @@ class Levels(Domain):
 
 
 def split(points: Floats) -> tuple[Floats, Floats]:
+    """Return the sizes and the masses, each (points, levels)."""
     return points[:, 0::2], points[:, 1::2]
 
 
 def join(sizes: Floats, masses: Floats) -> Floats:
+    """The inverse of `split`."""
     return np.stack([sizes, masses], axis=2).reshape(len(sizes), 2 * sizes.shape[1])
 
 
 def probabilities(points: Floats) -> Floats:
-    """Of one symbol at each level. An unused level has 0."""
+    """Return the probability of one symbol at each level, (points, levels): 0 if it is unused."""
     sizes, masses = split(points)
     return np.asarray(masses / np.maximum(sizes, 1))
 
 
 def entropy(points: Floats) -> Floats:
-    """In nats."""
+    """Return the entropy of each distribution, in nats."""
     logs = np.log(np.maximum(probabilities(points), 1e-300))
     return np.asarray(-(split(points)[1] * logs).sum(axis=1))
 
 
-def draw(points: Floats, samples: int, rng: np.random.Generator) -> Tallies:
-    """A sample from each distribution."""
-    step = max(_NUMBERS_AT_ONCE // int(min(split(points)[0].sum(axis=1).max(), samples)), 1)
-    blocks = [
-        Tallies.of(_counts(block, samples, rng))
-        for block in np.split(points, range(step, len(points), step))
+def draw(points: Floats, samples: int, rng: np.random.Generator) -> Profiles:
+    """Draw one sample of that size from each distribution."""
+    size = 2 * min(split(points)[0].sum(axis=1).max(), samples)
+    parts = [
+        (rows, Profiles.of(_counts(points[rows], samples, rng)))
+        for rows in blocks(len(points), size, IN_CACHE)
     ]
-    counts = np.ones((len(points), max(each.counts.shape[1] for each in blocks)), np.intp)
+    counts = np.ones((len(points), max(each.counts.shape[1] for _, each in parts)), np.intp)
     repeats = np.zeros_like(counts)
-    for start, each in zip(range(0, len(points), step), blocks, strict=True):
-        place = np.s_[start : start + step, : each.counts.shape[1]]
+    for rows, each in parts:
+        place = np.s_[rows, : each.counts.shape[1]]
         counts[place], repeats[place] = each.counts, each.repeats
-    return Tallies(counts, repeats)
+    return Profiles(counts, repeats)
 
 
 def _counts(points: Floats, samples: int, rng: np.random.Generator) -> Ints:
-    """Takes time in proportion to the number of symbols or of draws, whichever is less."""
+    """Draw counts. The time grows with the number of symbols or of draws, whichever is less."""
     sizes, masses = split(points)[0].astype(np.intp), split(points)[1]
     support = sizes.sum(axis=1)
     if 5 * support.max() < samples:

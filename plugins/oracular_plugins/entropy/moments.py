@@ -14,18 +14,19 @@ from numpy.typing import NDArray
 from scipy import fft, special
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.deadlines import check_time
+from oracular.numerics.blocks import IN_CACHE, blocks
 from oracular_plugins.entropy.levels import entropy, probabilities, split
 
 Complexes: TypeAlias = NDArray[np.complex128]
 Terms: TypeAlias = Callable[[Ints], Floats]
 """Takes counts, and adds an axis of statistics before their last. A count of 0 must give 0."""
 
-_NUMBERS_AT_ONCE = 2**15
 _SURELY_SEEN = 40.0  # expected draws
 
 
-class Moments:
+class CountMoments:
+    """Second moments of additive statistics, for `samples` draws on `symbols` symbols."""
+
     def __init__(self, symbols: int, samples: int) -> None:
         self._samples, self._most_seen = samples, min(symbols, samples)
         # Eight standard deviations of the total, so that nothing wraps round.
@@ -38,7 +39,7 @@ class Moments:
         self._picker = picker / (self._mirrored * picker @ np.exp(samples * self._exponent)).real
 
     def of(self, points: Floats, terms: Terms, width: int, *, with_seen: bool) -> Floats:
-        """For each distribution, E[kʲ S Sᵀ] for j = 0, and `with_seen` for 1 and 2 as well.
+        """Return E[kʲ S Sᵀ] as (points, powers, width, width): j is 0, or if `with_seen` 0 to 2.
 
         S sums the `width` terms over the symbols, and the entropy is taken off its first entry. k
         is the number of symbols seen, as a share of the most that could be.
@@ -47,10 +48,8 @@ class Moments:
         used = (split(points)[0] > 0).sum(axis=1)
         for count in np.unique(used):
             rows = np.flatnonzero(used == count)
-            step = max(_NUMBERS_AT_ONCE // (self._size * width * count), 1)
-            for start in range(0, len(rows), step):
-                check_time()
-                block = rows[start : start + step]
+            for part in blocks(len(rows), 2 * self._size * width * count, IN_CACHE):
+                block = rows[part]
                 moments[block] = self._of(points[block, : 2 * count], terms, with_seen)
         return moments
 

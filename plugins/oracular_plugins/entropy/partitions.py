@@ -12,16 +12,16 @@ import numpy as np
 from scipy import sparse, special
 
 from oracular.arrays import Floats, Ints
-from oracular.deadlines import check_time
+from oracular.numerics.blocks import blocks
+from oracular.numerics.cache import RowCache
 from oracular_plugins.entropy.levels import probabilities, split
-from oracular_plugins.entropy.tallies import Tallies
+from oracular_plugins.entropy.profiles import Profiles
 
 _MOST_SAMPLES = 400  # past this, multinomial coefficients overflow
-_STATES_AT_ONCE = 2**21
 
 
 def count(symbols: int, samples: int) -> float:
-    """The number of partitions of `samples` into at most `symbols` parts; ∞ if far too many."""
+    """Count the partitions of `samples` into at most `symbols` parts: ∞ if far too many."""
     if samples > _MOST_SAMPLES:
         return math.inf
     ways = [1] + [0] * samples
@@ -32,10 +32,16 @@ def count(symbols: int, samples: int) -> float:
 
 
 class Partitions:
-    """The nodes of a game: every partition of `samples` into at most `symbols` parts."""
+    """The nodes of a game: every partition of `samples` into at most `symbols` parts.
+
+    Attributes:
+        profiles: The profile of each node.
+        log_law: The logarithm of `law`, cached, since most atoms stay from one round to the next.
+    """
 
     def __init__(self, symbols: int, samples: int) -> None:
         self._samples = samples
+        self.log_law = RowCache(lambda points: np.log(np.maximum(self.law(points), 1e-300)))
         states = _states(symbols, samples)
         # A sum of random numbers, one for each part, tells partitions apart in any order.
         self._codes = np.random.default_rng(0).integers(2**56, size=samples + 1)
@@ -53,13 +59,13 @@ class Partitions:
         parts = np.arange(samples + 1)
         log_weights = parts * math.log(samples / math.e) - special.gammaln(parts + 1)
         self._log_unit = -log_weights[samples]
-        tallies = Tallies.of(states)
-        orderings = special.gammaln(parts + 1)[tallies.repeats].sum(axis=1)
-        self._even = np.exp(tallies.total(log_weights[tallies.counts]) - orderings)[:, None]
-        self.tallies = Tallies(tallies.counts[self._whole], tallies.repeats[self._whole])
+        profiles = Profiles.of(states)
+        orderings = special.gammaln(parts + 1)[profiles.repeats].sum(axis=1)
+        self._even = np.exp(profiles.total(log_weights[profiles.counts]) - orderings)[:, None]
+        self.profiles = Profiles(profiles.counts[self._whole], profiles.repeats[self._whole])
 
-        rows, columns = np.nonzero(tallies.repeats)
-        added, by_key = tallies.counts[rows, columns], np.argsort(keys)
+        rows, columns = np.nonzero(profiles.repeats)
+        added, by_key = profiles.counts[rows, columns], np.argsort(keys)
         before = by_key[np.searchsorted(keys[by_key], keys[rows] - self._codes[added])]
         entries = np.exp(log_weights)[added], (rows.astype(np.int32), before.astype(np.int32))
         add = sparse.csr_array(entries, shape=(len(keys), len(keys)))
@@ -68,26 +74,26 @@ class Partitions:
         self._ends = np.searchsorted(totals, samples - np.arange(self._longest + 1), "right")
         self._adds = [add[:after, :before] for after, before in itertools.pairwise(self._ends)]
 
-    def index(self, tallies: Tallies) -> Ints:
-        """The node of each sample."""
-        keys = (tallies.repeats * self._codes[tallies.counts]).sum(axis=1)
+    def index(self, profiles: Profiles) -> Ints:
+        """Return the index of each sample's node."""
+        keys = (profiles.repeats * self._codes[profiles.counts]).sum(axis=1)
         return np.asarray(np.searchsorted(self._keys, keys))
 
     def law(self, points: Floats) -> Floats:
-        """The chance of each node, under each distribution."""
+        """Return the (points, nodes) probabilities, for some points of `Levels`."""
         sizes, chances = _rising(points)
         laws = np.empty((len(points), len(self._keys)))
+        if not len(points):
+            return laws
         # Distributions of like shape share their steps.
         order = np.lexsort(np.digitize(sizes[:, :0:-1], [1, 2, 4, 9]).T)
-        step = int(np.clip(_STATES_AT_ONCE // len(self._totals), 1, 48))
-        for start in range(0, len(order), step):
-            check_time()
-            block = order[start : start + step]
+        for rows in blocks(len(order), max(len(self._totals), 2**21 / 48), 2**21):
+            block = order[rows]
             laws[block] = self._law(sizes[block].T, chances[block].T).T
         return laws
 
     def _law(self, sizes: Floats, chances: Floats) -> Floats:
-        """Here each column is a distribution."""
+        """Return (nodes, points) probabilities, from (levels, points) sizes and probabilities."""
         falling = np.cumprod(np.maximum(sizes[0] - np.arange(self._longest)[:, None], 0), axis=0)
         ways = np.concatenate([np.ones((1, sizes.shape[1])), falling])
         later = [level for level in range(1, len(sizes)) if sizes[level].any()]

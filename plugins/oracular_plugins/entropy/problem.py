@@ -7,15 +7,16 @@ import numpy as np
 
 from oracular import InputError, option
 from oracular.games.game import Game
+from oracular.games.listings import Presentation
 from oracular.games.problem import Experiment, GameProblem, Observations
+from oracular.games.strategies import Rule
 from oracular.problems import one_of, whole_number
 from oracular.sheets import Sheet
 from oracular_plugins.entropy import reading
 from oracular_plugins.entropy.experiment import experiment
-from oracular_plugins.entropy.tallies import checked_counts
+from oracular_plugins.entropy.profiles import Sampling, checked_counts
 
 MOST_TOTALS = 200
-_FEW_PARTITIONS, _MOST_PARTITIONS = 6000, 40_000
 
 
 @attrs.frozen(kw_only=True)
@@ -37,17 +38,25 @@ class Entropy(GameProblem):
     )
     units: str = option(help="nats or bits.", default="nats", check=one_of("nats", "bits"))
 
-    def game(self) -> Game:
-        """A stored result is read by the game that this picks, so it is part of the format."""
-        from oracular_plugins.entropy import additive_game, either_game, partition_game, partitions
+    @property
+    def sampling(self) -> Sampling:
+        """The statement, as the game and its rules hold it."""
+        return Sampling(self.symbols, self.samples, self.units)
 
-        nodes = partitions.count(self.symbols, self.samples)
-        if nodes <= _FEW_PARTITIONS:
-            return partition_game.PartitionGame(self)
-        # With many symbols to a draw, a rule on that many nodes has peaks too narrow to find.
-        if nodes <= _MOST_PARTITIONS and 2 * self.symbols <= self.samples:
-            return either_game.EitherGame(self)
-        return additive_game.AdditiveGame(self)
+    def game(self) -> Game:
+        from oracular_plugins.entropy.game import EntropyGame
+
+        return EntropyGame(self.sampling)
+
+    def presentation(self, game: Any) -> Presentation:
+        from oracular_plugins.entropy.presentation import EntropyPresentation
+
+        return EntropyPresentation(game)
+
+    def migrated(self, rule: Rule) -> Rule:
+        from oracular_plugins.entropy.migration import migrated
+
+        return migrated(rule, self.sampling)
 
     def experiment(self) -> Experiment:
         return experiment(self.symbols, self.samples, 2 if self.units == "bits" else np.e)

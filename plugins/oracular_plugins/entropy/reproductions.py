@@ -6,9 +6,9 @@ from scipy import special
 from oracular.games.solution import Solution
 from oracular.games.solving import solve
 from oracular.reproductions import Cell, Curve, Panel, Reproduction, Request, Table
-from oracular_plugins.entropy import usual
+from oracular_plugins.entropy import baselines
 from oracular_plugins.entropy.problem import Entropy
-from oracular_plugins.entropy.tallies import Tallies
+from oracular_plugins.entropy.profiles import Profiles
 
 # By symbols and samples: the averaged estimator, the plug-in and JVHW.
 _PRINTED = {
@@ -79,8 +79,8 @@ def _panel(symbols: int, samples: int, request: Request) -> Panel:
     chances = request.rng.beta(_SHAPES.repeat(draws)[:, None], 1, (draws * len(_SHAPES), symbols))
     chances /= chances.sum(axis=1, keepdims=True)
     counts = request.rng.multinomial(samples, chances)
-    tallies = Tallies.of(counts)
-    estimates = {name: formula(tallies, samples) for name, formula in usual.FORMULAS.items()}
+    profiles = Profiles.of(counts)
+    estimates = {name: formula(profiles, samples) for name, formula in baselines.FORMULAS.items()}
     curves = []
     for name, values in ({"minimax": estimator(counts)} | estimates).items():
         losses = (values - special.entr(chances).sum(axis=1)).reshape(-1, draws) ** 2

@@ -9,24 +9,33 @@ from oracular.arrays import Floats
 from oracular.games.domains import Domain
 from oracular.games.oracles import MaxOracle, Objective, Peaks, distances
 from oracular.games.simulation import SimulatedRisk
+from oracular_plugins.entropy.approximate_risk import RiskWithApproximation
 from oracular_plugins.entropy.levels import Levels, join, split
-from oracular_plugins.entropy.sketch import SketchedRisk
 
 _MASS, _SIZE, _FILL, _SPLIT, _MERGE = range(5)
 _CHANCES = (0.52, 0.28, 0.04, 0.1, 0.06)
-_SCOUTING = (12, 30, 60)  # steps, after each run of which a third of the scouts go on
+_ROUGH_STEPS = (12, 30, 60)  # steps, after each run of which a third of the points go on
 
 
 @attrs.frozen
 class LevelSearch(MaxOracle):
-    """Climbs by random changes of shape, from the best of the hints, a ladder and a random pool."""
+    """Random local search, from the best of the hints and of several pools of starting points.
+
+    Attributes:
+        climbers: The number of points that are improved.
+        steps: The number of changes tried on each, and then as many again on the best quarter.
+        pairs: Whether to add a pool with spikes of two heights, which few climbers would reach.
+        suspects: More hints, of any number of levels.
+        corner: Whether to add a pool in which one symbol has most of the mass.
+        rough_starts: For each climber, how many starts first climb an approximate risk, if any.
+    """
 
     climbers: int
     steps: int
-    pairs: bool = False  # a pool of spikes of two heights, which a few climbers seldom reach
-    suspects: Sequence[Floats] = ()  # more hints, of any number of levels
-    corner: bool = False  # a pool in which one symbol has most of the mass
-    scouts: int = 0  # for each climber, where the risk has a sketch for them to climb
+    pairs: bool = False
+    suspects: Sequence[Floats] = ()
+    corner: bool = False
+    rough_starts: int = 0
 
     def maximise(
         self,
@@ -41,14 +50,16 @@ class LevelSearch(MaxOracle):
             climbers, steps, rough = min(climbers, 18), min(steps, 12), objective.roughly
         pools = [
             domain.sample((4 if self.pairs else 8) * climbers, rng),
-            ladder(domain, 4 * climbers, rng),
+            spike_grid(domain, 4 * climbers, rng),
         ]
         if self.pairs:
             pools.append(two_spikes(domain, 12 * climbers, rng))
         if self.corner:
             pools.append(dominated(domain, 6 * climbers, rng))
-        if self.scouts and isinstance(objective, SketchedRisk):
-            pools.append(_scouted(objective.sketch, domain, self.scouts * climbers, rng))
+        if self.rough_starts and isinstance(objective, RiskWithApproximation):
+            pools.append(
+                _rough_peaks(objective.approximate, domain, self.rough_starts * climbers, rng)
+            )
         if hints is not None:
             suspects = [each[:, : domain.dim] for each in self.suspects]
             pools.append(np.concatenate([domain.embed(each) for each in (hints, *suspects)]))
@@ -64,7 +75,7 @@ class LevelSearch(MaxOracle):
         return Peaks.among(points, values, domain, 1e-3)
 
 
-def ladder(domain: Levels, count: int, rng: np.random.Generator) -> Floats:
+def spike_grid(domain: Levels, count: int, rng: np.random.Generator) -> Floats:
     """About `count` distributions of the least favourable shape: spikes, and the rest even."""
     rest, rungs = domain.symbols - 1, max(round(count**0.5 / 2), 1)
     shares = (np.arange(rungs) + rng.random()) / rungs
@@ -100,15 +111,15 @@ def _shoulders(domain: Levels, count: int, rng: np.random.Generator) -> Floats:
     return domain.embed(points[:, : domain.dim])
 
 
-def _scouted(sketch: Objective, domain: Levels, count: int, rng: np.random.Generator) -> Floats:
-    """Many starts all climb before any is judged: at its foot, a narrow peak looks like nothing."""
+def _rough_peaks(rough: Objective, domain: Levels, count: int, rng: np.random.Generator) -> Floats:
+    """Climb from many starts before ranking them, since the foot of a narrow peak is not high."""
     few = Levels(domain.symbols, min(domain.levels, 5))
     kinds = (_shoulders, _shoulders, _shoulders, two_spikes, dominated, Levels.sample)
     points = np.concatenate([kind(few, count // len(kinds), rng) for kind in kinds])
-    values, strides = sketch(points), np.full(len(points), 0.25)
-    for steps in _SCOUTING:
+    values, strides = rough(points), np.full(len(points), 0.25)
+    for steps in _ROUGH_STEPS:
         for _ in range(steps):
-            points, values, strides = _climbed(sketch, points, values, strides, few, rng)
+            points, values, strides = _climbed(rough, points, values, strides, few, rng)
         kept = np.argsort(-values)[: len(points) // 3 + 1]
         points, values, strides = points[kept], values[kept], strides[kept]
     return domain.embed(points)
@@ -122,7 +133,7 @@ def _climbed(
     domain: Levels,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats, Floats]:
-    """The points, values and strides after one try at a change."""
+    """Try one random change on each point. Return the new points, values and step sizes."""
     moves = rng.choice(len(_CHANCES), len(points), p=_CHANCES)
     trials = _changed(points, moves, strides, domain, rng)
     tried = objective(trials)

@@ -17,10 +17,10 @@ from oracular.games.game import Context
 from oracular.games.neural.oracle import NeuralOracle
 from oracular.games.solution import Solution
 from oracular.games.verification import verify
-from oracular_plugins.entropy import additive, background, easier, levels, usual
-from oracular_plugins.entropy.moments import Moments
+from oracular_plugins.entropy import additive, baselines, bayes, levels, lower_bounds
+from oracular_plugins.entropy.moments import CountMoments
 from oracular_plugins.entropy.partitions import Partitions
-from oracular_plugins.entropy.tallies import Tallies
+from oracular_plugins.entropy.profiles import Profiles
 
 
 def solved(symbols, samples, driver="exchange", units="nats"):
@@ -85,14 +85,14 @@ def test_laws_and_moments_agree_with_sums_over_all_counts(symbols, samples, seed
     rng, counts = np.random.default_rng(seed), all_counts(symbols, samples)
     points, nodes = levels.Levels(symbols, 6).sample(4, rng), Partitions(symbols, samples)
     terms = np.pad(rng.standard_normal((2, samples)), [(0, 0), (1, 0)]) * [[1], [seed % 3]]
-    risks = additive.risk_of(terms, Moments(symbols, samples), 1)(points)
+    risks = additive.risk_of(terms, CountMoments(symbols, samples), 1)(points)
     plain, scaled = terms[:, counts].sum(axis=2)
     estimates = plain + scaled * (counts > 0).sum(axis=1) / min(symbols, samples)
-    assert additive.estimates(terms, Tallies.of(counts), symbols) == pytest.approx(estimates)
+    assert additive.estimates(terms, Profiles.of(counts), symbols) == pytest.approx(estimates)
     for point, law, risk in zip(points, nodes.law(points), risks, strict=True):
         p = written_out(point, symbols)
         each = chances(counts, p)
-        assert law == pytest.approx(np.bincount(nodes.index(Tallies.of(counts)), each), abs=1e-12)
+        assert law == pytest.approx(np.bincount(nodes.index(Profiles.of(counts)), each), abs=1e-12)
         assert risk == pytest.approx(each @ (estimates - stats.entropy(p)) ** 2)
 
 
@@ -101,8 +101,8 @@ def test_moments_agree_with_the_law_of_partitions(symbols, samples):
     rng, nodes = np.random.default_rng(0), Partitions(symbols, samples)
     points = levels.Levels(symbols, 6).sample(60, rng)
     terms = np.pad(rng.standard_normal((2, samples)), [(0, 0), (1, 0)])
-    errors = additive.estimates(terms, nodes.tallies, symbols) - levels.entropy(points)[:, None]
-    risks = additive.risk_of(terms, Moments(symbols, samples), 1)(points)
+    errors = additive.estimates(terms, nodes.profiles, symbols) - levels.entropy(points)[:, None]
+    risks = additive.risk_of(terms, CountMoments(symbols, samples), 1)(points)
     assert risks == pytest.approx((nodes.law(points) * errors**2).sum(axis=1), rel=1e-8)
 
 
@@ -110,18 +110,18 @@ def test_moments_agree_with_the_law_of_partitions(symbols, samples):
 def test_moments_and_the_samplers_agree_in_large_games(symbols, samples):
     rng = np.random.default_rng(0)
     point = levels.Levels(symbols, 4).embed(np.array([[1, 0.4, 5, 0.3, symbols - 6, 0.3]]))
-    estimates = usual.plug_in(levels.draw(point.repeat(2000, axis=0), samples, rng), samples)
+    estimates = baselines.plug_in(levels.draw(point.repeat(2000, axis=0), samples, rng), samples)
     losses = (estimates - stats.entropy(written_out(point[0], symbols))) ** 2
     terms = special.entr(np.arange(samples + 1) / samples)
-    exact = additive.risk_of(terms[None], Moments(symbols, samples), 1)(point)
+    exact = additive.risk_of(terms[None], CountMoments(symbols, samples), 1)(point)
     assert exact == pytest.approx(losses.mean(), abs=4 * stats.sem(losses))
 
 
 def test_the_background_is_a_prior_with_that_posterior_mean():
     nodes, rng = Partitions(5, 7), np.random.default_rng(0)
-    logs, means = background.law_and_mean(np.array([[5, 0.7]]), nodes.tallies, 7)
+    logs, means = bayes.law_and_mean(np.array([[5, 0.7]]), nodes.profiles, 7)
     p = rng.dirichlet([0.7] * 5, 10**5)
-    drawn = nodes.index(Tallies.of(rng.multinomial(7, p)))
+    drawn = nodes.index(Profiles.of(rng.multinomial(7, p)))
     assert np.exp(logs) == pytest.approx(np.bincount(drawn, minlength=len(logs)) / 10**5, abs=5e-3)
     common = drawn == np.argmax(logs)
     assert means[np.argmax(logs)] == pytest.approx(stats.entropy(p[common].T).mean(), abs=5e-3)
@@ -137,8 +137,8 @@ def test_both_bounds_hold_by_brute_force(symbols, samples, driver):
     atoms = [written_out(atom, symbols) for atom in solution.prior.atoms]
     joint = np.array([np.bincount(node, chances(counts, p)) for p in atoms]).T
     joint, truths = joint * solution.prior.weights, stats.entropy(np.transpose(atoms))
-    bayes = (joint * ((joint @ truths / joint.sum(axis=1))[:, None] - truths) ** 2).sum()
-    assert bayes * (1 - 1e-8) <= solution.lower <= bayes
+    least = (joint * ((joint @ truths / joint.sum(axis=1))[:, None] - truths) ** 2).sum()
+    assert least * (1 - 1e-8) <= solution.lower <= least
 
 
 def test_a_randomised_estimator_has_the_risk_that_is_stated():
@@ -153,7 +153,7 @@ def test_a_randomised_estimator_has_the_risk_that_is_stated():
 @pytest.mark.parametrize(("symbols", "samples"), [(2, 9), (10, 10), (20, 20)])
 def test_the_easier_game_is_easier_and_not_by_much(symbols, samples):
     upper = solved(symbols, samples).upper
-    assert 0.95 * upper < easier.bayes_risk(symbols, samples) <= upper
+    assert 0.95 * upper < lower_bounds.bayes_risk(symbols, samples) <= upper
 
 
 @pytest.mark.parametrize(("driver", "n"), [("exchange", 80), ("ftpl", 45)])
@@ -207,8 +207,8 @@ def test_a_small_search_climbs_a_low_peak_of_two_unequal_spikes(seed):
 
     game = oracular.problem("entropy", symbols=20, samples=30_000).game()
     context = Context(np.random.default_rng(seed), 0.01)
-    assert game.costly
-    assert game.worst_case(risk, game.domain.spikes(19, [1.0]), context).value >= 1.008
+    assert game.is_costly(on_partitions=False)
+    assert game.worst_case(risk, game.domain.spikes(19, [1.0]), context, False).value >= 1.008
 
 
 def test_a_peak_that_one_certificate_found_is_not_lost_by_the_next():
@@ -219,7 +219,7 @@ def test_a_peak_that_one_certificate_found_is_not_lost_by_the_next():
         return 1.0 + (abs(levels.entropy(atoms) - levels.entropy(needle)) < 1e-12)
 
     for hints in (needle, game.domain.spikes(19, [1.0])):
-        assert game.worst_case(risk, hints, context).value >= 2
+        assert game.worst_case(risk, hints, context, False).value >= 2
 
 
 def test_verify_catches_an_understated_worst_case():
@@ -233,13 +233,13 @@ def test_verify_catches_an_understated_worst_case():
 @pytest.mark.parametrize("order", [5, 12, 21])
 def test_the_best_polynomial_has_its_known_error_at_zero(order):
     # The error of degree K tends to 0.2265 / K², and is attained at the ends.
-    assert usual.best_polynomial(order)[0] * order**2 == pytest.approx(0.2265, rel=0.03)
+    assert baselines.best_polynomial(order)[0] * order**2 == pytest.approx(0.2265, rel=0.03)
 
 
 def test_chao_shen_by_hand():
     shrunk = (1 - 2 / 6) * np.array([4, 1, 1]) / 6
     expected = (special.entr(shrunk) / (1 - (1 - shrunk) ** 6)).sum()
-    assert usual.chao_shen(Tallies.of(np.array([[1, 0, 4, 1]])), 6) == pytest.approx(expected)
+    assert baselines.chao_shen(Profiles.of(np.array([[1, 0, 4, 1]])), 6) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("symbols", "known"), [(20, 0.0581), (80, 0.1172)])
@@ -261,12 +261,12 @@ def test_the_bound_holds_where_one_symbol_takes_nearly_every_draw():
 
 
 @pytest.mark.parametrize(("symbols", "samples"), [(700, 600), (5000, 30_000)])
-def test_the_sketch_of_a_risk_is_close_to_it(symbols, samples):
+def test_the_approximation_of_a_risk_is_close_to_it(symbols, samples):
     points = levels.Levels(symbols, 5).sample(100, np.random.default_rng(0))
     terms = special.entr(np.arange(samples + 1) / samples)
-    risk = additive.risk_of(terms[None], Moments(symbols, samples), 3)
+    risk = additive.risk_of(terms[None], CountMoments(symbols, samples), 3)
     exact = risk(points)
-    assert risk.sketch(points) == pytest.approx(exact, rel=5e-3, abs=1e-4 * exact.max())
+    assert risk.approximate(points) == pytest.approx(exact, rel=5e-3, abs=1e-4 * exact.max())
 
 
 def test_the_bound_holds_at_a_narrow_peak_of_a_spike_a_shoulder_and_a_tail():
@@ -275,7 +275,7 @@ def test_the_bound_holds_at_a_narrow_peak_of_a_spike_a_shoulder_and_a_tail():
     spike, size, count = np.transpose(list(steps))
     mass, one = size * count / 600, np.ones_like(size)
     points = np.column_stack([one, spike, size, mass, 699 - size, 1 - spike - mass])
-    risk = solution.game.rule_risk(solution.outcome.best.rule, solution.context())
+    risk = solution.game.risk(solution.outcome.best.rule, solution.context())
     assert 0.9 * solution.upper < risk(points[spike + mass < 1]).max() <= solution.upper
 
 
@@ -284,8 +284,25 @@ def test_a_finer_tolerance_gets_a_rule_on_partitions():
     found = oracular.solve(problem, tolerance=0.005, driver=Exchange(most_rounds=1))
     usual_one, counts = solved(3, 270), [[200, 40, 30], [90, 90, 90]]
     assert (found.outcome.best.rule.family, usual_one.outcome.best.rule.family) == (
-        "bayes",
-        "additive",
+        "entropy-bayes",
+        "entropy-additive",
     )
     assert max(found.lower, usual_one.lower) <= min(found.upper, usual_one.upper)
     assert found.estimator(counts) == pytest.approx(usual_one.estimator(counts), abs=0.02)
+
+
+def test_a_wide_bracket_is_called_settled_and_not_converged(cli):
+    ran = cli("run", "entropy", "--symbols", 20_000, "--samples", 320, "--out", "wide.json")
+    saved = oracular.load("wide.json")
+    assert (ran.status, saved.converged, saved.summary()["status"]) == (3, False, "settled")
+    assert saved.gap > 1
+    assert "the run settled, but the bracket is wide" in " ".join(ran.out.split())
+
+
+def test_a_saved_rule_does_not_depend_on_how_the_game_is_solved_today(monkeypatch, tmp_path):
+    solution, counts = solved(5, 8), all_counts(5, 8)
+    solution.save(tmp_path / "result.json")
+    monkeypatch.setattr("oracular_plugins.entropy.game._FEW_PARTITIONS", 0)
+    monkeypatch.setattr(bayes.Background, "spread_over", None)
+    loaded = oracular.load(tmp_path / "result.json")
+    assert np.array_equal(loaded.estimator(counts), solution.estimator(counts))

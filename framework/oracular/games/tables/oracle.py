@@ -1,5 +1,6 @@
 """The one Bayes oracle for every game whose sample space fits on nodes."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Protocol
 
@@ -16,8 +17,15 @@ from oracular.numerics.blocks import in_blocks
 
 
 class Tabulation(ABC):
-    """A game's sample space on fixed nodes. Only `table` has no default."""
+    """A game's sample space on fixed nodes. Only `table` has no default.
 
+    Attributes:
+        exact: Whether the tables give Bayes rules, and not only the best of a smaller class.
+        coarsest_tolerance: The game on atoms is always solved at least this finely.
+    """
+
+    exact: bool = True
+    coarsest_tolerance: float = math.inf
     _latest_problem: tuple[Floats, FiniteProblem] | None = None
 
     @abstractmethod
@@ -62,12 +70,14 @@ class _MayTabulate(Protocol):
 
 
 class TableOracle(BayesOracle):
-    """Exact Bayes rules on the nodes of `game.tabulation(context)`."""
+    """The best rules on the tables of `game.tabulation(context)`."""
+
+    finest_default = 0.0
 
     def __init__(self, game: _MayTabulate, context: Context) -> None:
         if (tabulation := game.tabulation(context)) is None:
             raise InputError("the table oracle needs a game with a table, and this one has none")
-        self._tabulation = tabulation
+        self._tabulation, self.exact = tabulation, tabulation.exact
 
     def respond(self, prior: Prior) -> Response:
         problem = self._tabulation.cached_problem(prior.atoms)
@@ -80,6 +90,7 @@ class TableOracle(BayesOracle):
         return self._tabulation.reply_risk(rule)
 
     def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
+        tolerance = min(tolerance, self._tabulation.coarsest_tolerance)
         found = self._tabulation.cached_problem(start.atoms).solve(start.weights, tolerance)
         prior = Prior(start.atoms, found.weights[: len(start.atoms)])
         rule = self._tabulation.optimal_rule(prior, found)

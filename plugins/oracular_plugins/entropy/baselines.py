@@ -10,41 +10,45 @@ from numpy.polynomial import Chebyshev, Polynomial, chebyshev
 from scipy import special
 
 from oracular.arrays import Floats
-from oracular_plugins.entropy.tallies import Tallies
+from oracular_plugins.entropy.profiles import Profiles
 
-Formula: TypeAlias = Callable[[Tallies, int], Floats]
-"""Takes samples and their common size."""
-
-
-def plug_in(tallies: Tallies, samples: int) -> Floats:
-    return tallies.total(special.entr(tallies.counts / samples))
+Formula: TypeAlias = Callable[[Profiles, int], Floats]
+"""Takes profiles and their common sample size, and returns an estimate for each in nats."""
 
 
-def miller_madow(tallies: Tallies, samples: int) -> Floats:
-    return np.asarray(plug_in(tallies, samples) + (tallies.repeats.sum(axis=1) - 1) / (2 * samples))
+def plug_in(profiles: Profiles, samples: int) -> Floats:
+    """The entropy of the observed frequencies."""
+    return profiles.total(special.entr(profiles.counts / samples))
 
 
-def chao_shen(tallies: Tallies, samples: int) -> Floats:
+def miller_madow(profiles: Profiles, samples: int) -> Floats:
+    """The plug-in estimate, corrected for the first-order term of its bias."""
+    return np.asarray(
+        plug_in(profiles, samples) + (profiles.repeats.sum(axis=1) - 1) / (2 * samples)
+    )
+
+
+def chao_shen(profiles: Profiles, samples: int) -> Floats:
     """Frequencies shrunk by the estimated coverage, each weighted by its chance of being seen."""
     if samples == 1:
-        return np.zeros(len(tallies.counts))
-    coverage = 1 - np.minimum(_singletons(tallies), samples - 1) / samples
-    shrunk = coverage[:, None] * tallies.counts / samples
-    return tallies.total(special.entr(shrunk) / -np.expm1(special.xlog1py(samples, -shrunk)))
+        return np.zeros(len(profiles.counts))
+    coverage = 1 - np.minimum(_singletons(profiles), samples - 1) / samples
+    shrunk = coverage[:, None] * profiles.counts / samples
+    return profiles.total(special.entr(shrunk) / -np.expm1(special.xlog1py(samples, -shrunk)))
 
 
-def jvhw(tallies: Tallies, samples: int) -> Floats:
+def jvhw(profiles: Profiles, samples: int) -> Floats:
     """Jiao, Venkat, Han and Weissman's estimator, with the constants of their own program.
 
     Rare symbols get an unbiased estimate of the best polynomial for −p log p, and common ones the
     plug-in with its first correction.
     """
     order = min(4 + math.ceil(1.2 * math.log(samples)), 22)
-    frequencies = tallies.counts / samples
+    frequencies = profiles.counts / samples
     corrected = special.entr(frequencies) + 1 / (2 * samples)
     if samples < order:
-        return tallies.total(corrected)
-    singletons = _singletons(tallies)[:, None]
+        return profiles.total(corrected)
+    singletons = _singletons(profiles)[:, None]
     rarity = np.log(samples / np.maximum(singletons, 1))
     constant = 0.3303 * rarity + 0.4679
     if samples >= 200:
@@ -53,11 +57,11 @@ def jvhw(tallies: Tallies, samples: int) -> Floats:
     threshold = 4 * np.maximum(constant * math.log(samples), 1 / 1.9) / samples
     polynomial = np.zeros_like(frequencies)
     for power, coefficient in reversed(list(enumerate(best_polynomial(order)))):
-        step = (tallies.counts - power) / (threshold * max(samples - power, 1))
+        step = (profiles.counts - power) / (threshold * max(samples - power, 1))
         polynomial = coefficient + step * polynomial
     rare = threshold * polynomial - frequencies * np.log(threshold)
     common = np.where(singletons > 0, np.clip(2 * frequencies / threshold - 1, 0, 1), 1)
-    return tallies.total(np.maximum(common * corrected + (1 - common) * rare, 0))
+    return profiles.total(np.maximum(common * corrected + (1 - common) * rare, 0))
 
 
 @functools.cache
@@ -75,8 +79,8 @@ def best_polynomial(order: int) -> Floats:
     return np.asarray(Chebyshev(coefficients, domain=[0, 1]).convert(kind=Polynomial).coef, float)
 
 
-def _singletons(tallies: Tallies) -> Floats:
-    return tallies.total(1.0 * (tallies.counts == 1))
+def _singletons(profiles: Profiles) -> Floats:
+    return profiles.total(1.0 * (profiles.counts == 1))
 
 
 FORMULAS: dict[str, Formula] = {

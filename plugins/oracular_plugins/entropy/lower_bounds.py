@@ -13,16 +13,16 @@ from scipy import special
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.games.tables import FiniteProblem, MeanTable
+from oracular.numerics.blocks import blocks
 
 TOLERANCE = 1e-4
 JOINT_SAMPLES = 300
 _OCCUPANCY_SAMPLES = 10_000
 _ATOMS = 120
-_NODES_AT_ONCE = 1024
 
 
 def bayes_risk(symbols: int, samples: int) -> float:
-    """The value of the hardest of these games that is affordable, in nats²."""
+    """Return the highest Bayes risk among those of these games that are affordable, in nats²."""
     values = [_unknown_mass(symbols - 1, samples)]
     if samples <= JOINT_SAMPLES:
         values.append(_both_unknown(symbols - 1, samples))
@@ -69,7 +69,7 @@ def _both_unknown(most: int, samples: int) -> float:
     by_missed = _log_binomial(everything, samples, mass) - everything * np.log(size)
     by_seen, stride = _log_falling(size, everything), _stride(samples)
 
-    def logs(atoms: Bools | slice, nodes: Bools | Ints) -> Floats:
+    def logs(atoms: Bools | slice, nodes: Bools | slice) -> Floats:
         some, shown = missed[nodes], seen[nodes]
         return np.asarray(
             by_missed[atoms][:, some] + by_seen[atoms][:, shown] + stirling[some, shown]
@@ -77,12 +77,12 @@ def _both_unknown(most: int, samples: int) -> float:
 
     rough = logs(slice(None), missed % stride == 0)
     rough = rough[:, rough.max(axis=0) > -14] + math.log(stride)
-    blocks = np.array_split(np.arange(len(missed)), len(missed) // _NODES_AT_ONCE + 1)
-    return _solved(rough, _entropy(mass, size), lambda kept: (logs(kept, each) for each in blocks))
+    parts = list(blocks(len(missed), len(mass)))
+    return _solved(rough, _entropy(mass, size), lambda kept: (logs(kept, each) for each in parts))
 
 
 def _solved(rough: Floats, truths: Floats, whole: Callable[[Bools], Iterable[Floats]]) -> float:
-    """Finds the prior from log masses on some nodes, and its Bayes risk from blocks of them all."""
+    """Fit a prior on the `rough` log masses of some nodes, and sum its Bayes risk over them all."""
     start = np.full(len(rough), 1 / len(rough))
     table = MeanTable(rough, truths[:, :, None])
     weights = FiniteProblem(table, len(start)).solve(start, TOLERANCE).weights

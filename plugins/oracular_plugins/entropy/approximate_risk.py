@@ -1,4 +1,4 @@
-"""A close and very cheap likeness of the risk of Σ a(count), to scout for its narrow peaks.
+"""A cheap approximation to the risk of Σ a(count), on which a search can try many starts.
 
 One symbol's count is binomial. If cₖ are a's coefficients in its orthonormal (Krawtchouk)
 polynomials, and gₖ = cₖ (p / (1 − p))^(k/2), two symbols' terms have the covariance Σ (−1)ᵏ gₖ gₖ′.
@@ -21,8 +21,14 @@ _RAREST = 1e-4  # expected draws
 
 
 @attrs.frozen(eq=False)
-class SketchedRisk:
-    """An `exact` risk, which is what a call gives, of the rule with `terms` at each count."""
+class RiskWithApproximation:
+    """A risk function that can also be approximated.
+
+    Attributes:
+        exact: The risk function, which is what a call gives.
+        terms: a at each count from 0 to the sample size, in nats.
+        scale: The factor from nats² to the units of the risk.
+    """
 
     exact: Objective
     terms: Floats
@@ -31,8 +37,8 @@ class SketchedRisk:
     def __call__(self, points: Floats) -> Floats:
         return self.exact(points)
 
-    def sketch(self, points: Floats) -> Floats:
-        """It serves no bound."""
+    def approximate(self, points: Floats) -> Floats:
+        """Return the approximate risk at each point. It guides a search, and bounds nothing."""
         logits, table = self._table
         logit = np.clip(special.logit(probabilities(points).clip(0, 1)), logits[0], logits[-2])
         place = (logit - logits[0]) / (logits[1] - logits[0])
