@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.games.oracles import MaxOracle
 
 
 @attrs.frozen
@@ -13,6 +14,8 @@ class Context:
     Attributes:
         rng: The only source of random numbers, so that one seed gives one result.
         tolerance: The relative gap to aim at, upper / lower − 1.
+        second_search: A max oracle to run beside the game's own when it takes a worst case.
+            `verify` sets it, so that it does not only repeat the search that `solve` made.
         device: "cpu" or "cuda", for an oracle that uses torch.
         effort: A multiplier on quadrature nodes, draws and starting points. `verify` raises it.
         slack: The share by which the user lets the worst case rise, for a lower risk at typical
@@ -23,6 +26,7 @@ class Context:
 
     rng: np.random.Generator
     tolerance: float
+    second_search: MaxOracle | None = attrs.field(default=None, kw_only=True)
     device: str = "cpu"
     effort: int = 1
     slack: float | None = None

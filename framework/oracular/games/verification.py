@@ -1,15 +1,49 @@
-"""Checks a stored result by computing its bounds again, with more effort and fresh draws."""
+"""Checks a stored result by computing its bounds again, with more effort and another search."""
 
 from typing import Any
 
 import attrs
 import numpy as np
+import scipy.optimize
 
+from oracular.arrays import Floats
 from oracular.games.bounds import Bound
+from oracular.games.domains import Domain
 from oracular.games.game import Context
+from oracular.games.oracles import MaxOracle, Objective, Peaks
 from oracular.games.solution import Solution
 
 _EFFORT = 2
+
+
+class _Evolution(MaxOracle):
+    """SciPy's differential evolution, which shares no grid, sample or climb with any `solve`.
+
+    It runs a little past the unit cube, so that the projection puts some points on the boundary.
+    """
+
+    def maximise(
+        self,
+        objective: Objective,
+        domain: Domain,
+        rng: np.random.Generator,
+        hints: Floats | None = None,
+    ) -> Peaks:
+        found = scipy.optimize.differential_evolution(
+            lambda unit: -objective(domain.from_unit(unit.T)),
+            [(-0.15, 1.15)] * domain.dim,
+            strategy="randtobest1bin",
+            maxiter=40,
+            init=rng.uniform(-0.15, 1.15, (min(20 * domain.dim, 80), domain.dim)),
+            tol=1e-7,
+            recombination=0.9,
+            rng=rng,
+            polish=False,
+            updating="deferred",
+            vectorized=True,
+        )
+        points = domain.from_unit(found.population)
+        return Peaks.among(points, -found.population_energies, domain, 0.01)
 
 
 @attrs.frozen
@@ -35,7 +69,7 @@ def verify(solution: Solution, seed: int = 1) -> list[Check]:
     """A stored bound fails if the new figure passes it by more than the new figure's own error."""
     game, outcome = solution.game, solution.outcome
     rng = np.random.default_rng([outcome.seed, 2, seed])
-    context = Context(rng, outcome.tolerance, effort=_EFFORT)
+    context = Context(rng, outcome.tolerance, effort=_EFFORT, second_search=_Evolution())
     checks = []
     if outcome.lower is not None:
         prior = outcome.prior

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import attrs
 import numpy as np
 
 from oracular.arrays import Floats
@@ -38,8 +37,7 @@ def worst_case(
     """`values` gives a rule's members on any axes. `fine` is `space` itself where that is exact."""
     members = values(fine.axes)
     risk = game.risk_on(fine, members, multipliers)
-    search = game.max_oracle(attrs.evolve(context, effort=2 * context.effort))
-    peaks = search.maximise(risk, game.domain, context.rng, hints)
+    peaks = game.final_search(context).maximise(risk, game.domain, context.rng, hints)
 
     checked = np.concatenate([peaks.points[:200], game.survey.pilots])
     risks = risk(checked)

@@ -32,6 +32,7 @@ class DrawnGame(LikelihoodGame):
     certificate_share = 0.8
     tidying_rounds = 0
     climbing = (6, 6)
+    refining = (3, 10)
     _space: tuple[float, Space] | None = None
 
     def space(self, tolerance: float) -> Space:
@@ -81,14 +82,10 @@ class DrawnGame(LikelihoodGame):
         # The draws that the rule was fitted on can hide a peak, so fresh ones are searched too.
         fresh = Drawn(self.family, self.survey.pilots, 2 * DRAWS * context.effort, context.rng)
         unseen = self.risk_on(fresh, rows(fresh.nodes)[None], multipliers)
-        more = (
-            self.max_oracle(context)
-            .maximise(unseen, self.domain, context.rng, hints)
-            .points[:_CANDIDATES]
-        )
+        more = self.final_search(context).maximise(unseen, self.domain, context.rng, hints)
         bound = simulated_maximum(
             self.sampler(rows, multipliers),
-            np.concatenate([hints, more]),
+            np.concatenate([hints, more.points[:_CANDIDATES]]),
             context,
             **_effort(context),
         )

@@ -135,7 +135,10 @@ class Numbers(UserFunction):
                 checked += np.random.default_rng(0).choice(len(points), more, False).tolist()
                 self._checks_left -= more
             checks = {index: one(index) for index in checked}
-            while self._layouts and (values := self._at_once(points, data, checks)) is None:
+            while (
+                self._layouts
+                and (values := self._at_once(points, data, len(checks[0]), checks)) is None
+            ):
                 del self._layouts[0]
         if values is None:
             rows = [one(index) for index in range(len(points))]
@@ -144,6 +147,16 @@ class Numbers(UserFunction):
                     raise self.fault(point, f"gave {len(row)} numbers in place of {len(rows[0])}")
             values = np.array(rows)
         return self._finite(points, values)
+
+    @property
+    def broadcasts(self) -> bool:
+        """Whether many points go in one call, as far as the calls so far have shown."""
+        return bool(self._layouts)
+
+    def unchecked(self, points: Floats, width: int) -> Floats:
+        """The same (points, `width`) values as a call gives, trusting the checks made so far."""
+        values = self._at_once(points, None, width, {}) if self._layouts else None
+        return self(points) if values is None else self._finite(points, values)
 
     def on_pairs(self, points: Floats, data: Floats) -> Floats:
         """Points by rows of data by components. It is far faster if the two broadcast."""
@@ -168,10 +181,10 @@ class Numbers(UserFunction):
         return values[:, 0]
 
     def _at_once(
-        self, points: Floats, data: Floats | None, checks: dict[int, Floats]
+        self, points: Floats, data: Floats | None, width: int, checks: dict[int, Floats]
     ) -> Floats | None:
         """None unless one call agrees with single calls at the checked points."""
-        layout, shape = self._layouts[0], (len(points), len(checks[0]))
+        layout, shape = self._layouts[0], (len(points), width)
         try:
             result = self.convert(self.across(points, data, layout.first_in))
             if isinstance(result, Sequence):
@@ -185,6 +198,8 @@ class Numbers(UserFunction):
                 else values
             )
             values = np.broadcast_to(values, shape)
+            if not checks:
+                return values
             rows = np.array(list(checks.values()))
             noise = 1e-15 * abs(np.nan_to_num(rows)).max(axis=1, keepdims=True)
             agrees = np.allclose(values[list(checks)], rows, 1e-9, noise)

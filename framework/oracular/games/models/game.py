@@ -1,5 +1,6 @@
 """What the games of all models have in common."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -10,16 +11,20 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound
+from oracular.games.combinators import Refined
 from oracular.games.domains import Domain
 from oracular.games.driver import FEW_PARAMETERS
 from oracular.games.game import Context, Game
 from oracular.games.listings import RISK, SIMULATED, Listable, Listing
+from oracular.games.models import searches
 from oracular.games.models.functions import Numbers, UserFunction
+from oracular.games.models.log_scale import LogScale
 from oracular.games.models.model import Function, Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.survey import spread_over
+from oracular.games.multistart import MultiStart
 from oracular.games.neural.ascent import GradientAscent
-from oracular.games.oracles import Objective, Peaks
+from oracular.games.oracles import MaxOracle, Objective, Peaks
 from oracular.games.simulation import Sampler, SimulatedRisk, searched_maximum
 
 Rows: TypeAlias = Callable[[Floats], Floats]
@@ -44,6 +49,17 @@ class Assessment:
     worst: Floats  # where the risk is highest
 
 
+@attrs.frozen(eq=False)
+class UsersEstimator:
+    """A user's estimator, from rows of data to checked values. `source` calls their code."""
+
+    checked: Rows
+    source: Numbers
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.checked(rows)
+
+
 class ModelGame(Game, Listable):
     """`width` is how many numbers make an observation."""
 
@@ -58,6 +74,15 @@ class ModelGame(Game, Listable):
     @abstractmethod
     def draws(self, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
         """Rows of data."""
+
+    @functools.cached_property
+    def log_scale(self) -> LogScale:
+        """The scale on which to search near the bounds, fitted to the target and the weights."""
+        data = np.zeros((1, self.width))
+        if self.payoff.uses_data:
+            rng = np.random.default_rng(0)
+            data = np.concatenate([self.draws(at, 2, rng) for at in self.domain.sample(4, rng)])
+        return LogScale.fitted(self.domain, lambda atoms: self.payoff.terms(atoms, data))
 
     def fingerprint(self) -> str:
         """What each of the user's functions gives at a few parameters, to six digits."""
@@ -78,19 +103,39 @@ class ModelGame(Game, Listable):
         multipliers: Floats | None = None,
     ) -> Assessment:
         """By simulation, unless a subclass can do better."""
-        sample, found = self.sampler(estimator, multipliers), []
+        return self.assess_by_draws(self.sampler(estimator, multipliers), context, hints)
+
+    def assess_by_draws(
+        self,
+        sample: Sampler,
+        context: Context,
+        hints: Floats | None = None,
+        suspects: Floats | None = None,
+    ) -> Assessment:
+        """Searches a simulated risk, and scores its peaks and any `suspects` on fresh draws."""
+        domain, found = self.domain, []
 
         def search(terms: Context) -> Peaks:
-            oracle = GradientAscent(climbers=min(4 * self.domain.dim, 16) * terms.effort)
-            found.append(
-                oracle.maximise(
-                    SimulatedRisk(sample, self.domain, terms), self.domain, terms.rng, hints
-                )
-            )
+            risk, rng = SimulatedRisk(sample, domain, terms), terms.rng
+            # Noisy gradients miss narrow peaks at the boundary, so it is searched on a few draws.
+            count, scale = 96 * terms.effort, self.log_scale
+            edges = MultiStart(count, 0, climbers=6, sample=searches.near_the_boundary)
+            rough: list[MaxOracle] = [Refined([edges], 2, 0.05, 6)]
+            if scale.is_steep:
+                ends = MultiStart(2 * count, 0, climbers=6, sample=searches.with_faces)
+                rough.append(searches.on_log_scale(Refined([ends], 4, 0.05, 8), scale))
+            if terms.second_search is not None:
+                rough += searches.on_both_scales(terms.second_search, domain)
+            points = [each.maximise(risk.roughly, domain, rng).points[:6] for each in rough]
+            ascent = GradientAscent(climbers=min(4 * domain.dim, 16) * terms.effort)
+            known = np.concatenate(points if hints is None else [*points, hints])
+            climbed = ascent.maximise(risk, domain, rng, known)
+            values = np.concatenate([*map(risk, points), climbed.values])
+            found.append(Peaks.among(np.vstack([*points, climbed.points]), values, domain, 1e-9))
             return found[-1]
 
-        bound = searched_maximum(sample, search, context)
-        return Assessment(SimulatedRisk(sample, self.domain, context), bound, found[-1].points[0])
+        bound = searched_maximum(sample, search, context, suspects=suspects)
+        return Assessment(SimulatedRisk(sample, domain, context), bound, found[-1].points[0])
 
     def sampler(self, estimator: Rows, multipliers: Floats | None) -> Sampler:
         def sample(atom: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -102,7 +147,7 @@ class ModelGame(Game, Listable):
 
         return sample
 
-    def users_estimator(self, function: Function, role: str = "estimator") -> Rows:
+    def users_estimator(self, function: Function, role: str = "estimator") -> UsersEstimator:
         """It may give an action in place of the probabilities of all the actions."""
         actions, outputs = self.model.actions, len(self.payoff.headings)
         numbers = Numbers(role, function, self.width)
@@ -131,7 +176,7 @@ class ModelGame(Game, Listable):
                 self._check_log_loss(numbers, rows, values)
             return values
 
-        return estimate
+        return UsersEstimator(estimate, numbers)
 
     def _check_log_loss(self, numbers: Numbers, rows: Floats, values: Floats) -> None:
         """The tables put a floor under the logarithm, which would hide an infinite risk."""

@@ -1,21 +1,27 @@
 """Models with a likelihood: their tables, and the game on fixed atoms."""
 
+import functools
 import math
 from abc import abstractmethod
 
+import attrs
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.games.combinators import Refined
+from oracular.games.domains import Box
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
+from oracular.games.models import searches
 from oracular.games.models.game import ModelGame
+from oracular.games.models.log_scale import LogScale
 from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.placing import MOST_ENTRIES
-from oracular.games.models.searches import Landmarked, OnSimplex, Screened, Snapped, Zoomed
 from oracular.games.models.sets import is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Space
-from oracular.games.models.survey import Survey, spread_over
+from oracular.games.models.survey import Survey, law_is_steep, spread_over
+from oracular.games.multistart import MultiStart
 from oracular.games.oracles import MaxOracle, Objective
 from oracular.games.strategies import ArrayRule, Prior, Rule
 from oracular.games.tables import DenseTable, Equilibrium, FiniteProblem, Table, Tabulation, Term
@@ -28,6 +34,7 @@ class LikelihoodGame(ModelGame):
     most_tidied = 100
     most_atoms = 2000
     climbing = (48, 25)  # climbers and steps, where there are too many parameters for a grid
+    refining = (8, 60)  # the peaks that the final search refines, and the steps from each
 
     def __init__(self, model: Model, found: Survey, payoff: Payoff) -> None:
         self.family, self.survey = found.space.family, found
@@ -77,23 +84,73 @@ class LikelihoodGame(ModelGame):
     def tabulation(self, context: Context) -> Tabulation:
         return _ModelTabulation(self, context.tolerance)
 
+    @functools.cached_property
+    def log_scale(self) -> LogScale:
+        return LogScale.deepest(self.domain) if law_is_steep(self.survey) else super().log_scale
+
     def max_oracle(self, context: Context) -> MaxOracle:
-        length, dim = self.survey.length, self.domain.dim
+        found = self.covering_searches(context)
+        if self.log_scale.is_steep:
+            found.append(searches.on_log_scale(self._near_the_bounds(context), self.log_scale))
+        if len(found) == 1:
+            return found[0]
+        return Refined(found, peaks=0, apart=1e-9 if self.domain.dim == 1 else self._apart)
+
+    def final_search(self, context: Context) -> MaxOracle:
+        """The search behind an upper bound: harder than a driver's, and then refined."""
+        peaks, steps = self.refining
+        harder = attrs.evolve(context, effort=(2 if self.domain.dim <= 2 else 3) * context.effort)
+        found, peaks = self.covering_searches(harder), peaks * context.effort
+        if self.log_scale.is_steep:
+            ends = Refined([self._near_the_bounds(harder)], peaks, 0.01, steps, 1e-3)
+            found.append(searches.on_log_scale(ends, self.log_scale))
+        if context.second_search is not None:
+            found += searches.on_both_scales(context.second_search, self.domain)
+        dim = self.domain.dim
+        is_grid = (dim == 2 and isinstance(self.domain, Box)) or is_small_simplex(self.domain)
+        if dim == 1 or (is_grid and len(found) == 1):
+            return Refined(found, peaks=0)  # a grid has refined its own peaks
+        return Refined(found, peaks, self.resolution / 2, steps, self._apart)
+
+    @property
+    def _apart(self) -> float:
+        """Peaks of different searches that are closer than this count as one."""
+        return float(self.log_scale.depths.min().clip(1e-7, 1e-4))
+
+    def _near_the_bounds(self, context: Context) -> MaxOracle:
+        """A search of the unit cube, to be run on the logarithmic scale."""
+        if self.domain.dim <= 2:
+            decades = -np.log10(self.log_scale.depths.prod(axis=0).min())
+            return GridSearch(min(round((9 + 2.5 * decades) * context.effort), 100))
+        climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
+        return MultiStart(max(32 * climbers, 512), steps, 1e-3, climbers, searches.with_faces)
+
+    def covering_searches(self, context: Context) -> list[MaxOracle]:
+        """Searches that together cover the parameter set, on its ordinary scale."""
+        length, dim, abrupt = self.survey.length, self.domain.dim, self.survey.abrupt
         if is_small_simplex(self.domain):
             points = 41 + 5 * length if dim == 2 else min(17 + 2.5 * length, 100)
-            return OnSimplex(round(points * context.effort))
+            return [searches.simplex_grid(round(points * context.effort), dim)]
+        if dim == 1:
+            search = self.along_interval(context)
+            return [search, searches.at_places(abrupt[0], self.domain)] if abrupt else [search]
+        climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
+        starts = max(16 * climbers, 256)
+        climbs = MultiStart(starts, steps, 1e-3, climbers, searches.all_over)
         if dim > 2:
-            return Screened(self.climbing[0] * context.effort, self.climbing[1])
-        abrupt = self.survey.abrupt
-        if dim == 2:
-            grid = GridSearch(round(min(17 + 2.5 * length, 100) * context.effort))
-            return Snapped(grid, abrupt) if abrupt else grid
-        search = self.along_interval(context)
-        return Landmarked(search, abrupt[0]) if abrupt else search
+            return [climbs]
+        grid = GridSearch(round(min(17 + 2.5 * length, 100) * context.effort))
+        if isinstance(self.domain, Box):
+            return [grid, searches.at_steps(grid, abrupt)] if abrupt else [grid]
+        # A grid's own refinement would not follow a slanted or curved edge.
+        grid = attrs.evolve(grid, refinements=3)
+        return [Refined([grid, climbs], self.refining[0], self.resolution / 2, 12, 1e-3)]
 
     def along_interval(self, context: Context) -> MaxOracle:
         points = round((41 + 5 * self.survey.length) * context.effort)
-        return Zoomed(5 * points) if self.payoff.loss.jumps else GridSearch(points)
+        if self.payoff.loss.jumps:
+            return Refined([GridSearch(5 * points)], reach=1 / (5 * points))
+        return GridSearch(points)
 
     def table(self, masses: Floats, nodes: Floats, atoms: Floats) -> tuple[DenseTable, float]:
         """The table, and what its risks must be multiplied by."""

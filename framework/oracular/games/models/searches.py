@@ -1,145 +1,99 @@
-"""Max oracles for the risks of models."""
+"""The parts of which a model's max oracle is composed.
 
-import attrs
+A risk often peaks where an even sample does not look: at a vertex of the parameter set, along an
+edge, or within a millionth of a bound, where a ratio of two small parameters still varies.
+"""
+
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.games.combinators import Mapped, Refined
 from oracular.games.domains import Box, Domain
 from oracular.games.grid_search import GridSearch
-from oracular.games.multistart import climb
-from oracular.games.oracles import MaxOracle, Objective, Peaks, peaks_through
-
-_MOST_ZOOMED = 6
+from oracular.games.models.log_scale import LogScale
+from oracular.games.oracles import MaxOracle
 
 
-@attrs.frozen
-class Screened(MaxOracle):
-    """Looks at many points, and climbs from the highest that lie apart."""
-
-    climbers: int
-    steps: int
-
-    def maximise(
-        self,
-        objective: Objective,
-        domain: Domain,
-        rng: np.random.Generator,
-        hints: Floats | None = None,
-    ) -> Peaks:
-        points = domain.sample(16 * self.climbers, rng)
-        if hints is not None:
-            points = np.concatenate([hints, points])
-        starts = Peaks.among(points, objective(points), domain, 0.05).points[: self.climbers]
-        return Peaks.among(*climb(objective, domain, starts, self.steps), domain, 1e-3)
+def unit_cube(dim: int) -> Box:
+    """The cube from 0 to 1 in `dim` coordinates."""
+    return Box(np.zeros(dim), np.ones(dim))
 
 
-@attrs.frozen
-class Zoomed(MaxOracle):
-    """A grid on an interval, then a closer look at its top peaks, which may sit on a jump."""
+def at_places(places: Floats, domain: Domain) -> MaxOracle:
+    """A search of an interval at some sorted `places`, and closely around the highest of them."""
 
-    points: int
+    def place(unit: Floats) -> Floats:
+        return domain.project(places[np.round(unit * (len(places) - 1)).astype(int)])
 
-    def maximise(
-        self,
-        objective: Objective,
-        domain: Domain,
-        rng: np.random.Generator,
-        hints: Floats | None = None,
-    ) -> Peaks:
-        peaks = GridSearch(self.points).maximise(objective, domain, rng, hints)
-        return _zoomed(peaks, objective, domain, 1 / self.points)
+    return Refined([Mapped(GridSearch(len(places), 0), place, unit_cube(1))], reach=1e-3)
 
 
-@attrs.frozen(eq=False)
-class Landmarked(MaxOracle):
-    """Another search of an interval, and a look at places where a grid could miss a peak."""
+def at_steps(search: MaxOracle, edges: dict[int, Floats]) -> MaxOracle:
+    """`search` with each rounded parameter moved to the nearest of its sorted `edges`."""
 
-    search: MaxOracle
-    places: Floats
+    def snapped(points: Floats) -> Floats:
+        points = points.copy()
+        for axis, each in edges.items():
+            above = np.searchsorted(each, points[:, axis]).clip(1, len(each) - 1)
+            sides = each[[above - 1, above]]
+            points[:, axis] = np.choose(abs(sides - points[:, axis]).argmin(axis=0), sides)
+        return points
 
-    def maximise(
-        self,
-        objective: Objective,
-        domain: Domain,
-        rng: np.random.Generator,
-        hints: Floats | None = None,
-    ) -> Peaks:
-        peaks = self.search.maximise(objective, domain, rng, hints)
-        places = domain.project(self.places[:, None])
-        values = objective(places)
-        around = np.pad(values, 1, constant_values=-np.inf)
-        tops = (values > around[:-2]) & (values >= around[2:])
-        found = Peaks.among(places[tops], values[tops], domain, 0)
-        # Narrow peaks lie near such places, if not on them.
-        found = _zoomed(found, objective, domain, 1e-3)
-        points = np.concatenate([peaks.points, found.points])
-        return Peaks.among(points, np.append(peaks.values, found.values), domain, 1e-9)
+    return Mapped(search, snapped)
 
 
-@attrs.frozen(eq=False)
-class Snapped(MaxOracle):
-    """A search of a box, and then of the edges of the steps of any parameter that is rounded."""
+def simplex_grid(points: int, cells: int) -> MaxOracle:
+    """A grid on a simplex of two or three `cells`, with `points` along each edge.
 
-    search: MaxOracle
-    edges: dict[int, Floats]
+    It is even in the spherical angles of √p, in which counts tell points apart evenly.
+    """
 
-    def maximise(
-        self,
-        objective: Objective,
-        domain: Domain,
-        rng: np.random.Generator,
-        hints: Floats | None = None,
-    ) -> Peaks:
-        def snapped(points: Floats) -> Floats:
-            points = points.copy()
-            for axis, edges in self.edges.items():
-                above = np.searchsorted(edges, points[:, axis]).clip(1, len(edges) - 1)
-                sides = edges[[above - 1, above]]
-                points[:, axis] = np.choose(abs(sides - points[:, axis]).argmin(axis=0), sides)
-            return points
+    def probabilities(angles: Floats) -> Floats:
+        onward = np.sin(np.pi / 2 * angles) ** 2
+        left = np.cumprod(np.pad(onward, [(0, 0), (1, 0)], constant_values=1), axis=1)
+        return np.asarray(left * (1 - np.pad(onward, [(0, 0), (0, 1)])))
 
-        plain = self.search.maximise(objective, domain, rng, hints)
-        found = peaks_through(snapped, self.search, objective, domain, rng, hints)
-        points = np.concatenate([plain.points, found.points])
-        return Peaks.among(points, np.append(plain.values, found.values), domain, 1e-6)
+    grid = Mapped(GridSearch(points, 8), probabilities, unit_cube(cells - 1))
+    return Refined([grid], peaks=0, apart=1e-6)
 
 
-@attrs.frozen
-class OnSimplex(MaxOracle):
-    """A grid on a segment or a triangle of probabilities."""
+def near_the_boundary(domain: Domain, count: int, rng: np.random.Generator) -> Floats:
+    """(count, dim) points: vertices, points on edges and faces, and points very near those.
 
-    points: int
-
-    def maximise(
-        self,
-        objective: Objective,
-        domain: Domain,
-        rng: np.random.Generator,
-        hints: Floats | None = None,
-    ) -> Peaks:
-        cube = Box(np.zeros(domain.dim - 1), np.ones(domain.dim - 1))
-        found = peaks_through(on_simplex, GridSearch(self.points, 8), objective, cube, rng)
-        return Peaks.among(found.points, found.values, domain, 1e-6)
-
-
-def on_simplex(angles: Floats) -> Floats:
-    """Maps the unit cube by spherical angles of √p, in which counts tell points apart evenly."""
-    onward = np.sin(np.pi / 2 * angles) ** 2
-    left = np.cumprod(np.pad(onward, [(0, 0), (1, 0)], constant_values=1), axis=1)
-    return np.asarray(left * (1 - np.pad(onward, [(0, 0), (0, 1)])))
+    A vertex is the projection of a far point. The other points mix a few vertices, half of them
+    with weights that are spread over many decades.
+    """
+    directions = rng.standard_normal((count // 4, domain.dim))
+    distances = 10 ** rng.uniform(0, 2, (len(directions), 1))
+    far = domain.low + domain.width * (0.5 + distances * directions)
+    vertices = domain.project(far)
+    vertices = vertices[np.unique(domain.to_unit(vertices).round(9), True, axis=0)[1]]
+    shape = (count - len(vertices), min(domain.dim, 4) + 1)
+    decades = rng.choice([0.5, 1.5, 4, 9], (shape[0], 1))
+    weights = 10 ** (-decades * rng.random(shape))
+    weights *= np.arange(shape[1]) <= rng.integers(1, shape[1], (shape[0], 1))
+    weights /= weights.sum(axis=1, keepdims=True)
+    mixed = np.einsum("nk,nkd->nd", weights, rng.choice(vertices, shape))
+    return np.concatenate([vertices, domain.project(mixed)])
 
 
-def _zoomed(peaks: Peaks, objective: Objective, domain: Domain, reach: float) -> Peaks:
-    """Ever closer looks at the top peaks on an interval, while they could still rise."""
-    points, values = peaks.points.copy(), peaks.values.copy()
-    top = np.arange(min(len(points), _MOST_ZOOMED))
-    while reach > 1e-10 and len(top):
-        unit = (domain.to_unit(points[top]) + reach * np.linspace(-1, 1, 16)).clip(0, 1)
-        probes = domain.from_unit(unit.reshape(-1, 1))
-        probed = objective(probes).reshape(unit.shape)
-        risen = probed.max(axis=1) > values[top]
-        best = probed[risen].argmax(axis=1)
-        points[top[risen], 0] = probes.reshape(unit.shape)[risen, best]
-        values[top[risen]] = probed[risen, best]
-        top, reach = top[np.ptp(probed, axis=1) > 1e-9 * abs(values[0])], reach / 7
-    return Peaks.among(points, values, domain, 1e-9)
+def all_over(domain: Domain, count: int, rng: np.random.Generator) -> Floats:
+    """(count, dim) points, of which half are an ordinary sample and half near the boundary."""
+    return np.concatenate(
+        [domain.sample(count // 2, rng), near_the_boundary(domain, count // 2, rng)]
+    )
+
+
+def on_log_scale(search: MaxOracle, scale: LogScale) -> MaxOracle:
+    """`search` in the coordinates of `scale`."""
+    return Mapped(search, scale, unit_cube(scale.domain.dim), scale.inverse)
+
+
+def on_both_scales(search: MaxOracle, domain: Domain) -> list[MaxOracle]:
+    """`search` as it is, and on the deepest logarithmic scale."""
+    return [search, on_log_scale(search, LogScale.deepest(domain))]
+
+
+def with_faces(cube: Domain, count: int, rng: np.random.Generator) -> Floats:
+    """(count, dim) points of the unit cube, in which a third of the coordinates are at an end."""
+    return cube.project(rng.uniform(-0.25, 1.25, (count, cube.dim)))

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from oracular.arrays import Bools, Floats
+from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.domains import Box, Domain, Simplex
+from oracular.games.models.feasible import Constrained
 from oracular.games.models.functions import Numbers
 from oracular.games.models.model import Model
 
@@ -64,43 +65,6 @@ def _box(bounds: object) -> Box:
             f"bounds must be a (low, high) pair for each parameter, not {bounds!r}"
         ) from None
     return Box(low, high)
-
-
-class Constrained(Domain):
-    """The part of a set in which no constraint is negative."""
-
-    def __init__(self, whole: Domain, constraints: Sequence[Numbers]) -> None:
-        super().__init__(whole.low, whole.high)
-        self._whole, self._constraints = whole, constraints
-        points = whole.sample(20_000, np.random.default_rng(0))
-        self._inside = points[self._allows(points)]
-        if not len(self._inside):
-            raise InputError(
-                "the constraints leave no room: each must be ≥ 0 on a part of the bounds"
-            )
-        unit = self.to_unit(self._inside)
-        self._anchor = self._inside[np.linalg.norm(unit - unit.mean(axis=0), axis=1).argmin()]
-
-    def project(self, points: Floats) -> Floats:
-        """Moves a point towards one well inside the set, until it crosses the boundary."""
-        points = self._whole.project(points)
-        if (outside := ~self._allows(points)).any():
-            far, near = points[outside], np.tile(self._anchor, (outside.sum(), 1))
-            for _ in range(44):
-                middle = (far + near) / 2
-                allowed = self._allows(middle)[:, None]
-                far, near = np.where(allowed, far, middle), np.where(allowed, middle, near)
-            points[outside] = near
-        return points
-
-    def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        edge = self.project(self._whole.sample(count - count // 2, rng))
-        return np.concatenate([edge, rng.choice(self._inside, count // 2)])
-
-    def _allows(self, points: Floats) -> Bools:
-        return np.asarray(
-            np.all([(each(points) >= 0).all(axis=1) for each in self._constraints], 0)
-        )
 
 
 class Warped(Box):

@@ -1,11 +1,13 @@
 """Models that can only be simulated, which the neural oracle serves."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from oracular.arrays import Floats
 from oracular.errors import InputError
+from oracular.games.bounds import Bound
 from oracular.games.domains import Domain
 from oracular.games.game import Context
 from oracular.games.grid_search import mesh
@@ -16,7 +18,7 @@ from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.table_rule import on_observations
 from oracular.games.neural.interface import Draws, Inputs, Loss, SimulatedGame, outputs_of
-from oracular.games.strategies import Estimator, Rule
+from oracular.games.strategies import Estimator, Prior, Rule
 
 _MOST_NUMBERS = 10_000
 
@@ -57,6 +59,11 @@ class SimulatorGame(ModelGame, SimulatedGame):
     def simulate(self, atoms: Floats, rng: np.random.Generator) -> Draws:
         data = self._simulator(atoms, rng)
         return Draws(Inputs(data), np.array(self.payoff.targets(atoms, data)[:, 0]))
+
+    def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        heaviest = prior.atoms[np.argsort(-prior.weights)[:128]]
+        sample = functools.partial(self.losses, rule)
+        return self.assess_by_draws(sample, context, prior.atoms, heaviest).bound
 
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
         return network_estimator(rule, rng)

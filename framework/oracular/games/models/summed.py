@@ -8,7 +8,7 @@ import numpy as np
 
 from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
-from oracular.games.bounds import Bound, Method
+from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.domains import Simplex
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
@@ -16,11 +16,11 @@ from oracular.games.listings import Listing
 from oracular.games.models import certificate, placing
 from oracular.games.models.axes import Axis, Cells, Gauss, Listed
 from oracular.games.models.data_range import DataRange
-from oracular.games.models.game import Assessment, Rows
+from oracular.games.models.game import Assessment, Rows, UsersEstimator
 from oracular.games.models.likelihood import TOLERANCE, LikelihoodGame
 from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
-from oracular.games.models.resolving import resolving
+from oracular.games.models.resolving import Resolved, resolving
 from oracular.games.models.spaces import Product
 from oracular.games.models.survey import Survey
 from oracular.games.models.table_rule import TABLE, TableRule
@@ -127,8 +127,9 @@ class SummedGame(LikelihoodGame):
         hints: Floats | None = None,
         multipliers: Floats | None = None,
     ) -> Assessment:
-        if (space := self._resolving(estimator, context)) is None:
+        if (resolved := self._resolving(estimator, context)) is None:
             return super().assess(estimator, context, hints, multipliers)
+        space = resolved.space
 
         def values(axes: tuple[Axis, ...]) -> Floats:
             return estimator(Product(self.family, axes).nodes)[None]
@@ -139,7 +140,16 @@ class SummedGame(LikelihoodGame):
         )
         if found.bound.error > _UNSETTLED * abs(found.risk(self.survey.pilots)).max() > 0:
             raise InputError("the estimator's risk is infinite, or too slow to settle")
-        return found
+        if not resolved.spacing:
+            return found
+        scan = f"the estimator was scanned in steps of {resolved.spacing:.0e}"
+        if resolved.is_complete:
+            notes = [found.bound.note, f"{scan}, and must have no narrower spike"]
+            bound = attrs.evolve(found.bound, note="; ".join(filter(None, notes)))
+        else:
+            note = f"{scan}, but a narrow feature of it could be missed"
+            bound = attrs.evolve(found.bound, maximum=Maximum.SEARCHED, note=note)
+        return attrs.evolve(found, bound=bound)
 
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
         return self.with_range(rule).estimator(rng)
@@ -167,14 +177,16 @@ class SummedGame(LikelihoodGame):
         return self.curves(self.risk_on(space, table.values, None), context)
 
     def risk_of(self, estimator: Rows, context: Context) -> Objective:
-        if (space := self._resolving(estimator, context)) is None:
+        if (resolved := self._resolving(estimator, context)) is None:
             return super().risk_of(estimator, context)
-        return self.risk_on(space, estimator(space.nodes)[None], None)
+        return self.risk_on(resolved.space, estimator(resolved.space.nodes)[None], None)
 
-    def _resolving(self, estimator: Rows, context: Context) -> Product | None:
+    def _resolving(self, estimator: Rows, context: Context) -> Resolved | None:
         in_cells = self.payoff.loss.kinked or any(isinstance(a, Cells) for a in self.surveyed.axes)
         space = self.space(context.tolerance) if in_cells else self.surveyed
-        return resolving(space, estimator)
+        estimator(space.nodes[:: max(space.size // 64, 1)])  # shows whether it broadcasts
+        broadcasts = not isinstance(estimator, UsersEstimator) or estimator.source.broadcasts
+        return resolving(space, estimator, self.family.at(self.survey.pilots), broadcasts)
 
     def _is_exact(self, index: int, axis: Axis) -> bool:
         """Whether a rule that is a table on this axis has the same risk on any finer one."""

@@ -12,6 +12,7 @@ from oracular.games.models.adapters import Kind
 from oracular.games.models.axes import Cells, subdivided
 from oracular.games.models.family import Family
 from oracular.games.models.laws import Laws
+from oracular.games.models.log_scale import LogScale
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.sets import Warped, is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Drawn, Product, Space
@@ -67,8 +68,14 @@ def survey(family: Family, domain: Domain) -> Survey:
             _check_lengths(family.at(pilots), grid.shape[:-1])
         space = _space(family, pilots, probes, rng)
         placing.check_size(len(pilots), sum(space.sizes))
-        grid = pilots.reshape(grid.shape)
-        steps = [_steps_along(space, np.moveaxis(grid, axis, 0)) for axis in range(domain.dim)]
+        steps = [
+            _steps_along(
+                space,
+                *(np.moveaxis(x, axis, 0) for x in (grid, pilots.reshape(grid.shape))),
+                domain,
+            )
+            for axis in range(domain.dim)
+        ]
         # Where a law changes abruptly, as at the edge of a moving support, halving does not help.
         wide = [
             (s > _WIDEST_STEP) & (np.diff(p) > 1e-7 * np.ptp(p))
@@ -109,6 +116,16 @@ def with_abrupt_places(found: Survey, payoff: Payoff) -> Survey:
             domain = domain.parted(axis, each.jumps, gap)
     places = {axis: each.places for axis, each in abrupt.items()}
     return attrs.evolve(found, domain=domain, abrupt=places)
+
+
+def law_is_steep(found: Survey) -> bool:
+    """Whether the law changes much within a ten-thousandth of the bounds."""
+    domain = found.domain
+    if isinstance(domain, Warped):  # it already stretches where the data change fast
+        return False
+    unit = np.random.default_rng(0).random((48, domain.dim))
+    ends, scale = np.where(abs(unit - 0.5) > 0.17, unit.round(), unit), LogScale.deepest(domain)
+    return bool(_steps(found.space, scale(unit), scale(ends)).max() > 0.5)
 
 
 def _scanned(found: Survey, payoff: Payoff) -> Abrupt:
@@ -195,11 +212,18 @@ def _space(family: Family, pilots: Floats, probes: Floats, rng: np.random.Genera
     return Drawn(family, pilots, DRAWS, rng)
 
 
-def _steps_along(space: Space, grid: Floats) -> Floats:
-    """The longest step between each pair of neighbouring slices."""
-    dim = grid.shape[-1]
-    steps = _steps(space, grid[:-1].reshape(-1, dim), grid[1:].reshape(-1, dim))
-    return np.asarray(steps.reshape(len(grid) - 1, -1).max(axis=1))
+def _steps_along(space: Space, grid: Floats, pilots: Floats, domain: Domain) -> Floats:
+    """The longest step between each pair of neighbouring slices. `pilots` is `grid`, projected."""
+    steps = _steps(space, pilots[:-1].reshape(-1, domain.dim), pilots[1:].reshape(-1, domain.dim))
+    # The projection onto a set that is not convex can jump, and no finer grid would close that gap.
+    asked, made = (
+        np.linalg.norm(np.diff(each, axis=0) / domain.width, axis=-1) for each in (grid, pilots)
+    )
+    return np.asarray(
+        (steps.reshape(made.shape) * asked / np.maximum(made, asked))
+        .reshape(len(made), -1)
+        .max(axis=1)
+    )
 
 
 def _steps(space: Space, some: Floats, others: Floats) -> Floats:

@@ -6,24 +6,25 @@ An atom stands for all its orderings, and the game on atoms needs only the sorte
 import math
 from typing import Any
 
-import attrs
 import numpy as np
 
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound
+from oracular.games.combinators import Mapped
 from oracular.games.domains import Domain, Simplex
 from oracular.games.game import Context
 from oracular.games.models.adapters import Kind
 from oracular.games.models.game import Assessment
 from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
-from oracular.games.models.searches import OnSimplex, Screened
+from oracular.games.models.searches import simplex_grid
 from oracular.games.models.sets import is_small_simplex, simplex_lattice
 from oracular.games.models.spaces import Product
 from oracular.games.models.summed import SummedGame
 from oracular.games.models.survey import Survey
-from oracular.games.oracles import MaxOracle, Objective, Peaks, peaks_through
+from oracular.games.multistart import MultiStart
+from oracular.games.oracles import MaxOracle
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import DenseTable, MeanTable
 
@@ -31,6 +32,8 @@ _MOST_ORDERINGS = 20_000
 
 
 class SymmetricGame(SummedGame):
+    refining = (2, 12)  # one risk costs much, and the climbs follow the edges already
+
     def __init__(self, model: Model, found: Survey, payoff: Payoff) -> None:
         _check_kind(model, found, payoff)
         super().__init__(model, found, payoff)
@@ -53,11 +56,14 @@ class SymmetricGame(SummedGame):
     def start(self, context: Context) -> Floats:
         return _sorted_point(simplex_lattice(self.domain.dim, 3 + self.survey.length / 2.5, 250))
 
-    def max_oracle(self, context: Context) -> MaxOracle:
+    def covering_searches(self, context: Context) -> list[MaxOracle]:
+        """Falling probabilities form a simplex too, whose corners are even on their first cells."""
+        cells, climbers = self.domain.dim, 16 * context.effort
+        search: MaxOracle = MultiStart(16 * climbers, 20, 1e-3, climbers, _with_corners_and_edges)
         if is_small_simplex(self.domain):
-            points = (17 + 1.25 * self.survey.length) * (4 - self.domain.dim) ** 2
-            return _AmongSorted(OnSimplex(round(points * context.effort)))
-        return _AmongSorted(Screened(16 * context.effort, 20))
+            points = (17 + 1.25 * self.survey.length) * (4 - cells) ** 2
+            search = simplex_grid(round(points * context.effort), cells)
+        return [Mapped(search, _sorted_point, back=_shares_of)]
 
     def table(self, masses: Floats, nodes: Floats, atoms: Floats) -> tuple[DenseTable, float]:
         """On sorted counts. A vector target has its cells in the order of their counts."""
@@ -150,32 +156,18 @@ class SymmetricGame(SummedGame):
         return np.take_along_axis(values, np.argsort(self._order, axis=1), axis=1)
 
 
-@attrs.frozen
-class _AmongSorted(MaxOracle):
-    """Falling probabilities form a simplex too, whose corners are even on their first cells."""
-
-    search: MaxOracle
-
-    def maximise(
-        self,
-        objective: Objective,
-        domain: Domain,
-        rng: np.random.Generator,
-        hints: Floats | None = None,
-    ) -> Peaks:
-        shares = _corners_and_edges(domain.dim)
-        if hints is not None:
-            drops = np.diff(np.sort(hints), prepend=0)[:, ::-1]
-            shares = np.concatenate([shares, drops * np.arange(1, domain.dim + 1)])
-        return peaks_through(_sorted_point, self.search, objective, domain, rng, shares)
-
-
-def _corners_and_edges(cells: int) -> Floats:
+def _with_corners_and_edges(simplex: Domain, count: int, rng: np.random.Generator) -> Floats:
     """Peaks favour them, since cells tie there, and a sample of the inside passes them by."""
-    corners, (some, others) = np.eye(cells), np.triu_indices(cells, 1)
+    corners, (some, others) = np.eye(simplex.dim), np.triu_indices(simplex.dim, 1)
     along = np.linspace(0, 1, 2 + min(2000 // len(some), 23))[1:-1, None, None]
     edges = along * corners[some] + (1 - along) * corners[others]
-    return np.concatenate([corners, edges.reshape(-1, cells)])
+    return np.concatenate([corners, edges.reshape(-1, simplex.dim), simplex.sample(count, rng)])
+
+
+def _shares_of(points: Floats) -> Floats:
+    """The inverse of `_sorted_point`, for points in any order."""
+    drops = np.diff(np.sort(points), prepend=0)[:, ::-1]
+    return np.asarray(drops * np.arange(1, points.shape[1] + 1))
 
 
 def _sorted_point(shares: Floats) -> Floats:

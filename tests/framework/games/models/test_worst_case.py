@@ -36,7 +36,7 @@ def test_the_sample_proportion():
 
 @given(st.floats(0.1, 2.9))
 def test_a_hard_threshold_against_its_closed_form(cut):
-    found = oracular.worst_case(NORMAL, lambda x: x if abs(x) > cut else 0)
+    found = oracular.worst_case(NORMAL, lambda x: x * (abs(x) > cut))
     assert threshold_risk(cut) <= found.upper <= threshold_risk(cut) * (1 + 1e-5)
 
 
@@ -134,5 +134,74 @@ def test_an_action_may_be_a_pair():
     ],
 )
 def test_what_has_no_finite_risk_is_an_error(model, estimator, cause):
+    with pytest.raises(InputError, match=cause):
+        oracular.worst_case(model, estimator)
+
+
+def spiked_risk(place, reach, height):
+    """The highest risk of x + height · (|x − place| < reach), for a normal mean within ±3."""
+    theta = np.linspace(-3, 3, 60_001)
+    low, high = place - reach - theta, place + reach - theta
+    chance = stats.norm.cdf(high) - stats.norm.cdf(low)
+    return (
+        1 + height**2 * chance + 2 * height * (stats.norm.pdf(low) - stats.norm.pdf(high))
+    ).max()
+
+
+@given(st.floats(-4, 4), st.floats(-4.5, -2), st.sampled_from([-300, 30]))
+def test_a_narrow_spike_against_its_closed_form(place, decades, height):
+    reach = 10**decades
+    found = oracular.worst_case(NORMAL, lambda x: x + height * (abs(x - place) < reach))
+    risk = spiked_risk(place, reach, height)
+    assert risk <= found.upper <= risk * 1.0001
+    assert found.evidence["maximum"] == "bounded"
+    assert "no narrower spike" in found.evidence["note"]
+
+
+def test_a_narrow_spike_is_found_in_a_baseline_that_does_not_broadcast():
+    def spiked(x):
+        return x + 30 if abs(x - 0.7123) < 0.0005 else x
+
+    solution = oracular.solve(Model(stats.norm, [(-3, 3)], baselines={"spiked": spiked}))
+    assert solution.baselines["spiked"] == pytest.approx(spiked_risk(0.7123, 0.0005, 30), rel=1e-4)
+
+
+def test_a_narrow_spike_is_found_at_one_value_of_a_count():
+    model = Model(lambda t: [stats.binom(20, 0.5), stats.norm(t)], [(-3, 3)])
+    found = oracular.worst_case(model, lambda k, x: x + 30 * (k == 11) * (abs(x - 0.7) < 0.005))
+    risk = 1 + stats.binom.pmf(11, 20, 0.5) * (spiked_risk(0.7, 0.005, 30) - 1)
+    assert risk <= found.upper <= risk * 1.0001
+
+
+def test_a_smooth_narrow_bump_is_no_pole():
+    found = oracular.worst_case(NORMAL, lambda x: x + 100 * np.exp(-(((x - 0.7) / 1e-4) ** 2)))
+    assert found.upper == pytest.approx(1 + 1e4 * 1e-4 / 2, rel=1e-3)
+
+
+def test_a_scan_along_some_lines_of_a_plane_bounds_nothing():
+    model = Model(lambda t: [stats.norm(t), stats.norm(t)], [(-1, 1)])
+    assert oracular.worst_case(model, lambda x, y: (x + y) / 2).evidence["maximum"] == "searched"
+
+
+def test_an_estimator_may_be_undefined_or_overflow_far_from_the_data():
+    model = Model(stats.norm, [(50, 51)], target=np.log)
+    assert oracular.worst_case(model, np.log).upper == pytest.approx(1 / 50**2, rel=0.01)
+    risk = np.exp(2) * (np.exp(2) - 2 * np.exp(0.5) + 1)
+    found = oracular.worst_case(Model(stats.norm, [(0, 1)], target=np.exp), np.exp)
+    assert risk <= found.upper <= risk * 1.001
+
+
+@pytest.mark.parametrize(
+    ("model", "estimator", "cause"),
+    [
+        (Model(stats.norm, [(10, 12)], target=lambda u: 1 / u), lambda x: 1 / x, "nears 0,"),
+        (Model(stats.norm, [(1000, 1001)]), lambda x: x + 1 / (x - 3) ** 2, "nears 3,"),
+        (NORMAL, lambda x: x + 1e-7 / (x - 0.7123), "nears 0.7123,"),
+        (NORMAL, lambda x: abs(x - 0.7123) ** -0.5, "nears 0.7123,"),
+        (Model(stats.norm, [(10, 12)]), lambda x: x + 1e20 * (x < 0), "too slow to settle"),
+        (Model(stats.poisson, [(100, 120)]), lambda x: 1 / x, "infinite at x=0"),
+    ],
+)
+def test_a_pole_is_an_error_however_weak_or_far_from_the_data(model, estimator, cause):
     with pytest.raises(InputError, match=cause):
         oracular.worst_case(model, estimator)
