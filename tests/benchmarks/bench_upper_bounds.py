@@ -1,8 +1,8 @@
 """Tries to beat `upper` on random models, by a search that shares no code with the solver.
 
 The models have two to four parameters, with constraints, ratio targets and bounds near zero, and
-two thirds of the runs are stopped early. The final estimator's risk is summed over every outcome. It is
-then maximised from the enumerated vertices, the edges between them, and even and logarithmic
+two thirds of the runs are stopped early. The final estimator's risk is summed over every outcome.
+It is then maximised from the enumerated vertices, the edges between them, and even and logarithmic
 grids, by SciPy's SLSQP on both scales.
 
     python tests/benchmarks/bench_upper_bounds.py [FIRST_SEED [COUNT]]

@@ -142,3 +142,11 @@ def test_list_shows_the_problems_by_job_and_the_rest_on_request(cli):
     assert "covariance" in estimating and "logistic" in training
     assert "ftpl" not in estimating + training
     assert "ftpl" in cli("list", "--all").out
+
+
+def test_a_maximum_that_was_searched_for_is_not_called_a_bound(cli):
+    ran = cli("run", "two-arms", "--trials", 2, "--out", "r.json").out
+    cli("report", "r.json", "--out", "r.html")
+    for text in (ran, cli("verify", "r.json").out, Path("r.html").read_text(encoding="utf-8")):
+        assert "worst case found" in text
+        assert "upper bound" not in text

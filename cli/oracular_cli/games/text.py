@@ -36,7 +36,9 @@ def title(solution: "Solution") -> str:
 
 def guarantee(solution: "Solution") -> str:
     upper = wording.rounded_up(solution.upper, 6)
-    claim = f"Worst-case risk ({solution.comparison.risk_name}): {upper}"
+    is_searched = wording.is_searched(solution.outcome.best.bound)
+    name = "Worst case found" if is_searched else "Worst-case risk"
+    claim = f"{name} ({solution.comparison.risk_name}): {upper}"
     basis = solution.outcome.best.bound.describe()
     return "\n".join(
         filter(None, [title(solution), _wrap(f"{claim}, by {basis}."), _findings(solution)])
@@ -50,7 +52,10 @@ def _bracket(solution: "Solution") -> str:
     floor = floor or "none known"
     rows = [
         [name if index == 0 else "", value if index == 0 else "", basis]
-        for name, value, bound in (("lower bound", floor, lower), ("upper bound", ceiling, upper))
+        for name, value, bound in (
+            ("lower bound", floor, lower),
+            (wording.upper_name(upper), ceiling, upper),
+        )
         for index, basis in enumerate(bound.describe().split("; ") if bound else [""])
     ]
     relative = "" if gap is None else f"relative gap {gap:.1e}; "
@@ -111,7 +116,8 @@ def _rivals(heading: str, bounds: dict[str, Bound], upper: float) -> str:
         ]
         for name, bound in sorted(bounds.items(), key=lambda item: item[1].value)
     ]
-    return f"{heading}\n{table([['', 'worst-case risk', 'against ours', ''], *rows])}"
+    header = ["", wording.rivals_heading(bounds.values()), "against ours", ""]
+    return f"{heading}\n{table([header, *rows])}"
 
 
 def _wrap(sentence: str) -> str:

@@ -5,6 +5,7 @@ import typer
 from oracular.games import verification
 from oracular.games.models.model import NAME as MODEL
 from oracular.games.solution import Solution
+from oracular.reports import wording
 from oracular_cli.games import text
 from oracular_cli.output import FAILED_CHECK, print_json, table
 
@@ -24,9 +25,11 @@ def verify(solution: Solution, *, seed: int, as_json: bool) -> None:
             }
         )
     else:
+        is_searched = wording.is_searched(solution.outcome.best.bound)
+        names = {"upper": "worst case found"} if is_searched else {}
         rows = [
             [
-                check.name,
+                names.get(check.name, check.name),
                 f"{check.stored:.12g}",
                 f"{check.recomputed.value:.12g}" if check.recomputed else "none",
                 "holds" if check.holds else "FAILS",
@@ -34,7 +37,7 @@ def verify(solution: Solution, *, seed: int, as_json: bool) -> None:
             for check in checks
         ]
         typer.echo(text.title(solution))
-        typer.echo(table([["bound", "stored", "recomputed", ""], *rows], align="<>><"))
+        typer.echo(table([["", "stored", "recomputed", ""], *rows], align="<>><"))
         typer.echo("Verified." if verified else _refusal(solution))
     if not verified:
         raise typer.Exit(FAILED_CHECK)
@@ -44,6 +47,7 @@ def _refusal(solution: Solution) -> str:
     if solution.problem.name == MODEL:
         return (
             "Not verified: do not rely on this result for this model. It may have been solved "
-            "for another one, or before the model was edited."
+            "for another one, or before the model was edited, or its search may have missed a "
+            "peak. Solve it again."
         )
     return "Not verified: do not rely on this result."

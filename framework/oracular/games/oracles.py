@@ -126,16 +126,3 @@ def distances(some: Floats, others: Floats) -> Floats:
     for mine, theirs in zip(some.T, others.T, strict=True):
         np.maximum(largest, abs(mine[:, None] - theirs), out=largest)
     return largest
-
-
-def peaks_through(
-    onto: Callable[[Floats], Floats],
-    search: MaxOracle,
-    objective: Objective,
-    within: Domain,
-    rng: np.random.Generator,
-    hints: Floats | None = None,
-) -> Peaks:
-    """Searches the set `within`, whose points `onto` takes to the objective's own."""
-    found = search.maximise(lambda points: objective(onto(points)), within, rng, hints)
-    return Peaks(onto(found.points), found.values)

@@ -4,7 +4,6 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.games.bounds import Maximum
 from oracular.games.listings import ESTIMATE, Listing
 from oracular.games.solution import Solution
 from oracular.pages.content import Curve, Level, Panel, Surface
@@ -35,7 +34,7 @@ def risk(solution: Solution) -> dict[str, Panel]:
     curves = [Curve(ESTIMATE, x, values[:, 0]), *_lines(listing, x, values)[1:]]
     level = _bracket(solution)
     log_y, limits = _risk_scale(values, level)
-    caption += " The bounds are on the worst case, so at one parameter a risk can be far lower."
+    caption += " The band is for the worst case, so at one parameter a risk can be far lower."
     label = listing.quantity or solution.comparison.risk_name
     panel = Panel(title, names[0], label, curves, log_y, listing.logarithmic, level)
     return {"risk": attrs.evolve(panel, y_limits=limits, caption=caption.strip())} | maps
@@ -104,7 +103,7 @@ def convergence(solution: Solution) -> dict[str, Panel]:
     title = "Convergence (working figures, not bounds)"
     if "lower" in trace and gap and (trace["lower"] > 0).all() and (highest > mean).all():
         curve = Curve("highest risk found / mean risk − 1", steps, highest / mean - 1)
-        level = Level(f"gap between the final bounds: {gap:.2g}", gap, gap)
+        level = Level(f"final gap: {gap:.2g}", gap, gap)
         caption = f"The mean is under the driver's prior. {_WORKING}"
         panel = Panel(title, "step", "relative difference", [curve], True, level=level)
         return {"convergence": attrs.evolve(panel, caption=caption)}
@@ -119,9 +118,10 @@ def convergence(solution: Solution) -> dict[str, Panel]:
 
 def _bracket(solution: Solution) -> Level:
     (floor, ceiling), upper = wording.bracket(solution, most_digits=6), solution.upper
-    proviso = "" if solution.outcome.best.bound.maximum is Maximum.BOUNDED else " (searched)"
+    bound = solution.outcome.best.bound
     if solution.lower is None:
-        return Level(f"upper bound: {ceiling}{proviso}", upper, upper)
+        return Level(f"{wording.upper_name(bound)}: {ceiling}", upper, upper)
+    proviso = " (the worst case found)" * wording.is_searched(bound)
     return Level(f"minimax risk: {floor} to {ceiling}{proviso}", solution.lower, upper)
 
 

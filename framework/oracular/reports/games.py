@@ -46,11 +46,12 @@ def report(solution: Solution) -> Report:
 
 def _bounds(solution: Solution) -> Table:
     (floor, ceiling), lower = wording.bracket(solution), solution.outcome.lower
+    upper = solution.outcome.best.bound
     rows: list[list[Cell]] = [
-        ["lower", floor, lower.describe() if lower else "none is known"],
-        ["upper", ceiling, solution.outcome.best.bound.describe()],
+        ["lower bound", floor, lower.describe() if lower else "none is known"],
+        [wording.upper_name(upper), ceiling, upper.describe()],
     ]
-    return Table("The bounds on the minimax risk", ["bound", "value", "evidence"], rows)
+    return Table("The bracket on the minimax risk", ["end", "value", "evidence"], rows)
 
 
 def _rivals(title: str, bounds: dict[str, Bound], upper: float) -> Table:
@@ -58,7 +59,12 @@ def _rivals(title: str, bounds: dict[str, Bound], upper: float) -> Table:
         [name, bound.value, wording.excess(bound.value, upper), bound.describe()]
         for name, bound in sorted(bounds.items(), key=lambda item: item[1].value)
     ]
-    return Table(title, ["estimator", "worst-case risk", "against this one", "evidence"], rows, 6)
+    return Table(
+        title,
+        ["estimator", wording.rivals_heading(bounds.values()), "against this one", "evidence"],
+        rows,
+        6,
+    )
 
 
 def _prior(solution: Solution) -> Table:

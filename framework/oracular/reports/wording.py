@@ -2,7 +2,7 @@
 
 import decimal
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from oracular.games.bounds import Bound, Maximum
@@ -55,13 +55,29 @@ def bracket(solution: "Solution", most_digits: int = 13) -> tuple[str | None, st
     return floor, rounded_up(solution.upper, digits)
 
 
+def is_searched(bound: Bound) -> bool:
+    """Whether a worst case was only searched for. It is then not to be called a bound."""
+    return bound.maximum is not Maximum.BOUNDED
+
+
+def upper_name(bound: Bound) -> str:
+    """What to call the upper end of a bracket."""
+    return "worst case found" if is_searched(bound) else "upper bound"
+
+
+def rivals_heading(bounds: Iterable[Bound]) -> str:
+    """The heading for a column of other estimators' worst cases."""
+    return "worst case found" if any(map(is_searched, bounds)) else "worst-case risk"
+
+
 def shortfall(solution: "Solution") -> str:
     """Why a run that did not converge ended."""
     outcome = solution.outcome
-    return (
-        f"Stopped short of the tolerance {outcome.tolerance:g}: {_ADVICE[outcome.status]}. "
-        "The bounds still hold."
-    )
+    standing = "The bounds still hold."
+    if is_searched(outcome.best.bound):
+        standing = "The figures are for the estimator and the prior that it ended with."
+    advice = _ADVICE[outcome.status]
+    return f"Stopped short of the tolerance {outcome.tolerance:g}: {advice}. {standing}"
 
 
 def excess(rival: float, ours: float) -> str:
@@ -74,13 +90,12 @@ def excess(rival: float, ours: float) -> str:
 def claims(solution: "Solution") -> list[str]:
     """What the bounds say, each no more strongly than its evidence allows."""
     lower, upper, gap = solution.outcome.lower, solution.outcome.best.bound, solution.gap
-    (floor, ceiling), searched = bracket(solution), upper.maximum is not Maximum.BOUNDED
+    (floor, ceiling), searched = bracket(solution), is_searched(upper)
     said = [f"Risk means the {solution.comparison.risk_name}."]
     if searched:
         said.append(
-            f"The highest risk that a search found for this estimator is at most {ceiling}"
-            f"{_confidence(upper)}. A search can miss a peak, so this is not a proved bound on "
-            "its worst case."
+            f"The worst case found for this estimator is {ceiling}{_confidence(upper)}. It was "
+            "searched for, and a search can miss a peak, so it is not a bound."
         )
     else:
         said.append(f"This estimator's worst-case risk is at most {ceiling}{_confidence(upper)}.")

@@ -7,18 +7,18 @@ on that of the true ones. By the Hunt–Stein theorem no other rule has a lower 
 import functools
 import math
 
-import attrs
 import numpy as np
 from scipy import special
 
 from oracular import InputError
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound
+from oracular.games.combinators import Mapped
 from oracular.games.domains import Box, Domain
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
 from oracular.games.neural.interface import NetworkRule
-from oracular.games.oracles import MaxOracle, Objective, Peaks, peaks_through
+from oracular.games.oracles import MaxOracle, Objective
 from oracular.games.strategies import Prior, Rule
 from oracular.games.tables import Actions, MeanTable
 from oracular.games.tabulated import TabulatedGame
@@ -66,7 +66,8 @@ class RatioGame(ExactGame):
         return self.risk(Actions(1 / self.eigenvalues(rule, self._nodes[0], context.rng)))
 
     def max_oracle(self, context: Context) -> MaxOracle:
-        return _AlongRatio(context.effort * (9 + math.ceil(3 * self.problem.resolvable)))
+        grid = GridSearch(context.effort * (9 + math.ceil(3 * self.problem.resolvable)), 6)
+        return Mapped(grid, functools.partial(_spectra, self.domain), Box(0, 1))
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound:
         bounds = [super().lower_bound(prior, context)]
@@ -119,18 +120,3 @@ class RatioGame(ExactGame):
 
 def _spectra(domain: Domain, depths: Floats) -> Floats:
     return domain.from_unit(np.hstack([np.ones_like(depths), 1 - depths]))
-
-
-@attrs.frozen
-class _AlongRatio(MaxOracle):
-    points: int
-
-    def maximise(
-        self,
-        objective: Objective,
-        domain: Domain,
-        rng: np.random.Generator,
-        hints: Floats | None = None,
-    ) -> Peaks:
-        spectra = functools.partial(_spectra, domain)
-        return peaks_through(spectra, GridSearch(self.points, 6), objective, Box(0, 1), rng)

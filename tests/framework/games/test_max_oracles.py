@@ -4,13 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oracular import InputError
+from oracular.games.combinators import Refined
 from oracular.games.domains import Ball, Box, Simplex
 from oracular.games.global_search import Direct
 from oracular.games.grid_search import GridSearch
 from oracular.games.multistart import MultiStart
 
 oracles = pytest.mark.parametrize(
-    "oracle", [GridSearch(), MultiStart(), Direct()], ids=["grid", "multistart", "direct"]
+    "oracle",
+    [GridSearch(), MultiStart(), MultiStart(256, climbers=16), Direct()],
+    ids=["grid", "multistart", "screened", "direct"],
 )
 
 
@@ -63,3 +66,13 @@ def test_only_the_local_search_takes_many_parameters():
     assert maximise(MultiStart(), spread, Simplex(8)).points[0] == pytest.approx(1 / 8, abs=1e-5)
     with pytest.raises(InputError, match="up to 3 parameters"):
         maximise(GridSearch(), spread, Simplex(8))
+
+
+@given(st.floats(0.1, 0.9), st.floats(-0.8, 0.8))
+def test_refinement_follows_a_kinked_ridge_to_its_top(top, slope):
+    def ridge(points):
+        x, y = points.T
+        return 1 - (x - top) ** 2 - 3 * abs(y - slope * x)
+
+    peaks = maximise(Refined([GridSearch(9, 0)], reach=0.1), ridge, Box([0, -1], [1, 1]))
+    assert peaks.values[0] == pytest.approx(1, abs=1e-4)

@@ -69,7 +69,7 @@ def test_a_claim_is_no_stronger_than_its_evidence(solution):
     assert "Unless the search missed a peak or a simulation was that unlucky, the minimax" in text
     report = with_bounds(solution, None, searched).report()
     assert "No lower bound is known" in report.statements[-1]
-    assert report.panels["risk"].level == Level("upper bound: 7.0000 (searched)", 7, 7)
+    assert report.panels["risk"].level == Level("worst case found: 7.0000", 7, 7)
 
 
 def test_a_restricted_games_working_figure_is_not_shown_as_a_bound():
