@@ -125,7 +125,7 @@ def _climb_by_bfgs(
     inverses = np.zeros((len(points), *eye.shape))  # of minus the Hessian; zero until one is known
     reach, live = np.full(len(points), 0.03), np.arange(len(points))
     for _ in range(steps):
-        known = inverses[live].any(axis=(1, 2))
+        known = np.asarray(inverses[live].any(axis=(1, 2)))
         heading = np.where(
             known[:, None], (inverses[live] @ free[live, :, None])[..., 0], free[live]
         )

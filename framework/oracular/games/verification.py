@@ -29,9 +29,12 @@ class _Evolution(MaxOracle):
         rng: np.random.Generator,
         hints: Floats | None = None,
     ) -> Peaks:
+        def costs(columns: Floats, /) -> Any:
+            return -objective(domain.from_unit(columns.T))
+
         found = scipy.optimize.differential_evolution(
-            lambda unit: -objective(domain.from_unit(unit.T)),
-            [(-0.15, 1.15)] * domain.dim,
+            costs,
+            scipy.optimize.Bounds(np.full(domain.dim, -0.15), np.full(domain.dim, 1.15)),
             strategy="randtobest1bin",
             maxiter=40,
             init=rng.uniform(-0.15, 1.15, (min(20 * domain.dim, 80), domain.dim)),

@@ -118,7 +118,7 @@ class Constrained(Domain):
     def _along_whole(self, normals: Floats) -> Floats:
         """On a simplex, only moves that keep the sum count."""
         is_flat = isinstance(self.whole, Simplex)
-        return normals - normals.mean(axis=-1, keepdims=True) if is_flat else normals
+        return np.asarray(normals - is_flat * normals.mean(axis=-1, keepdims=True))
 
     def _tangents(self, points: Floats) -> Floats:
         """(points, constraints, dim + 1) half-spaces. A constraint with no slope gives none."""
@@ -136,7 +136,8 @@ class Constrained(Domain):
             margins = np.column_stack([margins, room])
         lengths = np.linalg.norm(slopes, axis=2, keepdims=True)
         rows = np.dstack([slopes, margins - np.einsum("nkd,nd->nk", slopes, unit)])
-        return np.where(lengths > 0, rows / np.maximum(lengths, 1e-300), np.eye(self.dim + 1)[-1])
+        everything = np.eye(self.dim + 1)[-1]
+        return np.asarray(np.where(lengths > 0, rows / np.maximum(lengths, 1e-300), everything))
 
     def _crossings(self, inside: Floats, outside: Floats, halvings: int) -> Floats:
         """The last allowed point on each segment, by bisection."""

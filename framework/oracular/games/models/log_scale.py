@@ -44,9 +44,8 @@ class LogScale:
         others[:2] = np.arange(2)[: len(others), None]
         others = _inside_bounds(deepest, others.clip(0, 1))
         gaps = np.geomspace(1e-3, deepest.depths, _LEVELS)  # (levels, 2, dim)
-        places = np.array([domain.low, domain.high]) + [[1], [-1]] * domain.width * np.concatenate(
-            [0 * gaps[:1], gaps]
-        )
+        inward = np.array([domain.width, -domain.width]) * np.concatenate([0 * gaps[:1], gaps])
+        places = np.array([domain.low, domain.high]) + inward
         points = np.where(np.eye(dim, dtype=bool)[:, None], places[..., None, None], others)
         values = function(_into(domain, points.reshape(-1, dim)))
         values = values / (np.ptp(values, axis=0) + 1e-9 * abs(values).max(axis=0) + 1e-300)
@@ -80,7 +79,7 @@ def _inside_bounds(scale: LogScale, unit: Floats) -> Floats:
     # Each half is measured from its own end, so that no digits are lost there.
     lower, upper = (odds - below) / (1 + below), (1 - odds * above) / (1 + above)
     inward = domain.width * np.minimum(lower, upper).clip(0) / (lower + upper)
-    return np.where(lower < upper, domain.low + inward, domain.high - inward)
+    return np.asarray(np.where(lower < upper, domain.low + inward, domain.high - inward))
 
 
 def _into(domain: Domain, points: Floats) -> Floats:

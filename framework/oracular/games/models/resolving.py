@@ -203,7 +203,7 @@ def _with_far_tails(section: _Section, axis: Axis, laws: Laws, statistic: Statis
             halved = None
             with contextlib.suppress(InputError):
                 section(np.array([outer]))  # a NaN among many rows would stop their broadcasting
-                halved = section.halved(np.linspace(*sorted([near, outer]), 17), 300)
+                halved = section.halved(np.sort(np.linspace(near, outer, 17)), 300)
             if halved is None:
                 break
             section.refuse_poles(halved[1])

@@ -1,6 +1,5 @@
 """Models that can only be simulated, which the neural oracle serves."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from oracular.games.models.model import Model
 from oracular.games.models.payoff import Payoff
 from oracular.games.models.table_rule import on_observations
 from oracular.games.neural.interface import Draws, Inputs, Loss, SimulatedGame, outputs_of
+from oracular.games.neural.risks import network_sampler
 from oracular.games.strategies import Estimator, Prior, Rule
 
 _MOST_NUMBERS = 10_000
@@ -62,7 +62,7 @@ class SimulatorGame(ModelGame, SimulatedGame):
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
         heaviest = prior.atoms[np.argsort(-prior.weights)[:128]]
-        sample = functools.partial(self.losses, rule)
+        sample = network_sampler(self, rule)
         return self.assess_by_draws(sample, context, prior.atoms, heaviest).bound
 
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:

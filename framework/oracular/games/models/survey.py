@@ -68,14 +68,7 @@ def survey(family: Family, domain: Domain) -> Survey:
             _check_lengths(family.at(pilots), grid.shape[:-1])
         space = _space(family, pilots, probes, rng)
         placing.check_size(len(pilots), sum(space.sizes))
-        steps = [
-            _steps_along(
-                space,
-                *(np.moveaxis(x, axis, 0) for x in (grid, pilots.reshape(grid.shape))),
-                domain,
-            )
-            for axis in range(domain.dim)
-        ]
+        steps = [_steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
         # Where a law changes abruptly, as at the edge of a moving support, halving does not help.
         wide = [
             (s > _WIDEST_STEP) & (np.diff(p) > 1e-7 * np.ptp(p))
@@ -212,18 +205,15 @@ def _space(family: Family, pilots: Floats, probes: Floats, rng: np.random.Genera
     return Drawn(family, pilots, DRAWS, rng)
 
 
-def _steps_along(space: Space, grid: Floats, pilots: Floats, domain: Domain) -> Floats:
+def _steps_along(space: Space, grid: Floats, pilots: Floats, axis: int) -> Floats:
     """The longest step between each pair of neighbouring slices. `pilots` is `grid`, projected."""
-    steps = _steps(space, pilots[:-1].reshape(-1, domain.dim), pilots[1:].reshape(-1, domain.dim))
+    dim, widths = grid.shape[-1], np.ptp(grid.reshape(pilots.shape), axis=0)
+    grid, pilots = np.moveaxis(grid, axis, 0), np.moveaxis(pilots.reshape(grid.shape), axis, 0)
+    steps = _steps(space, pilots[:-1].reshape(-1, dim), pilots[1:].reshape(-1, dim))
     # The projection onto a set that is not convex can jump, and no finer grid would close that gap.
-    asked, made = (
-        np.linalg.norm(np.diff(each, axis=0) / domain.width, axis=-1) for each in (grid, pilots)
-    )
-    return np.asarray(
-        (steps.reshape(made.shape) * asked / np.maximum(made, asked))
-        .reshape(len(made), -1)
-        .max(axis=1)
-    )
+    asked, made = (np.linalg.norm(np.diff(x, axis=0) / widths, axis=-1) for x in (grid, pilots))
+    steps *= (asked / np.maximum(made, asked)).ravel()
+    return np.asarray(steps.reshape(len(grid) - 1, -1).max(axis=1))
 
 
 def _steps(space: Space, some: Floats, others: Floats) -> Floats:
