@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from oracular.games.models.model import Model, ModelProblem
     from oracular.games.oracles import BayesOracle, MaxOracle
     from oracular.games.solving import solve
+    from oracular.subspace.ask_and_tell import Minimizer
     from oracular.subspace.manifolds import Manifold
     from oracular.subspace.minimizing import minimize
     from oracular.subspace.samplers import SubspaceSampler
@@ -32,6 +33,7 @@ _DEFERRED = {
     "solve": "games.solving",
     "Manifold": "subspace.manifolds",
     "minimize": "subspace.minimizing",
+    "Minimizer": "subspace.ask_and_tell",
     "SubspaceSampler": "subspace.samplers",
     "BlackBoxSolver": "subspace.solvers",
 }
@@ -44,6 +46,7 @@ __all__ = [
     "InputError",
     "Manifold",
     "MaxOracle",
+    "Minimizer",
     "Model",
     "ModelProblem",
     "NoResultInTime",

@@ -5,6 +5,7 @@ from oracular.hooks import Component, hookimpl
 DRIVER, SAMPLER, SOLVER = "training driver", "sampler", "solver"
 
 _COMPONENTS = [
+    (DRIVER, "adaptive", "adaptive:adaptive", "For a black box: keep the directions that paid."),
     (DRIVER, "walk", "drivers:walk_driver", "Minimise in one random subspace after another."),
     (DRIVER, "grassmann", "grassmann:grassmann", "Turn a subspace until it holds the optimum."),
     (DRIVER, "grassmann-plain", "grassmann:grassmann_plain", "The same, with no past steps kept."),
@@ -13,6 +14,7 @@ _COMPONENTS = [
     (SAMPLER, "svd", "samplers:SVDSampler", "The same law as qr, by singular vectors."),
     (SAMPLER, "coordinate", "samplers:CoordinateSampler", "Free k of the coordinates."),
     (SOLVER, "newton", "newton:NewtonSolver", "Damped Newton, in many subspaces at once."),
+    (SOLVER, "trust-region", "growing:TrustRegionSolver", "A model of values that may be noisy."),
     (SOLVER, "bfgs", "solvers:bfgs", "SciPy's BFGS, with or without a gradient."),
     (SOLVER, "l-bfgs-b", "solvers:l_bfgs_b", "SciPy's L-BFGS-B, with or without a gradient."),
     (SOLVER, "nelder-mead", "solvers:nelder_mead", "SciPy's simplex method, on values alone."),

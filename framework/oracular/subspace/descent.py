@@ -1,5 +1,6 @@
 """Descent on any manifold, and a check of the gradient that it is given."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -118,7 +119,8 @@ def check_gradient(
 
 
 def _probe(manifold: Manifold[PointT], cost: Cost[PointT], point: PointT) -> Probe:
-    answer = cost(point)
+    # The cost may change its argument in place, or write each gradient into the same array.
+    answer = copy.deepcopy(cost(copy.deepcopy(point)))
     if not isinstance(answer, tuple | list) or len(answer) != 2:
         raise InputError("the cost must return a pair: its value and its Euclidean gradient")
     if not math.isfinite(answer[0]):

@@ -1,5 +1,6 @@
 """What the numerical solvers minimise: a function of arrays, seen within some subspaces."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias
@@ -7,13 +8,16 @@ from typing import Any, Self, TypeAlias
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, Ints
 from oracular.errors import InputError
+from oracular.subspace.box import Box
+from oracular.subspace.evaluations import Evaluator
 from oracular.subspace.samplers import SubspaceSampler
 from oracular.subspace.spaces import Plane
 from oracular.subspace.spans import Span
 
 _NUDGE = 6e-6  # the cube root of the rounding error
+_ENTRIES_AT_ONCE = 2**20  # in a batch of points
 
 Derivatives: TypeAlias = tuple[Floats, Floats, Floats]
 """Values, gradients and Hessians, with one of each for every subspace."""
@@ -87,41 +91,67 @@ class Objective(Kinked, ABC):
 
 @attrs.define
 class FunctionObjective(Objective):
-    """A user's function of a vector. `jac=True` says that it returns its gradient as well."""
+    """A user's function of a vector. `jac=True` says that it returns its gradient as well.
+
+    The user's functions are given copies, and what they return is copied. A point outside `box`
+    stands for the nearest point inside it, so that no solver can evaluate outside the bounds.
+    """
 
     fun: Callable[[Floats], Any]
     jac: Callable[[Floats], Any] | bool | None = None
     hessian_times: Callable[[Floats, Floats], Any] | None = None  # takes a point and a basis
-    evaluations: int = attrs.field(default=0, init=False)
+    box: Box | None = None
+    evaluator: Evaluator = attrs.field(factory=Evaluator)
     order: int = attrs.field(init=False)
+    _first_value: float | None = attrs.field(default=None, init=False)
 
     def __attrs_post_init__(self) -> None:
         self.order = 0 if not self.jac else 1 if self.hessian_times is None else 2
 
+    def inside(self, points: Floats) -> Floats:
+        """The nearest point within the bounds to each of `points`, (..., d)."""
+        return points if self.box is None else self.box.clip(points)
+
     def value(self, point: Floats) -> float:
-        self.evaluations += 1
-        return _scalar(self.fun(point)[0] if self.jac is True else self.fun(point))
+        return float(self.values(point[None])[0])
+
+    def first_value(self, start: Floats) -> float:
+        """The value at the start of a run, which is evaluated only once."""
+        if self._first_value is None:
+            self._first_value = self.value(start)
+        return self._first_value
+
+    def values(self, points: Floats) -> Floats:
+        """The value at each row of `points`, (n, d). Workers may share them."""
+
+        def read(answer: Any) -> Floats:
+            return np.array([_scalar(_pair(answer)[0] if self.jac is True else answer)])
+
+        return np.ravel(self.evaluator.answers(self.fun, self.inside(points), read))
 
     def gradient(self, point: Floats) -> Floats:
         """Without `jac`, by central differences."""
         if self.jac:
             return self.value_and_gradient(point)[1]
-        slopes = np.empty(len(point))
-        for at, nudge in enumerate(_NUDGE * np.maximum(np.abs(point), 1)):
-            ahead, behind = point.copy(), point.copy()
-            ahead[at] += nudge
-            behind[at] -= nudge
-            slopes[at] = (self.value(ahead) - self.value(behind)) / (ahead[at] - behind[at])
-        return slopes
+        axes, nudges = np.arange(len(point)), _NUDGE * np.maximum(np.abs(point), 1)
+        ahead, behind = point + nudges, point - nudges
+        rises = along_axes(self.values, point, axes, ahead)
+        return (rises - along_axes(self.values, point, axes, behind)) / (ahead - behind)
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         if not self.jac:
             raise InputError("this solver needs the gradient: pass jac, or choose another solver")
-        self.evaluations += 1
-        value, slope = self.fun(point) if self.jac is True else (self.fun(point), self.jac(point))
-        if np.size(slope) != point.size:
-            raise InputError(f"jac returned {np.size(slope)} numbers for {point.size} variables")
-        return _scalar(value), np.asarray(slope, float).ravel()
+
+        def read(answer: Any) -> Floats:
+            value, slope = _pair(answer)
+            if (size := np.size(slope)) != point.size:
+                raise InputError(f"jac returned {size} numbers for {point.size} variables")
+            return np.append(_scalar(value), np.asarray(slope, float))
+
+        both = self.fun if self.jac is True else functools.partial(_both, self.fun, self.jac)
+        inside = self.inside(point)
+        (answer,) = self.evaluator.answers(both, inside[None], read)
+        return float(answer[0]), answer[1:] if self.box is None else answer[1:] * (inside == point)
 
     def restrict(self, subspaces: Sequence[Plane]) -> Restriction:
         return _LiftedFunction(self, subspaces)
@@ -145,7 +175,8 @@ class _LiftedFunction(Restriction):
     def derivatives(self, z: Floats) -> Derivatives:
         values, slopes = self.gradients(z)
         if times := self.objective.hessian_times:
-            bends = [plane.basis.T @ times(x, plane.basis) for plane, x in self._points(z)]
+            inside = self.objective.inside
+            bends = [p.basis.T @ times(inside(x), p.basis) for p, x in self._points(z)]
             return values, slopes, np.array(bends)
         nudge = 1e-7 * (1 + np.linalg.norm(z, axis=1, keepdims=True))
         moved = [self.gradients(z + nudge * axis)[1] for axis in np.eye(z.shape[1])]
@@ -156,7 +187,34 @@ class _LiftedFunction(Restriction):
         return [(plane, plane.lift(row)) for plane, row in zip(self.planes, z, strict=True)]
 
 
+def along_axes(
+    values: Callable[[Floats], Floats], point: Floats, axes: Ints, entries: Floats
+) -> Floats:
+    """For each i, the value at `point` with its coordinate `axes[i]` set to `entries[i]`."""
+    found, size = np.empty(len(axes)), max(16, _ENTRIES_AT_ONCE // len(point))
+    for first in range(0, len(axes), size):
+        part = slice(first, first + size)
+        points = np.tile(point, (len(axes[part]), 1))
+        points[np.arange(len(points)), axes[part]] = entries[part]
+        found[part] = values(points)
+    return found
+
+
+def _both(fun: Callable[[Floats], Any], jac: Callable[[Floats], Any], point: Floats) -> Any:
+    """Where the function is not defined, its gradient is not asked for."""
+    value = _scalar(fun(point.copy()))
+    return value, jac(point) if np.isfinite(value) else np.full(point.shape, np.nan)
+
+
+def _pair(answer: Any) -> Any:
+    if not isinstance(answer, Sequence) or len(answer) != 2:
+        raise InputError("with jac=True the function must return its value and its gradient")
+    return answer
+
+
 def _scalar(value: Any) -> float:
+    if isinstance(value, float):
+        return value
     if value is None:
         raise InputError("the function must return one number, not None")
     if np.size(value) != 1:

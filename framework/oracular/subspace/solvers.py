@@ -14,6 +14,7 @@ from oracular.subspace.objectives import Objective, Restriction
 from oracular.subspace.spaces import Subspace
 
 _WITHOUT_GRADIENTS = {"nelder-mead", "powell", "cobyla", "cobyqa"}
+_WITH_HESSIANS = {"newton-cg", "dogleg", "trust-ncg", "trust-krylov", "trust-exact"}
 
 
 class Minimum(NamedTuple):
@@ -36,7 +37,9 @@ class BlackBoxSolver(ABC):
         """A minimum for each subspace, searched for from the given coordinates."""
 
 
-class _OneAtATime(BlackBoxSolver):
+class OneAtATime(BlackBoxSolver):
+    """A solver that takes the subspaces in turn, and keeps its start if it finds nothing lower."""
+
     def solve(
         self, objective: Objective, subspaces: Sequence[Subspace[Any]], starts: Sequence[Floats]
     ) -> list[Minimum]:
@@ -59,8 +62,11 @@ class _OneAtATime(BlackBoxSolver):
 
 
 @attrs.frozen
-class ScipySolver(_OneAtATime):
-    """A method of `scipy.optimize.minimize`, given gradients if there are any and it takes them."""
+class ScipySolver(OneAtATime):
+    """A method of `scipy.optimize.minimize`, given gradients if there are any and it takes them.
+
+    A method that needs a Hessian is given one, from differences where the objective has none.
+    """
 
     method: str = "BFGS"
     tolerance: float = 1e-8
@@ -71,14 +77,20 @@ class ScipySolver(_OneAtATime):
 
         sloped = order > 0 and self.method.lower() not in _WITHOUT_GRADIENTS
         fun = functools.partial(_value_and_gradient if sloped else _value, small)
+        derivatives: dict[str, Any] = {"jac": sloped}
+        if self.method.lower() in _WITH_HESSIANS and sloped:
+            derivatives["hess"] = lambda z: small.smoothed().derivatives(z[None])[2][0]
+        elif self.method.lower() in _WITH_HESSIANS:
+            jac = functools.partial(_differences, fun)
+            derivatives = {"jac": jac, "hess": functools.partial(_differences, jac)}
         minimize: Callable[..., Any] = scipy.optimize.minimize
         return minimize(
-            fun, start, method=self.method, jac=sloped, tol=self.tolerance, options=self.options
+            fun, start, method=self.method, tol=self.tolerance, options=self.options, **derivatives
         )
 
 
 @attrs.frozen
-class CallableSolver(_OneAtATime):
+class CallableSolver(OneAtATime):
     """Any `solve(fun, z0)` that returns a minimiser, or something with one as its `x`."""
 
     function: Callable[[Callable[[Floats], float], Floats], Any]
@@ -89,6 +101,13 @@ class CallableSolver(_OneAtATime):
 
 def _value(small: Restriction, z: Floats) -> float:
     return float(small.values(np.reshape(z, (1, -1)))[0])
+
+
+def _differences(fun: Callable[[Floats], Any], z: Floats) -> Floats:
+    """Central differences, over an interval that is wide enough to be taken twice over."""
+    nudge = 1e-5 * max(float(np.abs(z).max()), 1)
+    steps = nudge * np.eye(len(z))
+    return np.array([(fun(z + step) - fun(z - step)) / (2 * nudge) for step in steps])
 
 
 def _value_and_gradient(small: Restriction, z: Floats) -> tuple[float, Floats]:

@@ -126,3 +126,22 @@ def test_a_large_descent_follows_a_curved_valley_and_ends_at_a_wrong_gradient(mo
     assert np.allclose(last.point, 1)
     *_, last = descend(Euclidean(2), lambda x: (x @ x, 2 * x * [1, 3] - 1), [5.0, 1.0])
     assert not last.converged
+
+
+def test_a_cost_that_changes_its_arrays_changes_nothing():
+    scales, gradient = np.geomspace(1, 30, 6), np.empty(6)
+
+    def clean(x):
+        return scales @ (x - 1) ** 2, 2 * scales * (x - 1)
+
+    def scribbling(x):
+        value, gradient[:] = clean(x)
+        x[:] = np.nan
+        return value, gradient
+
+    paths = [
+        [step.point.tolist() for step in descend(Euclidean(6), cost, np.zeros(6))]
+        for cost in (clean, scribbling)
+    ]
+    assert paths[0] == paths[1]
+    assert np.allclose(paths[1][-1], 1)
