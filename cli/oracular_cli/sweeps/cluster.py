@@ -10,7 +10,7 @@ from typing import Any
 
 from oracular import InputError, OracularError
 from oracular_cli.sweeps.inputs import Input
-from oracular_cli.sweeps.jobs import Failed, Finished, Job
+from oracular_cli.sweeps.jobs import Failed, FinishedCell, Job
 from oracular_cli.sweeps.workshop import Workshop
 
 try:
@@ -42,7 +42,7 @@ class _Luggage:
 
 def on_a_cluster(
     jobs: Sequence[Job], inputs: Iterable[Input], address: str
-) -> Generator[Finished | Failed, None, None]:
+) -> Generator[FinishedCell | Failed, None, None]:
     """Each job's outcome as soon as it is known. Dask gives a lost worker's jobs to the others."""
     with _connect(address) as client:
         # A Windows `Path` cannot be unpickled on Linux, nor the reverse, but a pure path can.
@@ -67,9 +67,9 @@ def _connect(address: str) -> Any:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
 
 
-def _outcome(future: Any, key: str, address: str) -> Finished | Failed:
+def _outcome(future: Any, key: str, address: str) -> FinishedCell | Failed:
     try:
-        outcome: Finished | Failed = future.result()
+        outcome: FinishedCell | Failed = future.result()
     except concurrent.futures.CancelledError as error:
         raise OracularError(
             f"lost the scheduler at {address}: run the sweep again for the cells that are missing"
@@ -85,5 +85,5 @@ def _arrive(luggage: _Luggage) -> _Luggage:
     return luggage
 
 
-def _carry_out(job: Job, luggage: _Luggage) -> Finished | Failed:
+def _carry_out(job: Job, luggage: _Luggage) -> FinishedCell | Failed:
     return luggage.workshop().carry_out(job)

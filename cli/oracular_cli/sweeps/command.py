@@ -17,7 +17,7 @@ from oracular_cli.output import (
     printable,
     progress,
 )
-from oracular_cli.sweeps.grid import Axis, Cell, axes_of
+from oracular_cli.sweeps.grid import Cell, SweptOption, axes_of
 from oracular_cli.sweeps.sweeping import Sweep, sweep
 
 _INTERRUPTED = 130
@@ -66,7 +66,7 @@ def command_for(reference: str, problem_type: type[Problem], run: Handler) -> An
     return command_with(problem_type, [*map(_parameter, axes), *own], callback)
 
 
-def _parameter(axis: Axis) -> inspect.Parameter:
+def _parameter(axis: SweptOption) -> inspect.Parameter:
     names = {int: "INT", float: "FLOAT", bool: "yes|no", Path: "FILE"}
     described = typer.Option(
         metavar="VALUE" if axis.holds_commas else names.get(axis.kind, "TEXT") + ",...",

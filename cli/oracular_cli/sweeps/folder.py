@@ -11,7 +11,7 @@ from oracular import InputError, ResultFileError, records
 from oracular.files import check_writable, write_atomically
 from oracular_cli.output import check_outputs, refuse_dash
 from oracular_cli.sweeps.inputs import digest
-from oracular_cli.sweeps.jobs import Finished
+from oracular_cli.sweeps.jobs import FinishedCell
 
 _KIND = "sweep cell"
 _TABLE, _CELLS, _NOTES = "results.csv", "cells", ".oracular-sweep"
@@ -48,7 +48,7 @@ class Folder:
         for folder in (_CELLS, _NOTES):
             check_writable(path / folder / "any")
 
-    def save(self, cell: Finished) -> Note:
+    def save(self, cell: FinishedCell) -> Note:
         files = {f"{_CELLS}/{Path(name).name}": content for name, content in cell.files.items()}
         for name, content in files.items():
             write_atomically(self._path / name, content)

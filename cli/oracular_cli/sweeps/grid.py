@@ -31,7 +31,7 @@ _EXPECTED = {int: "a whole number", float: "a number", bool: "yes or no"}
 
 
 @attrs.frozen
-class Axis:
+class SweptOption:
     """An option of `oracular run`."""
 
     name: str
@@ -67,7 +67,7 @@ class Axis:
             raise InputError(f"{self.flag} takes {_EXPECTED[self.kind]}, not {text!r}") from error
 
 
-def axes_of(problem_type: type[Problem]) -> list[Axis]:
+def axes_of(problem_type: type[Problem]) -> list[SweptOption]:
     """Every option of `oracular run` but those that say where its output goes."""
     stated = {field.name: str(field.type) for field in problem_type.options()}
     axes = []
@@ -78,7 +78,7 @@ def axes_of(problem_type: type[Problem]) -> list[Axis]:
             is_list = bool(_COLLECTION.search(stated.get(name, ""))) or name == "ignore"
             described = each.annotation.__metadata__[0].help or ""
             described = re.sub(r",( or)? - for stdin", "", described)
-            axes.append(Axis(name, kind, described, each.default, is_list and kind is str))
+            axes.append(SweptOption(name, kind, described, each.default, is_list and kind is str))
     return axes
 
 
@@ -88,7 +88,7 @@ def _plain_type(parameter: inspect.Parameter) -> type:
     return next((kind for kind in (bool, int, float, Path) if kind in choices), str)
 
 
-def cells_of(axes: Iterable[Axis], values: Mapping[str, Any]) -> list[Cell]:
+def cells_of(axes: Iterable[SweptOption], values: Mapping[str, Any]) -> list[Cell]:
     """Every combination, with the last axis changing fastest. A repeated value counts once."""
     known = {axis.name: axis for axis in axes}
     if strange := [name for name in values if name not in known]:
@@ -99,7 +99,7 @@ def cells_of(axes: Iterable[Axis], values: Mapping[str, Any]) -> list[Cell]:
     return [dict(zip(given, each, strict=True)) for each in itertools.product(*given.values())]
 
 
-def _distinct(axis: Axis, values: Any) -> list[Any]:
+def _distinct(axis: SweptOption, values: Any) -> list[Any]:
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         values = [values]
     plain = [_plain(axis, value) for value in itertools.islice(values, MOST_CELLS + 1)]
@@ -108,7 +108,7 @@ def _distinct(axis: Axis, values: Any) -> list[Any]:
     return list({repr(value): value for value in plain}.values())
 
 
-def _plain(axis: Axis, value: Any) -> Any:
+def _plain(axis: SweptOption, value: Any) -> Any:
     """As the command line would give it, so that both find the same cell."""
     plain = value.tolist() if hasattr(value, "tolist") else value
     is_converted = axis.kind is Path or (axis.kind is float and isinstance(plain, int))

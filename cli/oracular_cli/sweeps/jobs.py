@@ -46,7 +46,7 @@ class Job:
 
 
 @attrs.frozen
-class Finished:
+class FinishedCell:
     key: str
     summary: dict[str, Any]  # what `run --json` printed
     files: dict[str, bytes]  # what `run --out` saved, by name
@@ -69,7 +69,7 @@ def versions_behind(problem: str | None) -> dict[str, str]:
     return {package: importlib.metadata.version(package) for package in packages}
 
 
-def carry_out(job: Job, scratch: Path) -> Finished | Failed:
+def carry_out(job: Job, scratch: Path) -> FinishedCell | Failed:
     """Needs a process to itself, since it takes over standard output."""
     try:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
@@ -80,7 +80,7 @@ def carry_out(job: Job, scratch: Path) -> Finished | Failed:
         return Failed(job.key, f"{type(error).__name__}: {error}")
 
 
-def _run(job: Job, folder: Path) -> Finished:
+def _run(job: Job, folder: Path) -> FinishedCell:
     if (here := versions_behind(None if job.model_file else job.problem)) != job.versions:
         raise OracularError(f"a worker has the versions {here}, and the sweep {job.versions}")
     reads = _reads(folder.parent) if job.model_file else None
@@ -99,4 +99,4 @@ def _run(job: Job, folder: Path) -> Finished:
     summary = json.loads(printed.getvalue())
     further = reads.apart_from(job.files) if reads else {}
     files = {file.name: file.read_bytes() for file in sorted(folder.iterdir())}
-    return Finished(job.key, summary, files, stopped_short, further)
+    return FinishedCell(job.key, summary, files, stopped_short, further)

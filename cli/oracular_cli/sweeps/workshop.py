@@ -21,7 +21,7 @@ import attrs
 import joblib
 from joblib.externals import loky
 
-from oracular_cli.sweeps.jobs import Failed, Finished, Job, carry_out
+from oracular_cli.sweeps.jobs import Failed, FinishedCell, Job, carry_out
 
 # Sums depend on how threads share them out, so any other number could change a result.
 _ONE_THREAD = dict.fromkeys(
@@ -49,7 +49,7 @@ class Workshop:
                 (folder / name).write_bytes(content)
             self._copies[path] = folder / path.name
 
-    def carry_out(self, job: Job) -> Finished | Failed:
+    def carry_out(self, job: Job) -> FinishedCell | Failed:
         """Waits for the job. Many threads may call this at once."""
         for _ in range(_ATTEMPTS):
             with contextlib.suppress(loky.BrokenProcessPool):
@@ -57,7 +57,7 @@ class Workshop:
                 return self._naming_originals(outcome) if isinstance(outcome, Failed) else outcome
         return Failed(job.key, "its process died twice: it crashed, or ran out of memory")
 
-    def _attempt(self, job: Job) -> Finished | Failed:
+    def _attempt(self, job: Job) -> FinishedCell | Failed:
         with self._lock:
             if not self.close.alive:
                 return Failed(job.key, "the sweep has ended")
@@ -66,7 +66,7 @@ class Workshop:
                 self._idle.append(self._all[-1])
             process = self._idle.pop()
             future = process.submit(carry_out, job, self._scratch)
-        outcome: Finished | Failed = future.result()
+        outcome: FinishedCell | Failed = future.result()
         self._idle.append(process)
         return outcome
 
@@ -84,7 +84,7 @@ class Workshop:
 
 def on_this_machine(
     jobs: Sequence[Job], workers: int | None
-) -> Generator[Finished | Failed, None, None]:
+) -> Generator[FinishedCell | Failed, None, None]:
     """Each job's outcome as soon as it is known. By default there is a worker for each core."""
     parallel = joblib.Parallel(
         min(workers or joblib.cpu_count(), len(jobs)),

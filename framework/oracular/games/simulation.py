@@ -21,6 +21,7 @@ from oracular.games.domains import Domain
 from oracular.games.game import Context
 from oracular.games.oracles import Peaks
 from oracular.games.strategies import Prior
+from oracular.numerics.blocks import IN_CACHE, blocks
 
 CONFIDENCE = 0.999
 
@@ -31,7 +32,6 @@ JointSampler: TypeAlias = Callable[[int, np.random.Generator], Floats]
 """Takes a count, and gives that many independent columns. Each row has a mean of its own."""
 
 FIRST_DRAWS = 2048
-_DRAWS_AT_ONCE = 8192
 _PILOT_DRAWS = 128
 _DIFFERENCE = 0.04
 _MOST_DIRECTIONS = 4
@@ -92,7 +92,7 @@ def _checked(sample: Sampler, atom: Floats, count: int, rng: np.random.Generator
     return losses
 
 
-class _Tally:
+class _RunningMeans:
     """Running means and standard errors of the draws at some atoms."""
 
     def __init__(self, sample: Sampler, atoms: Floats, rng: np.random.Generator) -> None:
@@ -101,7 +101,11 @@ class _Tally:
         self.means, self._squares = np.zeros(len(atoms)), np.zeros(len(atoms))
 
     def fill(self, index: int, count: int) -> None:
-        while (more := min(count - int(self.counts[index]), _DRAWS_AT_ONCE)) > 0:
+        """Draw at one atom until it has `count` draws in all."""
+        if count <= self.counts[index]:
+            return
+        for block in blocks(count - int(self.counts[index]), 8, IN_CACHE):
+            more = block.stop - block.start
             losses = _checked(self._sample, self._atoms[index], more, self._rng)
             before = losses - self.means[index]
             self.counts[index] += more
@@ -126,24 +130,27 @@ def simulated_maximum(
 
     Candidates that are clearly below the top get no more draws. `most_draws` limits the total.
     """
-    tally, most_draws = _Tally(sample, candidates, context.rng), most_draws * context.effort
+    running, most_draws = (
+        _RunningMeans(sample, candidates, context.rng),
+        most_draws * context.effort,
+    )
     looks = _doublings(most_draws, first_draws)
     z = _quantile(looks * len(candidates))
     for index in range(len(candidates)):
-        tally.fill(index, first_draws)
+        running.fill(index, first_draws)
     for _ in while_time_allows(range(looks)):
-        tops = tally.means + z * tally.errors
-        value = tally.means[tops.argmax()]
-        unsure = np.flatnonzero(tops > tally.means.max() + precision * abs(value))
-        unsure = unsure[tally.counts[unsure] < first_draws * 2 ** (looks - 1)]
-        if not len(unsure) or tally.counts.sum() + tally.counts[unsure].sum() > most_draws:
+        tops = running.means + z * running.errors
+        value = running.means[tops.argmax()]
+        unsure = np.flatnonzero(tops > running.means.max() + precision * abs(value))
+        unsure = unsure[running.counts[unsure] < first_draws * 2 ** (looks - 1)]
+        if not len(unsure) or running.counts.sum() + running.counts[unsure].sum() > most_draws:
             break
         for index in unsure:
-            tally.fill(index, 2 * tally.counts[index])
-    margins = z * tally.errors
-    top = (tally.means + margins).argmax()
+            running.fill(index, 2 * running.counts[index])
+    margins = z * running.errors
+    top = (running.means + margins).argmax()
     return Bound(
-        tally.means[top] + margins[top],
+        running.means[top] + margins[top],
         Method.SIMULATION,
         margins[top],
         Maximum.SEARCHED,
@@ -183,13 +190,19 @@ def simulated_mean(
     first_draws: int = FIRST_DRAWS,
 ) -> Bound:
     """A value below the mean risk under a prior. It is a lower bound only for exact posteriors."""
-    tally, most_draws = _Tally(sample, prior.atoms, context.rng), most_draws * context.effort
+    running, most_draws = (
+        _RunningMeans(sample, prior.atoms, context.rng),
+        most_draws * context.effort,
+    )
     looks = _doublings(most_draws, first_draws)
     z = _quantile(looks)
     for look in while_time_allows(range(looks)):
         for index, weight in enumerate(prior.weights):
-            tally.fill(index, 64 + round(weight * first_draws * 2**look))
-        mean, margin = prior.weights @ tally.means, z * np.linalg.norm(prior.weights * tally.errors)
+            running.fill(index, 64 + round(weight * first_draws * 2**look))
+        mean, margin = (
+            prior.weights @ running.means,
+            z * np.linalg.norm(prior.weights * running.errors),
+        )
         if margin <= precision * abs(mean):
             break
     return Bound(mean - margin, Method.SIMULATION, margin, confidence=CONFIDENCE)

@@ -9,8 +9,8 @@ import scipy.sparse
 
 from oracular.arrays import Floats, Ints
 from oracular.deadlines import check_time
+from oracular.numerics.blocks import IN_CACHE, blocks
 
-_BLOCK = 2**18  # entries in a block of rows
 _LARGEST_COPY = 2**22  # entries
 _FEW = 3  # columns
 
@@ -58,10 +58,7 @@ class Design:
 
     def blocks(self, width: int = 0) -> Iterator[slice]:
         """Runs of rows, each small enough to be copied at that width."""
-        height = max(1, _BLOCK // (width or self.size // self.shape[0] + 1))
-        for top in range(0, self.shape[0], height):
-            check_time()
-            yield slice(top, top + height)
+        return blocks(self.shape[0], width or self.size // self.shape[0] + 1, 4 * IN_CACHE)
 
     def times(self, weights: Floats) -> Floats:
         check_time()

@@ -26,7 +26,7 @@ _MOST_UNKNOWNS = 5000
 _WIDEST_LOG_WEIGHT = 60.0
 
 
-class Group(NamedTuple):
+class MixingGroup(NamedTuple):
     """Rows that may be mixed, and the mixed rows that are made of them."""
 
     rows: Ints
@@ -130,7 +130,7 @@ def check_sizes(whole: LinearObjective, count: int) -> None:
         )
 
 
-def _groups(whole: LinearObjective, count: int) -> list[Group]:
+def _groups(whole: LinearObjective, count: int) -> list[MixingGroup]:
     """Rows that a defence has dropped have no weight, and go into no mixture."""
     kept = np.flatnonzero(whole.weights)
     members = [kept]
@@ -141,6 +141,6 @@ def _groups(whole: LinearObjective, count: int) -> list[Group]:
         raise InputError(f"rows must be at least {len(members)}: each class needs a mixed row")
     ends = [count * at // len(members) for at in range(len(members) + 1)]
     return [
-        Group(rows, slice(first, last), whole.design.take(rows))
+        MixingGroup(rows, slice(first, last), whole.design.take(rows))
         for rows, first, last in zip(members, ends, ends[1:], strict=False)
     ]

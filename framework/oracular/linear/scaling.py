@@ -6,10 +6,10 @@ import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.linear.design import Design
+from oracular.numerics.blocks import blocks
 from oracular.poisoning.thinning import some_of
 
 _SAMPLED_ROWS = 255
-_COLUMNS_AT_ONCE = 256
 _MAD_TO_SD = 1.4826
 _MOST_MAGNIFIED = 30
 
@@ -63,8 +63,8 @@ def _describe(matrix: Any) -> Floats:
     is_sparse = Design(matrix).is_sparse
     used = np.unique(matrix.indices) if is_sparse else np.flatnonzero(matrix.any(axis=0))
     columns = matrix.T.tocsr() if is_sparse else matrix.T
-    for first in range(0, len(used), _COLUMNS_AT_ONCE):
-        chosen = used[first : first + _COLUMNS_AT_ONCE]
+    for part in blocks(len(used), limit=256):
+        chosen = used[part]
         block = np.array(
             columns[chosen].toarray() if is_sparse else columns[chosen], float, order="C"
         )

@@ -1,5 +1,6 @@
 """A cache for a costly function that treats each row of its argument on its own."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +22,7 @@ class RowCache:
 
     def __call__(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Return `function(rows)`. The result may be read-only."""
-        keys = [row.tobytes() for row in rows]
+        keys = [_key(row.tobytes()) for row in rows]
         new = {key: index for index, key in enumerate(keys) if key not in self._known}
         if new or not keys:
             results = self._function(rows[list(new.values())])
@@ -31,3 +32,8 @@ class RowCache:
                 self._known = {key: self._known[key].copy() for key in keys if key not in new}
             self._known.update(zip(new, results, strict=True))
         return results if len(new) == len(keys) else np.array([self._known[key] for key in keys])
+
+
+def _key(row: bytes) -> bytes:
+    """A long row, such as an image, is known by its hash, so that the cache need not hold it."""
+    return row if len(row) <= 256 else hashlib.blake2b(row, digest_size=16).digest()

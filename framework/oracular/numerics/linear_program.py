@@ -5,11 +5,11 @@ one small factorisation. Among equally good answers it finds the most central. W
 a smooth function, that keeps it low between the samples too, and a vertex of the polytope does not.
 """
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.deadlines import check_time
@@ -154,13 +154,16 @@ class _System:
     """Newton's equations at one point, reduced to one unknown for each row and factorised."""
 
     def __init__(self, program: LinearProgram, point: Point, excess: Floats, unmet: Floats) -> None:
+        from scipy import linalg  # imported late, since listing the problems must stay quick
+
         self._program, self._point, self._excess, self._unmet = program, point, excess, unmet
         self._ease = point.shares / point.costs
         matrix = program._curvature(self._ease)
         matrix.flat[:: len(matrix) + 1] = (matrix.diagonal() + point.slacks / point.weights) * (
             1 + 1e-13
         )
-        self._factor = scipy.linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        self._solve = functools.partial(linalg.cho_solve, factor, check_finite=False)
         self._multipliers = np.where(program._equal, np.inf, point.multipliers)
         self._across = self._solve(program._border)
         self._corner = program._border.T @ self._across
@@ -198,9 +201,6 @@ class _System:
             (wanted[2] - point.room * multipliers) / self._multipliers,
         )
         return step, rises
-
-    def _solve(self, right: Floats) -> Floats:
-        return np.asarray(scipy.linalg.cho_solve(self._factor, right, check_finite=False))
 
 
 def _products(point: Point) -> list[Floats]:

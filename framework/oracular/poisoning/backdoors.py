@@ -15,6 +15,7 @@ from oracular.arrays import Floats, Ints
 from oracular.datasets.data import Backdoor
 from oracular.datasets.images import channels_first
 from oracular.errors import InputError
+from oracular.numerics.blocks import blocks
 from oracular.poisoning.attacks import Planted, Poisoned, Sample, Threat
 
 _OPACITY = 0.1
@@ -22,7 +23,6 @@ _MOST_OF_THE_TARGET = 0.5  # a clean-label attack leaves at least the rest of it
 _FOREIGN_SHARE = 0.5
 _HIDDEN_REACH = 16 / 255  # of the range of a pixel
 _HIDDEN_STEPS = 40
-_HIDDEN_AT_ONCE = 64
 
 
 def patch(threat: Threat, rng: np.random.Generator) -> Poisoned:
@@ -62,10 +62,9 @@ def hidden_trigger(threat: Threat, rng: np.random.Generator) -> Poisoned:
     rows = _of_the_target(threat, backdoor, rng)
     sources = np.flatnonzero(targets == source)
     chosen = np.resize(rng.permutation(sources), len(rows))
-    parts = np.array_split(np.arange(len(rows)), -(-len(rows) // _HIDDEN_AT_ONCE))
     made = [
         _collided(threat, features[rows[part]], backdoor.stamp(features[chosen[part]]))
-        for part in parts
+        for part in blocks(len(rows), limit=64)
     ]
     return _replaced(threat, attrs.evolve(backdoor, source=source), rows, np.concatenate(made))
 

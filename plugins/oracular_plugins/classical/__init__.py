@@ -2,10 +2,10 @@
 
 from oracular import Problem, hookimpl
 from oracular_plugins.classical.combining import Combining
-from oracular_plugins.classical.counts import Binomial, MissingMass, Multinomial, Poisson
+from oracular_plugins.classical.counts import Binomial, MissingMass, MultinomialProblem, Poisson
 from oracular_plugins.classical.treatment import TreatmentChoice, TwoArms
 
 
 @hookimpl
 def oracular_problems() -> list[type[Problem]]:
-    return [Binomial, Multinomial, Poisson, MissingMass, TreatmentChoice, TwoArms, Combining]
+    return [Binomial, MultinomialProblem, Poisson, MissingMass, TreatmentChoice, TwoArms, Combining]

@@ -83,7 +83,7 @@ class _Cells(ModelProblem):
 
 
 @attrs.frozen(kw_only=True)
-class Multinomial(_Cells):
+class MultinomialProblem(_Cells):
     """Estimate the probabilities of categories from their counts."""
 
     name = "multinomial"

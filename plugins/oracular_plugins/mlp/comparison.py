@@ -25,7 +25,7 @@ _MOST_EPOCHS = 10
 
 
 @attrs.frozen
-class Comparison:
+class TrainingCurves:
     """`curves` hold the three measures in per cent, by method, run and step."""
 
     problem: MLP

@@ -11,7 +11,7 @@ from oracular.datasets import images
 from oracular.datasets.data import like
 from oracular.poisoning import backdoors
 from oracular.reproductions import Reproduction, Request
-from oracular_plugins.mlp.comparison import Comparison
+from oracular_plugins.mlp.comparison import TrainingCurves
 from oracular_plugins.mlp.problem import MLP
 
 _CIFAR_RECORD = 1 + 3 * 32 * 32
@@ -30,7 +30,7 @@ def figure_2_3(request: Request) -> Reproduction:
     runs, rows, epochs = (1, 10_000, 1) if request.quick else (5, None, 5)
     problem = MLP(epochs=1, learning_rate=0.001)
     data = problem.dataset(*(each[:rows] for each in training))
-    comparison = Comparison(problem, (5, 15), epochs, (0.001, 0.003))
+    comparison = TrainingCurves(problem, (5, 15), epochs, (0.001, 0.003))
     for run in range(runs):
         poisoned, _ = problem.poison(data, backdoors.clean_label, 0.033, request.rng)
         comparison.run(poisoned, like(data.encoding, data.classes, *test), request.rng)
@@ -56,7 +56,7 @@ def figure_2_4(request: Request) -> Reproduction:
     test = like(
         data.encoding, data.classes, *(each[:rows] for each in _cifar(request.data, "test"))
     )
-    comparison = Comparison(attrs.evolve(problem, epochs=2), (5, 10, 25), 2, (0.01, 0.1))
+    comparison = TrainingCurves(attrs.evolve(problem, epochs=2), (5, 10, 25), 2, (0.01, 0.1))
     for run in range(runs):
         poisoned, _ = problem.poison(data, backdoors.hidden_trigger, 0.03, request.rng)
         comparison.run(poisoned, test, request.rng)

@@ -10,24 +10,22 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from oracular.arrays import Floats, Ints
+from oracular.numerics.blocks import IN_CACHE, blocks
 from oracular.poisoning.fit import Predictions, Predictor
 from oracular.poisoning.partition import tally, votes_for
 
 Singles: TypeAlias = NDArray[np.float32]
 
 _FURTHEST = 30  # scales from the centre: one wild cell must not swamp a layer
-_CELLS_AT_ONCE = 2**18
 _UNSEEN = -50.0  # the logarithm of the chance of a class that a network has not seen
 
 
 def standardised(features: Any, centre: Floats, scale: Floats) -> Singles:
     inputs = np.empty(features.shape, np.float32)
-    height = max(1, _CELLS_AT_ONCE // features.shape[1])
-    for top in range(0, len(inputs), height):
-        block = features[top : top + height]
-        block = _dense(block) - centre
+    for rows in blocks(len(inputs), features.shape[1], 4 * IN_CACHE):
+        block = _dense(features[rows]) - centre
         block /= scale
-        inputs[top : top + height] = block.clip(-_FURTHEST, _FURTHEST, out=block)
+        inputs[rows] = block.clip(-_FURTHEST, _FURTHEST, out=block)
     return inputs
 
 
@@ -54,11 +52,11 @@ class Network:
 
     def log_chances(self, features: Any, classes: int) -> Floats:
         found = np.full((features.shape[0], classes), _UNSEEN)
-        height = max(16, 4 * _CELLS_AT_ONCE // max(max(each.shape) for each in self.weights))
-        for top in range(0, len(found), height):
-            inputs = standardised(features[top : top + height], self.centre, self.scale)
+        widest = max(max(each.shape) for each in self.weights)
+        for rows in blocks(len(found), min(widest, IN_CACHE)):
+            inputs = standardised(features[rows], self.centre, self.scale)
             scores = self.hidden(inputs) @ self.weights[-1].T + self.biases[-1]
-            found[top : top + height, self.seen] = log_softmax(scores.astype(float), axis=1)
+            found[rows, self.seen] = log_softmax(scores.astype(float), axis=1)
         return found
 
 

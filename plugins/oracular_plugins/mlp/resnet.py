@@ -1,7 +1,6 @@
 """A frozen ResNet-18 or ResNet-34, whose features a last layer is trained on."""
 
 import functools
-import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,12 @@ from numpy.typing import NDArray
 from oracular import InputError
 from oracular.datasets.images import channels_first
 from oracular.devices import torch
+from oracular.numerics.blocks import in_blocks
+from oracular.numerics.cache import RowCache
 
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))  # each channel's mean and deviation
 _NORM_EPSILON = 1e-5
 _SMALLEST_SIDE = 32
-_PIXELS_AT_ONCE = 2**18
-_MOST_REMEMBERED = 2**17
 
 functional = torch.nn.functional
 
@@ -34,7 +33,7 @@ class ResNet:
             (name.removesuffix(".conv1.weight") for name in arrays if ".conv1.weight" in name),
             key=lambda block: [int(n) for n in block.removeprefix("layer").split(".")],
         )
-        self._known: dict[bytes, NDArray[np.float32]] = {}
+        self._caches: dict[Any, RowCache] = {}
 
     @staticmethod
     def read(path: str, resolution: int, device: str = "cpu") -> "ResNet":
@@ -46,18 +45,13 @@ class ResNet:
         return _read(path, status.st_mtime_ns, resolution, device)
 
     def features(self, rows: NDArray[Any], shape: tuple[int, ...], peak: float) -> Any:
-        """Of images with values from 0 to `peak`. An audit shows the same images many times."""
-        rows, kind = np.ascontiguousarray(rows), repr((shape, peak, rows.dtype)).encode()
-        keys = [hashlib.blake2b(row, digest_size=16, key=kind[-64:]).digest() for row in rows]
-        if len(self._known) > _MOST_REMEMBERED:
-            self._known.clear()
-        new = [row for row, key in enumerate(keys) if key not in self._known]
-        height = max(1, _PIXELS_AT_ONCE // self.resolution**2)
-        for top in range(0, len(new), height):
-            chosen = new[top : top + height]
-            found = self._forward(self._tensor(rows[chosen]), shape, peak).cpu().numpy()
-            self._known.update(zip((keys[row] for row in chosen), found, strict=True))
-        return np.array([self._known[key] for key in keys])
+        """Return the features of images with values from 0 to `peak`, cached for an audit."""
+
+        def compute(images: NDArray[Any]) -> Any:
+            return self._forward(self._tensor(images), shape, peak).cpu().numpy()
+
+        cache = RowCache(lambda new: in_blocks(compute, new, 4 * self.resolution**2), 2**26)
+        return self._caches.setdefault((shape, peak, rows.dtype), cache)(rows)
 
     def with_gradient(
         self, rows: NDArray[Any], shape: tuple[int, ...], peak: float

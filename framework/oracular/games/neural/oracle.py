@@ -12,7 +12,7 @@ from oracular.games.oracles import BayesOracle, Objective, Response
 from oracular.games.strategies import Prior, Rule
 
 if TYPE_CHECKING:
-    from oracular.games.neural.training import Trainer
+    from oracular.games.neural.training import AdamTrainer
 
 _STEPS_A_PRIOR = 8  # training steps between updates of the prior
 _LARGE_CHANGE = 0.5  # a prior whose weights have moved this much in all needs a full training
@@ -57,7 +57,7 @@ class NeuralOracle(BayesOracle):
         self.finest_default = finest_default or suggested("finest_default", self.finest_default)
         self._game, self._context, self._steps = game, context, steps
         self._device = Device(context.device)
-        self._trainer: Trainer | None = None
+        self._trainer: AdamTrainer | None = None
         self._steps_taken = 0
         self._weights = np.zeros(0)  # of the prior that was last replied to
         self._seed = int(context.rng.integers(2**63))
@@ -124,16 +124,18 @@ class NeuralOracle(BayesOracle):
 
     def restore(self, state: Any) -> None:
         """Go on from what `state` returned."""
-        from oracular.games.neural.training import Trainer
+        from oracular.games.neural.training import AdamTrainer
 
         self._steps_taken, self._weights = state["steps"], state["weights"]
-        self._trainer = Trainer.restored(self._game, state["trainer"], self._context, self._device)
+        self._trainer = AdamTrainer.restored(
+            self._game, state["trainer"], self._context, self._device
+        )
 
-    def _trainer_for(self, prior: Prior) -> "Trainer":
-        from oracular.games.neural.training import Trainer
+    def _trainer_for(self, prior: Prior) -> "AdamTrainer":
+        from oracular.games.neural.training import AdamTrainer
 
         if self._trainer is None:
-            self._trainer = Trainer.fresh(self._game, prior.atoms, self._context, self._device)
+            self._trainer = AdamTrainer.fresh(self._game, prior.atoms, self._context, self._device)
         return self._trainer
 
     def _rate(self) -> float:

@@ -24,7 +24,7 @@ _BACKGROUND = 0.08
 _DIFFERENCE = 1e-3  # of the outputs' spread
 
 
-class Trainer:
+class AdamTrainer:
     """Keeps the network and the optimiser's state, so that each call starts warm."""
 
     def __init__(

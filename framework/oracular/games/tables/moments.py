@@ -6,7 +6,6 @@ So drivers and certificates need no special case: they work on that function in 
 
 import attrs
 import numpy as np
-import scipy
 
 from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
@@ -32,10 +31,12 @@ class MomentLimits:
 
     def support(self) -> Bools:
         """Return a mask of a few atoms that carry an allowed prior, with the most slack."""
+        from scipy import optimize
+
         values, count = (self.values / self.spreads).T, len(self.values)
         room = np.append(np.zeros(count), -1)
         equalities = np.vstack([np.ones(count), values[self.equal]])
-        found = scipy.optimize.linprog(
+        found = optimize.linprog(
             room,
             np.column_stack([values[~self.equal], np.ones((~self.equal).sum())]),
             np.zeros((~self.equal).sum()),
