@@ -15,7 +15,7 @@ import typer.core
 import typer.main
 
 from oracular import InputError, Problem, load, registry
-from oracular.games.models.files import file_and_name, is_model_file, problem_in_file
+from oracular.models.files import file_and_name, is_model_file, problem_in_file
 from oracular_cli.output import only_json_on
 
 

@@ -11,10 +11,10 @@ from oracular.results import load
 
 if TYPE_CHECKING:
     from oracular.games.domains import Ball, Simplex
-    from oracular.games.models.assessing import worst_case
-    from oracular.games.models.model import Model, ModelProblem
     from oracular.games.oracles import BayesOracle, MaxOracle
     from oracular.games.solving import solve
+    from oracular.models.assessing import worst_case
+    from oracular.models.model import Model, ModelProblem
     from oracular.subspace.ask_and_tell import Minimizer
     from oracular.subspace.manifolds import Manifold
     from oracular.subspace.minimizing import minimize
@@ -27,9 +27,9 @@ _DEFERRED = {
     "MaxOracle": "games.oracles",
     "Ball": "games.domains",
     "Simplex": "games.domains",
-    "Model": "games.models.model",
-    "ModelProblem": "games.models.model",
-    "worst_case": "games.models.assessing",
+    "Model": "models.model",
+    "ModelProblem": "models.model",
+    "worst_case": "models.assessing",
     "solve": "games.solving",
     "Manifold": "subspace.manifolds",
     "minimize": "subspace.minimizing",

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from oracular import InputError
-from oracular.games.models.files import problem_in_file
+from oracular.models.files import problem_in_file
 
 SOURCE = """
 import pathlib, oracular

@@ -11,8 +11,8 @@ from scipy.stats import binom, gamma
 
 import oracular
 from oracular import Model, NoResultInTime, deadlines
-from oracular.games.models.summed import SummedGame
 from oracular.linear.design import Design
+from oracular.models.summed import SummedGame
 from oracular.running import Status, run_steps
 
 MINIMAX = 1 / (4 * (np.sqrt(10) + 1) ** 2)  # for a proportion, from ten trials

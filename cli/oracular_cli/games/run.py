@@ -9,8 +9,8 @@ import typer
 
 from oracular import InputError
 from oracular.deadlines import now, time_limit
-from oracular.games.models.files import file_behind
 from oracular.games.problem import GameProblem, Observations
+from oracular.models.files import file_behind
 from oracular.running import despite_interrupt
 from oracular_cli.clock import start_up_seconds
 from oracular_cli.games import estimates, text

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from oracular import InputError, Problem, records
-from oracular.games.models.files import file_and_name, is_model_file
+from oracular.models.files import file_and_name, is_model_file
 from oracular.problems import whole_number
 from oracular.running import Watcher
 from oracular_cli.options import find_problem

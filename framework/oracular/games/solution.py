@@ -250,7 +250,7 @@ class Solution(Result):
             problem = found.find(registry.PROBLEM, name).from_options(record["parameters"])
             outcome = outcome.with_rules(lambda rule: migrated(rule, problem))
         else:
-            from oracular.games.models.stored import StoredProblem
+            from oracular.models.stored import StoredProblem
 
             blank = StoredProblem(
                 name, record["parameters"], outcome.best.rule, comparison.headings

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oracular import InputError
-from oracular.games.models.files import problem_from
+from oracular.models.files import problem_from
 from oracular_cli.options import find_problem
 from oracular_cli.sweeps import table
 from oracular_cli.sweeps.grid import axes_of, cells_of
