@@ -15,6 +15,7 @@ from oracular_cli.commands import (
     audit,
     check,
     export,
+    infer,
     new_plugin,
     report,
     reproduce,
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 app.command("list")(list_.command)
 app.add_typer(run.command, name="run", help="Solve a problem.")
+app.add_typer(infer.command, name="infer", help="Estimate, with a confidence interval and a test.")
 app.command("apply")(apply.command)
 app.command("verify")(verify.command)
 app.command("report")(report.command)

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from oracular.games.domains import Ball, Simplex
     from oracular.games.oracles import BayesOracle, MaxOracle
     from oracular.games.solving import solve
+    from oracular.inference.inferring import infer
+    from oracular.inference.intervals import Interval, IntervalProblem
     from oracular.models.assessing import worst_case
     from oracular.models.model import Model, ModelProblem
     from oracular.subspace.ask_and_tell import Minimizer
@@ -31,6 +33,9 @@ _DEFERRED = {
     "ModelProblem": "models.model",
     "worst_case": "models.assessing",
     "solve": "games.solving",
+    "infer": "inference.inferring",
+    "Interval": "inference.intervals",
+    "IntervalProblem": "inference.intervals",
     "Manifold": "subspace.manifolds",
     "minimize": "subspace.minimizing",
     "Minimizer": "subspace.ask_and_tell",
@@ -44,6 +49,8 @@ __all__ = [
     "BlackBoxSolver",
     "Component",
     "InputError",
+    "Interval",
+    "IntervalProblem",
     "Manifold",
     "MaxOracle",
     "Minimizer",
@@ -56,6 +63,7 @@ __all__ = [
     "Simplex",
     "SubspaceSampler",
     "hookimpl",
+    "infer",
     "load",
     "minimize",
     "option",

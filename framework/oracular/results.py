@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _CLASSES = {
     "game": "oracular.games.solution:Solution",
+    "interval": "oracular.inference.intervals:Interval",
     "fit": "oracular.poisoning.fit:Fit",
     "audit": "oracular.poisoning.audit:Audit",
 }
