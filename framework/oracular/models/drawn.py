@@ -32,7 +32,8 @@ class DrawnGame(LikelihoodGame):
     certificate_share = 0.8
     tidying_rounds = 0
     climbing = (6, 6)
-    refining = (3, 10)
+    refining = (2, 5)
+    final_efforts = (1, 1)  # a risk costs much here, and the draws limit its precision
     _space: tuple[float, Space] | None = None
 
     def space(self, tolerance: float) -> Space:

@@ -35,6 +35,7 @@ class LikelihoodGame(ModelGame):
     most_atoms = 2000
     climbing = (48, 25)  # climbers and steps, where there are too many parameters for a grid
     refining = (8, 60)  # the peaks that the final search refines, and the steps from each
+    final_efforts = (2, 3)  # how much harder that search is, with a grid and without
 
     def __init__(self, model: Model, found: Survey, payoff: Payoff) -> None:
         self.family, self.survey = found.space.family, found
@@ -99,7 +100,8 @@ class LikelihoodGame(ModelGame):
     def final_search(self, context: Context) -> MaxOracle:
         """The search behind an upper bound: harder than a driver's, and then refined."""
         peaks, steps = self.refining
-        harder = attrs.evolve(context, effort=(2 if self.domain.dim <= 2 else 3) * context.effort)
+        effort = self.final_efforts[self.domain.dim > 2]
+        harder = attrs.evolve(context, effort=effort * context.effort)
         found, peaks = self.covering_searches(harder), peaks * context.effort
         if self.log_scale.is_steep:
             ends = Refined([self._near_the_bounds(harder)], peaks, 0.01, steps, 1e-3)
@@ -123,7 +125,7 @@ class LikelihoodGame(ModelGame):
             decades = -np.log10(self.log_scale.depths.prod(axis=0).min())
             return GridSearch(min(round((9 + 2.5 * decades) * context.effort), 100))
         climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
-        return MultiStart(max(32 * climbers, 512), steps, 1e-3, climbers, searches.with_faces)
+        return MultiStart(32 * climbers, steps, 1e-3, climbers, searches.with_faces)
 
     def covering_searches(self, context: Context) -> list[MaxOracle]:
         """Searches that together cover the parameter set, on its ordinary scale."""
@@ -135,7 +137,7 @@ class LikelihoodGame(ModelGame):
             search = self.along_interval(context)
             return [search, searches.at_places(abrupt[0], self.domain)] if abrupt else [search]
         climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
-        starts = max(16 * climbers, 256)
+        starts = 16 * climbers
         climbs = MultiStart(starts, steps, 1e-3, climbers, searches.all_over)
         if dim > 2:
             return [climbs]

@@ -47,9 +47,10 @@ class LogScale:
         inward = np.array([domain.width, -domain.width]) * np.concatenate([0 * gaps[:1], gaps])
         places = np.array([domain.low, domain.high]) + inward
         points = np.where(np.eye(dim, dtype=bool)[:, None], places[..., None, None], others)
-        values = function(_into(domain, points.reshape(-1, dim)))
+        inner = np.linspace(domain.low, domain.high, 8)  # for the range of the function
+        values = function(_into(domain, np.vstack([inner, points.reshape(-1, dim)])))
         values = values / (np.ptp(values, axis=0) + 1e-9 * abs(values).max(axis=0) + 1e-300)
-        values = values.reshape(*points.shape[:-1], -1)
+        values = values[len(inner) :].reshape(*points.shape[:-1], -1)
         changes = abs(values[1:] - values[0]).max(axis=(3, 4))
         is_steep = changes > np.maximum(20 * gaps, 1e-3)
         return cls(domain, np.where(is_steep, gaps, _ORDINARY).min(axis=0))
