@@ -12,8 +12,15 @@ def oracular_problems() -> list[type[Problem]]:
 
 @hookimpl
 def oracular_components() -> list[Component]:
-    path = "oracular_plugins.covariance.reproductions"
+    path = f"{__name__}.reproductions"
+    rules = [
+        ("james-stein", "rules:JamesSteinRule", "A rescaled Cholesky factor."),
+        ("bayes", "fixed_scale:FixedScaleRule", "A Bayes rule for one or two variables."),
+        ("ratio-bayes", "free_scale:FreeScaleRule", "The same for two, with a free scale."),
+        ("network", "network:CovarianceNetwork", "A network on the sample's eigenvalues."),
+    ]
     return [
+        *(Component("rule", f"covariance-{a}", f"{__name__}.{b}", text) for a, b, text in rules),
         Component(ROLE, "table-5.5", f"{path}:table", "Worst cases of covariance estimators."),
         Component(ROLE, "figure-5.2", f"{path}:figure", "Their risks at random matrices."),
     ]

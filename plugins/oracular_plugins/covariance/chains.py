@@ -20,32 +20,35 @@ from oracular.games.bounds import Bound
 from oracular.games.game import Context
 from oracular.games.simulation import simulated_mean
 from oracular.games.strategies import Prior
-from oracular_plugins.covariance.problem import Covariance
+from oracular.numerics.blocks import IN_CACHE, blocks
+from oracular_plugins.covariance.statement import Statement
 from oracular_plugins.covariance.wishart import scatter_roots
 
-_NUMBERS_AT_ONCE = 2**16
 _MOST_SWEEPS = 160
 _WORK = 3e9  # sweeps × draws × dim³
 
 
 class SpectrumPrior(ABC):
-    """A law for Ω's eigenvalues. Arrays are eigenvalues by chains."""
+    """A prior on the eigenvalues of Ω. Arrays are (dim, chains)."""
 
     note: str
 
     @abstractmethod
-    def draw(self, count: int, rng: np.random.Generator) -> Floats: ...
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Draw the starting eigenvalues of `count` chains."""
 
     @abstractmethod
     def update(
         self, now: Floats, squares: Floats, freedom: int, rng: np.random.Generator
     ) -> Floats:
-        """A step that keeps the posterior, given the data's sums of squares along each axis."""
+        """Take a step that keeps the posterior, given the data's sum of squares on each axis."""
 
 
 @attrs.frozen(eq=False)
 class Atoms(SpectrumPrior):
-    precisions: Floats  # a row for each atom
+    """A prior on finitely many spectra: (atoms, dim) precisions, with (atoms,) weights."""
+
+    precisions: Floats
     weights: Floats
     note = "Markov chains on the exact posterior"
 
@@ -81,41 +84,47 @@ class Smooth(SpectrumPrior):
         return np.where(rng.random(now.shape) * old < new, proposed, now)
 
 
-def lower_bound(problem: Covariance, priors: list[SpectrumPrior], context: Context) -> Bound:
-    """A value below the Bayes risk of whichever prior a trial finds the hardest."""
-    cube = (problem.dim + 3) ** 3
+def lower_bound(statement: Statement, found: Prior | None, context: Context) -> Bound:
+    """Return a value below the Bayes risk of a smooth prior, or of `found` if that is harder."""
+    priors: list[SpectrumPrior] = [Smooth(statement.sampling.dim, statement.span)]
+    if found is not None:
+        heavy = found.only(found.weights >= 1e-3 * found.weights.max())
+        priors.insert(0, Atoms(np.exp(statement.spectra.middle - heavy.atoms), heavy.weights))
+    cube = (statement.sampling.dim + 3) ** 3
     draws = int(np.clip(2e7 / cube, 64, 2048))
     sweeps = int(np.clip(_WORK / (2 * draws * cube), 4, _MOST_SWEEPS))
 
     def trial(prior: SpectrumPrior) -> float:
         rng = np.random.default_rng(0)  # so that `verify` makes the same choice
-        return float(risks(problem, prior, max(draws // 4, 8), sweeps // 4, rng).mean())
+        return float(risks(statement, prior, max(draws // 4, 8), sweeps // 4, rng).mean())
 
     prior = max(priors, key=trial) if len(priors) > 1 else priors[0]
-    found = simulated_mean(
-        lambda _, count, rng: risks(problem, prior, count, sweeps * context.effort, rng),
+    bound = simulated_mean(
+        lambda _, count, rng: risks(statement, prior, count, sweeps * context.effort, rng),
         Prior(np.zeros((1, 1)), np.ones(1)),
         attrs.evolve(context, effort=1),
         precision=float(np.clip(context.tolerance / 12, 0.003, 0.015)),
         most_draws=max(int(_WORK / (sweeps * cube)), draws),
         first_draws=draws,
     )
-    return attrs.evolve(found, value=max(found.value, 0), note=prior.note)
+    return attrs.evolve(bound, value=max(bound.value, 0), note=prior.note)
 
 
 def risks(
-    problem: Covariance, prior: SpectrumPrior, count: int, sweeps: int, rng: np.random.Generator
+    statement: Statement, prior: SpectrumPrior, count: int, sweeps: int, rng: np.random.Generator
 ) -> Floats:
-    """One number from each of `count` chains. Their mean is at most the Bayes risk."""
-    step = max(_NUMBERS_AT_ONCE // problem.dim**2, 16)
-    sizes = np.diff([*range(0, count, step), count])
-    return np.concatenate([_chains(problem, prior, size, sweeps, rng) for size in sizes])
+    """Run `count` chains, and return a number from each, of mean at most the Bayes risk."""
+    sizes = [
+        each.stop - each.start
+        for each in blocks(count, min(statement.sampling.dim, 64) ** 2, IN_CACHE)
+    ]
+    return np.concatenate([_chains(statement, prior, size, sweeps, rng) for size in sizes])
 
 
 def _chains(
-    problem: Covariance, prior: SpectrumPrior, count: int, sweeps: int, rng: np.random.Generator
+    statement: Statement, prior: SpectrumPrior, count: int, sweeps: int, rng: np.random.Generator
 ) -> Floats:
-    dim, freedom = problem.dim, problem.freedom
+    dim, freedom = statement.sampling.dim, statement.sampling.freedom
     shape, scale = prior.draw(count, rng), np.ones(count)
     roots = scatter_roots(dim, freedom, count, rng) / np.sqrt(shape.T[:, None])
     _, singular, frames = np.linalg.svd(roots)
@@ -131,7 +140,7 @@ def _chains(
         overlaps = axes**2
         squares = np.einsum("jic,ic->jc", overlaps, scatter)
         shape = prior.update(shape, squares * scale, freedom, rng)
-        if problem.scale_free:
+        if statement.scale_free:
             scale = rng.gamma(freedom * dim / 2, 2 / (shape * squares).sum(axis=0))
         diagonal += np.einsum("jic,jc->ic", overlaps, shape * scale)
         log_det += np.log(shape * scale).sum(axis=0)

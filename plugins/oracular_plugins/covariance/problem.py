@@ -1,6 +1,5 @@
 """The options of `covariance`, and their limits."""
 
-import math
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -8,14 +7,16 @@ import attrs
 from oracular import InputError, option
 from oracular.bookkeeping import refuse_doubtful
 from oracular.games.game import Game
+from oracular.games.listings import Presentation
 from oracular.games.problem import Experiment, GameProblem, Names, Observations
+from oracular.games.strategies import Rule
 from oracular.problems import number, one_of, whole_number
 from oracular.sheets import Sheet
 from oracular_plugins.covariance.experiment import experiment
+from oracular_plugins.covariance.statement import LARGEST_SOLVED_CONDITION, Sampling, Statement
 
 ANY, MEAN, ZERO = "any", "mean", "zero"
 LARGEST_SOLVED_DIM = 128
-LARGEST_SOLVED_CONDITION = 1e6
 _WIDEST_SOLVED = {1: 400, 2: 24}  # in standard errors of a log eigenvalue; then 8 a dimension
 
 
@@ -66,79 +67,60 @@ class Covariance(GameProblem):
     )
 
     def __attrs_post_init__(self) -> None:
-        if self.freedom < 1:
+        sampling = self.statement.sampling
+        if sampling.freedom < 1:
             raise InputError("one row has no spread about its mean: center 'mean' needs two")
-        if self.condition is None and not self.has_james_stein:
+        if self.condition is None and not sampling.full_rank:
             raise InputError(
-                f"{self.freedom:,} degrees of freedom are too few for {self.dim:,} variables: "
+                f"{sampling.freedom:,} degrees of freedom are too few for {self.dim:,} variables: "
                 "every estimator's worst case is infinite. Give --condition, the largest ratio "
                 "of two eigenvalues"
             )
         if self.condition is not None and self.dim > LARGEST_SOLVED_DIM:
             raise InputError(f"with --condition, dim must be at most {LARGEST_SOLVED_DIM}")
-        if not self.has_james_stein and (self.condition or 0) > LARGEST_SOLVED_CONDITION:
+        if not sampling.full_rank and (self.condition or 0) > LARGEST_SOLVED_CONDITION:
             raise InputError(
                 f"with fewer rows than variables, condition must be at most "
                 f"{LARGEST_SOLVED_CONDITION:g}"
             )
 
     @property
-    def freedom(self) -> int:
-        """The degrees of freedom of the scatter matrix."""
-        return self.samples - (self.center == MEAN)
-
-    @property
-    def has_james_stein(self) -> bool:
-        return self.freedom >= self.dim
-
-    @property
-    def scale_free(self) -> bool:
-        return self.radius == ANY
-
-    @property
-    def top(self) -> float:
-        """The largest eigenvalue. In a scale-free game, any one will do for all."""
-        return 1.0 if isinstance(self.radius, str) else self.radius
-
-    @property
-    def unlimited(self) -> bool:
-        """Whether the limits leave every matrix possible, up to its scale."""
-        return self.condition is None or (self.scale_free and self.dim == 1)
-
-    @property
-    def span(self) -> float:
-        """The range of the log eigenvalues that is played on."""
-        return math.log(min(self.condition or math.inf, LARGEST_SOLVED_CONDITION))
-
-    @property
-    def resolvable(self) -> float:
-        """That range, in standard errors of a log eigenvalue."""
-        return self.span * math.sqrt(self.freedom / 2)
+    def statement(self) -> Statement:
+        """The options as the games read them."""
+        top = 1.0 if isinstance(self.radius, str) else self.radius
+        sampling = Sampling(self.dim, self.samples, self.center == MEAN)
+        return Statement(sampling, top, self.condition, self.radius == ANY)
 
     def experiment(self) -> Experiment:
-        return experiment(
-            self.samples, self.dim, free_mean=self.center == MEAN, free_scale=self.scale_free
-        )
+        return experiment(self.statement)
 
     def game(self) -> Game:
-        too_wide = self.resolvable > _WIDEST_SOLVED.get(self.dim, 8 * self.dim)
-        if self.has_james_stein and (
-            self.unlimited or too_wide or (self.condition or 0) > LARGEST_SOLVED_CONDITION
+        statement = self.statement
+        full_rank = statement.sampling.full_rank
+        too_wide = statement.width > _WIDEST_SOLVED.get(self.dim, 8 * self.dim)
+        if full_rank and (
+            statement.unlimited or too_wide or (self.condition or 0) > LARGEST_SOLVED_CONDITION
         ):
-            from oracular_plugins.covariance.james_stein_game import JamesSteinGame
+            from oracular_plugins.covariance.closed_form_game import ClosedFormGame
 
-            return JamesSteinGame(self)
-        if self.dim <= 2 and not self.scale_free:
-            from oracular_plugins.covariance.exact_game import ExactGame
+            return ClosedFormGame(statement)
+        if self.dim <= 2 and (full_rank or not statement.scale_free):
+            from oracular_plugins.covariance.quadrature_game import QuadratureGame
 
-            return ExactGame(self)
-        if self.dim == 2 and self.has_james_stein:
-            from oracular_plugins.covariance.ratio_game import RatioGame
+            return QuadratureGame(statement)
+        from oracular_plugins.covariance.simulation_game import SimulationGame
 
-            return RatioGame(self)
-        from oracular_plugins.covariance.game import NetworkGame
+        return SimulationGame(statement)
 
-        return NetworkGame(self)
+    def presentation(self, game: Game) -> Presentation:
+        from oracular_plugins.covariance.presentation import CovariancePresentation
+
+        return CovariancePresentation(self.statement, game)
+
+    def migrated(self, rule: Rule) -> Rule:
+        from oracular_plugins.covariance.migration import migrated
+
+        return migrated(rule, self.statement)
 
     @classmethod
     def width(cls, options: dict[str, Any]) -> int | None:
@@ -158,11 +140,11 @@ class Covariance(GameProblem):
         return [(problem, problem.read(sheet, column))]
 
     def read(self, sheet: Sheet, column: str | None) -> Observations:
-        from oracular_plugins.covariance.data import refuse_contradiction
+        from oracular_plugins.covariance.contradictions import refuse_contradiction
 
         found = _observation(sheet, column, self.dim)
         try:
-            refuse_contradiction(self, found.values[0], found.headings)
+            refuse_contradiction(self.statement, found.values[0], found.headings)
         except InputError as error:
             raise InputError(f"{sheet.source}: {error}") from None
         centred = "less its mean" if self.center == MEAN else "taken to have mean zero"

@@ -6,8 +6,9 @@ from oracular.games.exchange import Exchange
 from oracular.games.solution import Solution
 from oracular.games.solving import solve
 from oracular.reproductions import Cell, Curve, Panel, Reproduction, Request, Table
-from oracular_plugins.covariance import usual
+from oracular_plugins.covariance import baselines
 from oracular_plugins.covariance.problem import Covariance
+from oracular_plugins.covariance.statement import Sampling
 
 CONDITION = 10
 # By dim and samples: the empirical matrix, James–Stein, and the averaged estimator at each B.
@@ -29,6 +30,7 @@ _WHY_A_FLOOR = (
 
 
 def table(request: Request) -> Reproduction:
+    """Solve each size of Table 5.5, and set the bounds beside the printed values."""
     ours: list[list[Cell]] = []
     rivals: list[list[Cell]] = []
     for size in [(5, 10)] if request.quick else _PRINTED:
@@ -50,6 +52,7 @@ def table(request: Request) -> Reproduction:
 
 
 def figure(request: Request) -> Reproduction:
+    """Simulate the mean risks of Figure 5.2, at random spectra within the limits."""
     panels = [_panel(dim, request) for dim in ([5] if request.quick else [5, 10])]
     return Reproduction(
         "Figure 5.2: mean risk of covariance estimators at random matrices",
@@ -69,12 +72,12 @@ def _panel(dim: int, request: Request) -> Panel:
     roots = np.sqrt(shares + (1 - shares) / CONDITION)[:, None]
     rows = request.rng.standard_normal((len(roots), 2 * dim, dim)) * roots
     x, curves = np.log10(_SHAPES), []
-    for name, estimator in (("minimax", found.estimator), ("ledoit-wolf", usual.ledoit_wolf)):
-        losses = usual.stein_loss(estimator(rows), roots).reshape(-1, draws)
+    for name, estimator in (("minimax", found.estimator), ("ledoit-wolf", baselines.ledoit_wolf)):
+        losses = baselines.stein_loss(estimator(rows), roots).reshape(-1, draws)
         spread = 2 * losses.std(axis=1) / np.sqrt(draws)
         curves.append(Curve(name, x, losses.mean(axis=1), spread, baseline=name != "minimax"))
-    for name, risk in usual.constant_risks(dim, 2 * dim).items():
-        curves.append(Curve(name, x, [risk] * len(x), baseline=True))
+    for name, risk in baselines.constant_risks(Sampling(dim, 2 * dim, False)).items():
+        curves.append(Curve(name, x, [risk.value] * len(x), baseline=True))
     return Panel(f"d = {dim}, n = {2 * dim}", "log₁₀ α", "Stein's loss", curves)
 
 

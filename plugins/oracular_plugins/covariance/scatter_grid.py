@@ -14,29 +14,37 @@ import numpy as np
 from scipy import special
 
 from oracular.arrays import Floats, Ints
+from oracular.numerics.blocks import IN_CACHE, blocks
 from oracular.numerics.quadrature import gauss_legendre, panels
-from oracular_plugins.covariance.problem import Covariance
+from oracular_plugins.covariance.statement import Statement
 
 _ORDER = 6
-_NODES_AT_ONCE = 1024
 # At the widest limits that are solved, a node that matters has factors of e⁻³⁵⁰ or more.
 _LOG_RANGE = 420.0
 
 
 @attrs.frozen(eq=False)
 class Likelihood:
-    """Of some spectra, each a row of `precisions`, the least first."""
+    """The density of the scatter matrix's eigenvalues, up to a factor that no spectrum changes.
+
+    Attributes:
+        precisions: The reciprocals of the true eigenvalues, (spectra, dim), the least first.
+        freedom: The scatter matrix's degrees of freedom.
+    """
 
     precisions: Floats
     freedom: int
 
     def of_smaller(self, smaller: Floats) -> Floats:
-        """The log of one factor: spectra by values of the smaller eigenvalue."""
+        """Return the log of the factor for the smaller eigenvalue, (spectra, values)."""
         logs = self.freedom * np.log(self.precisions).sum(axis=1, keepdims=True)
         return np.asarray((logs - self.precisions.sum(axis=1, keepdims=True) * smaller) / 2)
 
     def of_gaps(self, gaps: Floats) -> tuple[Floats, Floats]:
-        """The log of the other, and the precision that turning the axes moves to the first."""
+        """Return the log of the gap's factor, and the precision that moves to the first axis.
+
+        It moves because the sample's axes are not the true ones. Both are (spectra, gaps).
+        """
         least = self.precisions[:, :1]
         if self.precisions.shape[1] == 1:
             return -least * gaps / 2, np.zeros((len(least), len(gaps)))
@@ -46,12 +54,12 @@ class Likelihood:
         return np.log(average) - least * gaps / 2, moved
 
     def targets(self, moved: Floats) -> Floats:
-        """The mean precision along each of the sample's axes."""
+        """Return the mean precision along each of the sample's axes, (spectra, gaps, dim)."""
         signs = (1, -1)[: self.precisions.shape[1]]
         return np.dstack([self.precisions[:, [i]] + sign * moved for i, sign in enumerate(signs)])
 
     def at(self, scatter: Floats) -> tuple[Floats, Floats]:
-        """The log likelihood and the targets, at rows of eigenvalues, the largest first."""
+        """Return the log likelihoods and targets at (data sets, dim) eigenvalues, falling."""
         smaller = scatter[:, 1:].sum(axis=1)
         logs, moved = self.of_gaps(scatter[:, 0] - smaller)
         return logs + self.of_smaller(smaller), self.targets(moved)
@@ -59,9 +67,15 @@ class Likelihood:
 
 @attrs.frozen(eq=False)
 class ScatterGrid:
-    """Eigenvalues are measured from the middle of the limits. With one that is not zero, it is the
-    gap. A node is a pair from `rows` and `columns`, and its log weight, with the part of the
-    density that no spectrum changes, is a sum of three terms.
+    """Quadrature nodes, in multiples of the geometric middle of the limits.
+
+    Attributes:
+        dim: The number of variables.
+        smaller: Values of the smaller eigenvalue. If the rank is 1, this holds only zero.
+        gaps: Values of the larger eigenvalue less the smaller.
+        rows, columns: Each node's place in `smaller` and in `gaps`.
+        row_logs, column_logs, node_logs: Three terms that add up to a node's log weight, which
+            includes the part of the density that no spectrum changes.
     """
 
     dim: int
@@ -75,14 +89,16 @@ class ScatterGrid:
 
     @classmethod
     @functools.lru_cache(8)
-    def of(cls, problem: Covariance, fineness: int) -> Self:
-        freedom, reach, tail = problem.freedom, problem.span / 2, 10.0 ** -(8 + 2 * fineness)
+    def of(cls, statement: Statement, fineness: int) -> Self:
+        """Return the grid for a problem. Each step of `fineness` adds two nodes to a panel."""
+        dim, freedom = statement.sampling.dim, statement.sampling.freedom
+        reach, tail = statement.span / 2, 10.0 ** -(8 + 2 * fineness)
         order, widest = _ORDER + 2 * fineness, min(2.4 * math.sqrt(2 / freedom), 1.2)
-        # Through the trace of the scatter matrix, and that of its inverse.
-        high = reach + math.log(special.chdtri(freedom * problem.dim, tail))
-        low = -reach + math.log(special.gammaincinv(max(freedom + 1 - problem.dim, 1) / 2, tail))
+        # The traces of the scatter matrix and of its inverse bound its eigenvalues.
+        high = reach + math.log(special.chdtri(freedom * dim, tail))
+        low = -reach + math.log(special.gammaincinv(max(freedom + 1 - dim, 1) / 2, tail))
         knee = -reach + math.log(2 * special.gammaincinv(freedom / 2, 0.01))
-        if problem.dim == 2 and freedom > 1:
+        if dim == 2 and freedom > 1:
             # Davidson and Szarek's bounds on the singular values are closer in large samples.
             stray = math.sqrt(2) + math.sqrt(-2 * math.log(tail))
             high = min(high, reach + 2 * math.log(math.sqrt(freedom) + stray))
@@ -91,12 +107,10 @@ class ScatterGrid:
         widening = knee - widest * np.cumsum(1.7 ** np.arange(12))[::-1]
         breaks = np.concatenate([[low], widening[widening > low], panels(knee, high, widest)])
         logs, weights = gauss_legendre(breaks, order)
-        if min(problem.dim, freedom) == 1:
+        if min(dim, freedom) == 1:
             each, zero = np.arange(len(logs)), np.zeros(1)
-            measure = np.log(weights) + logs * freedom * problem.dim / 2
-            return cls(
-                problem.dim, zero, np.exp(logs), 0 * each, each, zero, measure, np.zeros(len(each))
-            )
+            measure = np.log(weights) + logs * freedom * dim / 2
+            return cls(dim, zero, np.exp(logs), 0 * each, each, zero, measure, np.zeros(len(each)))
         # Gaps are spaced as the larger eigenvalue must be, when the smaller is at the knee.
         rises, widths = gauss_legendre(panels(0, high - knee, widest), order)
         smaller, gaps = np.exp(logs), math.exp(knee) * np.expm1(rises)
@@ -117,7 +131,7 @@ class ScatterGrid:
         return np.column_stack([smaller + self.gaps[self.columns], smaller])[:, : self.dim]
 
     def laws(self, likelihood: Likelihood) -> tuple[Floats, Floats]:
-        """Each spectrum's log mass on the nodes, and its targets there."""
+        """Return the (spectra, nodes) log probabilities, and (spectra, nodes, dim) targets."""
         across, along, moved = self._factors(likelihood)
         logs = across.take(self.rows, axis=1) + along.take(self.columns, axis=1) + self.node_logs
         logs -= logs.max(axis=1, keepdims=True)
@@ -125,22 +139,22 @@ class ScatterGrid:
         return logs, likelihood.targets(moved).take(self.columns, axis=1)
 
     def blocks(self, likelihood: Likelihood) -> Iterator[tuple[Floats, Floats]]:
-        """`Likelihood.at` on all the nodes, a few at a time."""
+        """Yield `Likelihood.at` on all the nodes, a block at a time."""
         across, (along, moved) = likelihood.of_smaller(self.smaller), likelihood.of_gaps(self.gaps)
         targets = likelihood.targets(moved)
-        for start in range(0, len(self.rows), _NODES_AT_ONCE):
-            rows, columns = (each[start:][:_NODES_AT_ONCE] for each in (self.rows, self.columns))
+        for block in blocks(len(self.rows), len(across), IN_CACHE):
+            rows, columns = self.rows[block], self.columns[block]
             yield across.take(rows, 1) + along.take(columns, 1), targets.take(columns, 1)
 
     def weighted(self, terms: Floats) -> Floats:
-        """What `means` needs of a plain term at each node, and one for each target to multiply."""
+        """Lay (nodes, 1 + dim) terms out for `means`: a constant, and a factor on each target."""
         grid = np.zeros((len(self.smaller), 2 + self.dim, len(self.gaps)))
         whole = np.column_stack([np.ones(len(terms)), terms])
         grid[self.rows, :, self.columns] = whole * np.exp(self.node_logs)[:, None]
         return grid
 
     def means(self, likelihood: Likelihood, weighted: Floats) -> Floats:
-        """The mean of the sum of those terms, under each spectrum."""
+        """Return the expected sum of those terms under each spectrum, (spectra,)."""
         across, along, moved = self._factors(likelihood)
         across, along = (
             np.exp(each, where=each > -_LOG_RANGE, out=np.zeros_like(each))

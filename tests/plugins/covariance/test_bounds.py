@@ -17,9 +17,10 @@ from oracular.games.game import Context
 from oracular.games.neural.oracle import NeuralOracle
 from oracular.games.strategies import Prior
 from oracular.games.tables import Actions
-from oracular_plugins.covariance import chains, usual
-from oracular_plugins.covariance.exact_game import ExactGame
-from oracular_plugins.covariance.scatter_grid import ScatterGrid
+from oracular_plugins.covariance import baselines, chains
+from oracular_plugins.covariance.fixed_scale import FixedScaleTabulation
+from oracular_plugins.covariance.free_scale import FreeScaleTabulation
+from oracular_plugins.covariance.quadrature_game import QuadratureGame
 
 
 @functools.cache
@@ -41,6 +42,10 @@ def trained(dim, samples, condition, driver="exchange", **options):
     return oracular.solve(problem, driver=short[driver], bayes_oracle=oracle, tolerance=0.2)
 
 
+def known_risk(problem, name):
+    return baselines.constant_risks(problem.statement.sampling)[name].value
+
+
 def losses(estimator, problem, eigenvalues, draws=8000):
     rng = np.random.default_rng(0)
     axes = np.linalg.qr(rng.standard_normal((problem.dim, problem.dim)))[0]
@@ -57,7 +62,7 @@ def assert_simulation_agrees(solution, scale=1.0):
     """No spectrum's risk is above the bound, and some spectrum's is near it."""
     problem, prior = solution.problem, solution.prior
     shares = [*np.tri(problem.dim + 1, problem.dim, -1), np.linspace(0, 1, problem.dim)]
-    spectra = [problem.top * problem.condition ** (each - 1) for each in shares]
+    spectra = [problem.statement.top * problem.condition ** (each - 1) for each in shares]
     spectra += list(np.exp(prior.atoms[np.argsort(-prior.weights)[:2]]))
     each = np.array([losses(solution.estimator, problem, scale * s) for s in spectra])
     assert (each.mean(axis=1) - 4 * stats.sem(each, axis=1)).max() <= solution.upper
@@ -122,12 +127,13 @@ def test_two_variables_with_a_free_scale_are_solved_exactly(size):
 @pytest.mark.parametrize("size", [(2, 1e6), (6, 1e6), (60, 79), (10**7, 1.0107), (4, 1.01)])
 def test_with_a_free_scale_quadrature_gives_a_known_risk(size):
     samples, condition = size
-    game = oracular.problem(
+    problem = oracular.problem(
         "covariance", dim=2, samples=samples, condition=condition, radius="any"
-    ).game()
-    atoms = game.domain.sample(20, np.random.default_rng(0))
-    empirical = game.risk(Actions(samples / game._nodes[0]))(atoms)
-    assert empirical == pytest.approx(usual.constant_risks(2, samples)["empirical"], rel=1e-6)
+    )
+    table = FreeScaleTabulation(problem.statement, 0)
+    atoms = problem.statement.spectra.sample(20, np.random.default_rng(0))
+    empirical = table.risk(Actions(samples / table.nodes))(atoms)
+    assert empirical == pytest.approx(known_risk(problem, "empirical"), rel=1e-6)
 
 
 @pytest.mark.parametrize("fineness", [1, 3])
@@ -138,18 +144,20 @@ def test_with_a_free_scale_quadrature_gives_a_known_risk(size):
 def test_quadrature_gives_a_known_risk_at_the_widest_limits(size, fineness):
     dim, samples, condition = size
     problem = oracular.problem("covariance", dim=dim, samples=samples, condition=condition)
-    game, nodes = ExactGame(problem, fineness), ScatterGrid.of(problem, fineness).scatter
-    assert isinstance(problem.game(), ExactGame)
+    game, table = problem.game(), FixedScaleTabulation(problem.statement, fineness)
+    assert isinstance(game, QuadratureGame)
     atoms = np.vstack([game.domain.corners(), game.domain.sample(20, np.random.default_rng(0))])
-    empirical = game.risk(Actions(samples / nodes))(atoms)
-    assert empirical == pytest.approx(usual.constant_risks(dim, samples)["empirical"], rel=2e-7)
+    empirical = table.risk(Actions(samples / table.nodes))(atoms)
+    assert empirical == pytest.approx(known_risk(problem, "empirical"), rel=2e-7)
 
 
 @pytest.mark.parametrize("size", [(1, 3, 30), (2, 1, 10), (2, 8, 16)])
 def test_chains_approach_an_exact_bayes_risk_from_below(size):
     exact, rng = solved(*size), np.random.default_rng(0)
     prior = chains.Atoms(np.exp(exact.game.domain.middle - exact.prior.atoms), exact.prior.weights)
-    short, long = (chains.risks(exact.problem, prior, 3000, sweeps, rng) for sweeps in (1, 60))
+    short, long = (
+        chains.risks(exact.problem.statement, prior, 3000, sweeps, rng) for sweeps in (1, 60)
+    )
     assert short.mean() < 0.8 * exact.lower
     assert 0.92 * exact.lower < long.mean() < exact.lower + 4 * stats.sem(long)
 
@@ -160,7 +168,7 @@ def test_chains_on_the_smooth_prior_match_its_exact_bayes_risk():
     density = (steps * (1 - steps)).prod(axis=1)
     grid = Prior(exact.game.domain.from_unit(steps), density / density.sum())
     bayes = exact.game.bayes_oracle(exact.context()).respond(grid).value
-    found = chains.risks(exact.problem, chains.Smooth(2, math.log(16)), 4000, 60, rng)
+    found = chains.risks(exact.problem.statement, chains.Smooth(2, math.log(16)), 4000, 60, rng)
     assert 0.96 * bayes < found.mean() < bayes + 4 * stats.sem(found)
 
 
@@ -178,9 +186,10 @@ def test_without_a_floor_james_stein_is_returned_with_the_reason():
 def test_no_limits_give_a_rule_worse_than_james_stein():
     for solution in (trained(3, 6, 1e6), solved(3, 6, 1e12), solved(2, 10**5, 10)):
         problem = solution.problem
-        assert solution.upper <= usual.constant_risks(problem.dim, problem.samples)["james-stein"]
+        assert solution.upper <= known_risk(problem, "james-stein")
         assert 0 < solution.lower < solution.upper
     assert solution.converged
+    assert solved(3, 6, 1e12).outcome.status == "settled"
 
 
 @given(st.integers(0, 1000), st.booleans())
@@ -197,4 +206,4 @@ def test_the_estimate_turns_with_the_data(seed, exact):
 def test_ledoit_wolf_is_scikit_learns(seed):
     rows = np.random.default_rng(seed).standard_normal((7, 4)) * [1, 2, 3, 9]
     expected = ledoit_wolf(rows, assume_centered=True)[0]
-    assert usual.ledoit_wolf(rows[None])[0] == pytest.approx(expected)
+    assert baselines.ledoit_wolf(rows[None])[0] == pytest.approx(expected)

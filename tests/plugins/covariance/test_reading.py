@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import oracular
 from oracular.reproductions import Request
 from oracular_plugins.covariance import reproductions
-from oracular_plugins.covariance.data import refuse_contradiction
+from oracular_plugins.covariance.contradictions import refuse_contradiction
 
 ROWS = np.random.default_rng(0).standard_normal((40, 3))
 
@@ -61,7 +61,7 @@ def test_data_from_the_edge_of_the_limits_are_accepted(dim, samples, radius, see
         problem = oracular.problem(
             "covariance", dim=dim, samples=samples, condition=2, radius=radius, center=center
         )
-        assert refuse_contradiction(problem, rows, ["x"] * dim) is None
+        assert refuse_contradiction(problem.statement, rows, ["x"] * dim) is None
 
 
 @pytest.mark.parametrize(
