@@ -12,22 +12,24 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from oracular.arrays import Floats
+from oracular.numerics.blocks import IN_CACHE, blocks
 
 _DEBYE_FROM = 30.0
 _DEBYE_TERMS = 15
 _STRIDE = 7
 _POWERS = _STRIDE**2
-_BLOCK = 4096  # small enough to stay in the cache
 
 
 def sphere_average(dim: int, z: Floats) -> tuple[Floats, Floats]:
-    """log M(z) − z, and the mean of u under the tilted law: I_(ν+1)(z) / I_ν(z). For z ≥ 0."""
+    """Return log M(z) − z, and the mean of u under the tilted law, which is I_(ν+1)(z) / I_ν(z).
+
+    `z` is an array of any shape with no negative entry, and both results have its shape.
+    """
     order = dim / 2 - 1
     switch = math.sqrt(max(_DEBYE_FROM**2 - order**2, 0))
     flat = z.ravel()
     logs, means = np.empty(z.size), np.empty(z.size)
-    for start in range(0, z.size, _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for block in blocks(z.size, 2 * (_STRIDE + 1), IN_CACHE):
         near = flat[block] < switch
         for part, method in ((near, _by_series), (~near, _by_debye)):
             if part.any():
@@ -52,14 +54,14 @@ def _by_debye(order: float, z: Floats) -> tuple[Floats, Floats]:
 
 @functools.lru_cache(maxsize=16)
 def _series(order: float) -> Floats:
-    """M as a polynomial in (z/30)²."""
+    """Return M as a polynomial in (z/30)²."""
     k = np.arange(1, _POWERS)
     return _with_derivative(np.cumprod(np.append(1, _DEBYE_FROM**2 / 4 / (k * (k + order)))))
 
 
 @functools.lru_cache(maxsize=16)
 def _debye(order: float) -> Floats:
-    """Σ uₖ(ν/s) / νᵏ as a polynomial in 30/s."""
+    """Return Σ uₖ(ν/s) / νᵏ as a polynomial in 30/s."""
     powers = np.arange(_POWERS)
     total = np.zeros(_POWERS)
     for k, u in enumerate(_debye_polynomials()):
@@ -84,7 +86,7 @@ def _with_derivative(coefficients: Floats) -> Floats:
 
 
 def _evaluate(coefficients: Floats, x: Floats) -> Floats:
-    """Horner's rule in x⁷, with one matrix product for the inner sums: far fewer passes over x."""
+    """Use Horner's rule in x⁷, with one matrix product for the inner sums, to save passes."""
     powers = np.ones((_STRIDE + 1, len(x)))
     for k in range(_STRIDE):
         np.multiply(powers[k], x, out=powers[k + 1])

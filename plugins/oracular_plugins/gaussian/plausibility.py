@@ -1,4 +1,4 @@
-"""Whether data could have come from a stated ball and noise."""
+"""Tests of whether data could have come from a stated ball and noise."""
 
 import math
 
@@ -7,12 +7,13 @@ import numpy as np
 from oracular.arrays import Floats
 
 FALSE_ALARMS = 1e-9
+"""The largest probability with which a file that fits the model is refused."""
 
 _PENALTIES = 8
 
 
 def log_tail(square: float, dim: int, noncentrality: float) -> float:
-    """Chernoff's bound on the log of the chance that a noncentral χ² is at least `square`."""
+    """Return Chernoff's bound on the log probability that a noncentral χ² reaches `square`."""
     if square <= dim + noncentrality:
         return 0.0
     stretch = 2 * square / (dim + math.sqrt(dim**2 + 4 * noncentrality * square))
@@ -21,8 +22,9 @@ def log_tail(square: float, dim: int, noncentrality: float) -> float:
 
 
 def log_chance(rows: Floats, deviations: Floats, radius: float) -> float:
-    """A bound on the log chance of rows this far out, if each has its own mean within the ball.
+    """Return a bound on the log probability of data this far out.
 
+    Each of the (rows, axes) data has its own mean in the ball, and the (axes,) `deviations`.
     The statistics are Σ xᵢ² / (σᵢ² + α) for a range of α, since no one α sees both a few precise
     axes and many noisy ones. Each is taken for the farthest row, and for all the rows pooled.
     """

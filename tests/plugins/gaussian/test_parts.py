@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import special, stats
 
-from oracular_plugins.gaussian import plausibility, shells
-from oracular_plugins.gaussian.ellipsoid import budget
-from oracular_plugins.gaussian.ellipsoid import lower_bounds as floors
+from oracular_plugins.gaussian import plausibility, spheres
+from oracular_plugins.gaussian.ellipsoid import budget, lower_bounds
 
 
 def sphere_nodes(count=200):
@@ -34,7 +33,7 @@ POINTS, WEIGHTS = sphere_nodes()
 def test_the_posterior_on_a_sphere_is_the_integral_over_it(precisions, scores, radius):
     theta = radius * POINTS
     logs = theta @ scores - theta**2 @ precisions / 2 + np.log(WEIGHTS)
-    evidence, means = shells.posteriors(precisions, scores[None], np.array([radius]))
+    evidence, means = spheres.posteriors(precisions, scores[None], np.array([radius]))
     assert evidence[0, 0] == pytest.approx(special.logsumexp(logs), abs=2e-4)
     assert means[0, 0] == pytest.approx(special.softmax(logs) @ theta, abs=2e-4 * radius)
 
@@ -43,7 +42,7 @@ def test_the_posterior_on_a_sphere_is_the_integral_over_it(precisions, scores, r
 @pytest.mark.parametrize("length", [40.0, 300.0, 1e7])
 def test_with_equal_precisions_the_mean_is_a_ratio_of_bessel_functions(dim, length):
     scores = np.full((1, dim), length / dim**0.5)
-    found = shells.posteriors(np.ones(dim), scores, np.array([0.0, 5.0]))[1]
+    found = spheres.posteriors(np.ones(dim), scores, np.array([0.0, 5.0]))[1]
     ratio = special.ive(dim / 2, 5 * length) / special.ive(dim / 2 - 1, 5 * length)
     assert np.linalg.norm(found[:, 0], axis=1) == pytest.approx([0, 5 * ratio], rel=1e-4)
 
@@ -51,7 +50,7 @@ def test_with_equal_precisions_the_mean_is_a_ratio_of_bessel_functions(dim, leng
 @pytest.mark.parametrize("precisions", [[0, 0, 0], [1, 3, 40], [2, 2, 90]])
 def test_draws_have_the_law_that_the_posterior_assumes(precisions):
     precisions = np.array(precisions, float)
-    drawn = shells.draw(precisions, 1.5, 100_000, np.random.default_rng(0))
+    drawn = spheres.draw(precisions, 1.5, 100_000, np.random.default_rng(0))
     theta = 1.5 * POINTS
     law = special.softmax(np.log(WEIGHTS) - theta**2 @ precisions / 2)
     assert (drawn**2).mean(axis=0) == pytest.approx(law @ theta**2, rel=0.015)
@@ -67,11 +66,11 @@ def test_the_budget_is_shared_out_in_the_worst_way(values):
 @pytest.mark.parametrize("dim", [2, 4, 10, 200, 3000])
 def test_least_information_comes_from_the_first_bessel_zero(dim):
     zero = special.jn_zeros(dim // 2 - 1, 1)[0]
-    assert floors.least_information(dim) == pytest.approx(4 * zero**2 / dim)
+    assert lower_bounds.least_information(dim) == pytest.approx(4 * zero**2 / dim)
 
 
 def test_least_information_on_an_interval_is_pi_squared():
-    assert floors.least_information(1) == pytest.approx(np.pi**2)
+    assert lower_bounds.least_information(1) == pytest.approx(np.pi**2)
 
 
 @pytest.mark.parametrize("axis", [0, 3])

@@ -1,1 +1,1 @@
-"""Games in which a normal mean lies in a ball: with unequal noise, an ellipsoid once whitened."""
+"""A normal mean in a ball with unequal noise. Once the data are whitened, it is an ellipsoid."""

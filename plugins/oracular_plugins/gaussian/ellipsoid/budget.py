@@ -1,4 +1,4 @@
-"""Maximises a sum of the groups' risks over the ball, by sharing out ‖θ‖² between them."""
+"""Maximises a sum of the groups' risks over the ball, by dividing ‖θ‖² among them."""
 
 import functools
 from collections.abc import Sequence
@@ -12,18 +12,25 @@ from oracular.arrays import Floats, Ints
 from oracular.errors import InputError
 from oracular.games.domains import Domain
 from oracular.games.oracles import MaxOracle, Objective, Peaks
+from oracular.numerics.blocks import IN_CACHE, in_blocks
 from oracular_plugins.gaussian.ellipsoid.groups import GroupRisk
 
 _MOST_PEAKS = 24  # for each group
-_ROWS_AT_ONCE = 64
 
 
 @attrs.frozen(eq=False)
 class SumOfRisks:
-    """A risk function in the user's units, made of terms that take radius 1."""
+    """A risk function that is a sum over groups of axes. Call it with (atoms, parameters).
+
+    Attributes:
+        terms: Each group's risk function, in units in which the radius is 1.
+        places: The columns of an atom that each term takes.
+        radius: The radius, in the user's units.
+        constant: Added to the sum, in the user's units.
+    """
 
     terms: Sequence[GroupRisk]
-    places: Sequence[slice]  # of each term's part in an atom
+    places: Sequence[slice]
     radius: float
     constant: float
 
@@ -34,13 +41,18 @@ class SumOfRisks:
 
 
 def highest_sum(values: Sequence[Floats]) -> float:
-    """The most that one entry from each array can add up to, with indices summing to under n."""
+    """Return the largest sum of one entry from each (n,) array, with indices summing to under n."""
     return float((values[0] + _best_within(values[1:], len(values[0]))[::-1]).max())
 
 
 @attrs.frozen
 class BudgetSearch(MaxOracle):
-    """Dynamic programming on a grid of `steps` in ‖θ‖², and `turns` directions in each group."""
+    """Maximises a `SumOfRisks` by dynamic programming, as for a knapsack.
+
+    Attributes:
+        steps: The number of steps in the grid of each group's share of ‖θ‖².
+        turns: The number of directions tried within a group that has two parameters.
+    """
 
     steps: int = 600
     turns: int = 9
@@ -68,7 +80,7 @@ class BudgetSearch(MaxOracle):
                 _best_within([tops[index] for index in others[skip:]], self.steps + 1)
                 for skip in range(len(others) + 1)
             ]
-            for step, turn in _summits(risks[lead] + rests[0][::-1, None]):
+            for step, turn in _local_maxima(risks[lead] + rests[0][::-1, None]):
                 parts, left = {lead: grids[lead][step, turn]}, self.steps - step
                 for index, rest in zip(others, rests[1:], strict=True):
                     taken = int((tops[index][: left + 1] + rest[left::-1]).argmax())
@@ -81,32 +93,27 @@ class BudgetSearch(MaxOracle):
         return Peaks.among(points, objective(points), domain, 1e-9)
 
     def _grid(self, width: int) -> Floats:
-        """Steps by turns by the numbers in a part."""
+        """Return the points to try in a group of `width` parameters, (steps + 1, turns, width)."""
         shares = np.linspace(0, 1, self.turns)
         directions = np.ones((1, 1)) if width == 1 else np.column_stack([shares, 1 - shares])
         return np.sqrt(np.linspace(0, 1, self.steps + 1)[:, None, None] * directions)
 
 
-def _summits(values: Floats) -> Ints:
-    summits = np.argwhere(values == ndimage.maximum_filter(values, 3, mode="nearest"))
-    return summits[np.argsort(-values[tuple(summits.T)], kind="stable")[:_MOST_PEAKS]]
+def _local_maxima(values: Floats) -> Ints:
+    maxima = np.argwhere(values == ndimage.maximum_filter(values, 3, mode="nearest"))
+    return maxima[np.argsort(-values[tuple(maxima.T)], kind="stable")[:_MOST_PEAKS]]
 
 
 def _best_within(values: Sequence[Floats], count: int) -> Floats:
-    """For each n, the highest sum whose indices add up to at most n."""
+    """Return, for each n, the largest sum whose indices add up to at most n."""
     if not values:
         return np.zeros(count)
     return functools.reduce(_convolved, values[1:], np.maximum.accumulate(values[0]))
 
 
 def _convolved(first: Floats, second: Floats) -> Floats:
-    """Convolution, with the maximum in place of the sum and the sum in place of the product."""
+    """Return the max-plus convolution of two arrays, cut to their common length."""
     count = len(first)
     windows = sliding_window_view(np.append(np.full(count - 1, -np.inf), first), count)
     backwards = second[::-1].copy()
-    return np.concatenate(
-        [
-            (windows[start : start + _ROWS_AT_ONCE] + backwards).max(axis=1)
-            for start in range(0, count, _ROWS_AT_ONCE)
-        ]
-    )
+    return in_blocks(lambda rows: (rows + backwards).max(axis=1), windows, count, IN_CACHE)

@@ -6,67 +6,72 @@ import math
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.games.bounds import Bound, Maximum, Method
+from oracular.games.bounds import Bound
 from oracular.games.domains import Ball
 from oracular.games.game import Context, Game
-from oracular.games.oracles import MaxOracle, Objective
-from oracular.games.strategies import Prior, Rule
-from oracular.games.tables import Actions, MeanTable, Table
+from oracular.games.oracles import MaxOracle
+from oracular.games.strategies import BayesRule, Prior, Rule
+from oracular.games.tables import Tabulation
 from oracular_plugins.gaussian import limits
-from oracular_plugins.gaussian.ellipsoid import groups
-from oracular_plugins.gaussian.ellipsoid import lower_bounds as floors
-from oracular_plugins.gaussian.ellipsoid.budget import BudgetSearch, SumOfRisks, highest_sum
-from oracular_plugins.gaussian.ellipsoid.linear import Level
-from oracular_plugins.gaussian.ellipsoid.model import Model, Shrink
-from oracular_plugins.gaussian.ellipsoid.reduced import ReducedGame, RoundGame, whitened_lengths
+from oracular_plugins.gaussian.ellipsoid.budget import BudgetSearch
+from oracular_plugins.gaussian.ellipsoid.group_rule import GroupRule, GroupTable
+from oracular_plugins.gaussian.ellipsoid.groups import nonlinear_sizes
+from oracular_plugins.gaussian.ellipsoid.linear import PinskerRule
+from oracular_plugins.gaussian.ellipsoid.lower_bounds import lower_bound
+from oracular_plugins.gaussian.ellipsoid.rule import AnyModel, WhitenedRule, as_equal_noise
+from oracular_plugins.gaussian.radial.game import RadialGame
+from oracular_plugins.gaussian.rules import BallRule, made_for
 
 _NEARLY_EQUAL = 1.01
-_BUDGET_CELLS = 4096
+# The arguments of `nonlinear_sizes`.
+_MOST_CURVED, _WIDEST_GROUP, _LEAST_NOISE, _LEAST_SHARE = 4, 1.5, 1 / 25, 1 / 4
 
 
-def game_of(model: Model) -> Game:
-    """The game with the tightest bounds. A stored rule is read by the game that this picks."""
-    ratio = model.radius / model.deviations[-1]
-    in_range = limits.SMALLEST_RATIO <= ratio <= limits.largest_ratio(len(model.deviations))
-    is_round = in_range and RoundGame.stretch(model) < _NEARLY_EQUAL
-    return RoundGame(model) if is_round else GroupGame(model)
+def game_of(model: AnyModel, radius: float, risk_name: str) -> Game:
+    """Return the game with the tightest bounds for ‖θ‖ ≤ `radius`. It knows Pinsker's rule."""
+    units, pinsker = as_equal_noise(model), PinskerRule.of(model, radius)
+    in_range = limits.SMALLEST_RATIO <= radius / units.noise <= limits.largest_ratio(units.dim)
+    if in_range and units.stretch < _NEARLY_EQUAL:
+        return RadialGame(model, WhitenedRule, units, radius, risk_name, [pinsker])
+    return GroupGame(pinsker, risk_name)
 
 
-class GroupGame(ReducedGame):
-    """The drivers find the minimax rule among those that shrink each group by its own length.
+class GroupGame(Game):
+    """The drivers find the minimax rule among those that shrink each group by its own factor.
 
     Its risk is bounded over the whole ball. Their prior is least favourable for those rules only,
-    so the lower bound comes from another, against which every rule may play.
+    so the lower bound comes from another prior, whose Bayes risk is taken over all rules.
+
+    Args:
+        pinsker: The minimax linear rule, which holds the model and the radius. It is returned in
+            place of the driver's rule if it is better.
+        risk_name: What the risk is, in words.
     """
 
     tolerance = 0.15
-    certificate_share = 0.97  # most of the gap lies between those two games
-    most_atoms = 240
-    resolution = 0.02
-    prior_note = (
-        "This prior is hardest only for rules that shrink each group of axes by a factor of its "
-        "own. The lower bound holds for all rules, and comes from another prior."
-    )
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self._groups = groups.split(model.deviations / model.radius)
-        self._places = _slices([len(group.extremes) for group in self._groups])
-        self._columns = _slices([group.nodes for group in self._groups])
-        self._level = Level(model)
-        extremes = np.concatenate([group.extremes for group in self._groups]) * model.radius
+    def __init__(self, pinsker: PinskerRule, risk_name: str) -> None:
+        self._pinsker, self.risk_name = pinsker, risk_name
+        self._model, self._radius = model, radius = pinsker.model, pinsker.radius
+        self._sizes = nonlinear_sizes(
+            model.deviations / radius, _MOST_CURVED, _WIDEST_GROUP, _LEAST_NOISE, _LEAST_SHARE
+        )
+        self._table = GroupTable(model, radius, self._sizes)
+        extremes = np.concatenate([group.extremes for group in self._table.groups]) * radius
         self.parameter_names = tuple(f"length at noise {each:.4g}" for each in extremes)
-        self.domain = Ball(np.zeros(len(extremes)), model.radius, positive=True)
-        self._floor: tuple[Context, Bound] | None = None
+        self.domain = Ball(np.zeros(len(extremes)), radius, positive=True)
+        # Most of the gap lies between the two priors, where no driver can close it.
+        self.suggestions = {"certificate_share": 0.97, "most_atoms": 240, "resolution": 0.02}
 
     def start(self, context: Context) -> Floats:
         """Each axis in turn takes more and more of the ball, and Pinsker's prior has the rest."""
+        groups = self._table.groups
         shares = np.concatenate(
-            [np.full(len(g.extremes), g.total / len(g.extremes)) for g in self._groups]
+            [np.full(len(g.extremes), g.total / len(g.extremes)) for g in groups]
         )
         shares /= shares.sum()
         atoms = [np.sqrt(shares), np.zeros(len(shares))]
-        for group, place in zip(self._groups, self._places, strict=True):
+        for group, place in zip(groups, self._table.places, strict=True):
             rest = shares.copy()
             rest[place] = 0
             count = 2 if group.nodes == 1 else 3 + math.ceil(1 / group.extremes[-1])
@@ -75,82 +80,24 @@ class GroupGame(ReducedGame):
                 squares = rest * min((1 - taken) / max(rest.sum(), 1e-300), 1.5)
                 squares[axis] = taken
                 atoms.append(np.sqrt(squares))
-        return self.domain.project(self.model.radius * np.unique(atoms, axis=0))
+        return self.domain.project(self._radius * np.unique(atoms, axis=0))
 
-    def table(self, atoms: Floats) -> Table:
-        radius = self.model.radius
-        pairs = zip(self._groups, self._places, strict=True)
-        logs, targets, residuals = zip(
-            *(group.columns(atoms[:, place] / radius) for group, place in pairs), strict=True
-        )
-        residual = sum(residuals) * radius**2 + self._constant(radius)
-        return MeanTable(np.hstack(logs), np.hstack(targets)[:, :, None], residual, scale=radius**2)
-
-    def risk(self, actions: Actions) -> Objective:
-        if actions.randomisation is not None:
-            return super().risk(actions)
-        pairs = zip(self._groups, self._columns, strict=True)
-        terms = [group.risk(actions.mean[columns, 0]) for group, columns in pairs]
-        return SumOfRisks(terms, self._places, self.model.radius, self._constant(self.model.radius))
+    def tabulation(self, context: Context) -> Tabulation:
+        return self._table
 
     def max_oracle(self, context: Context) -> MaxOracle:
         return BudgetSearch()
 
+    def known_rules(self) -> list[Rule]:
+        return [self._pinsker]
+
+    def standalone(self, rule: Rule) -> BallRule:
+        if isinstance(rule, BayesRule):
+            return GroupRule(self._model, self._radius, self._sizes, rule)
+        return made_for(self._model, rule)
+
     def lower_bound(self, prior: Prior, context: Context) -> Bound:
-        if self._floor is None or self._floor[0] is not context:
-            ceiling = self.pinsker.worst_case(self.model.radius)
-            self._floor = (context, floors.lower_bound(self.model, ceiling, context))
-        return self._floor[1]
+        return lower_bound(self._pinsker, context)
 
-    def ceiling(self, rule: Rule, radius: float, context: Context) -> Bound:
-        unit = self.model.radius
-        edges = np.linspace(0, (radius / unit) ** 2, _BUDGET_CELLS * context.effort + 1)
-        pairs = zip(self._groups, self._replies(rule), strict=True)
-        # Each group's share of ‖θ‖² lies in some cell, and those cells' lower edges fit the ball.
-        tops = [group.ceilings(replies, edges, context.effort) for group, replies in pairs]
-        value = highest_sum([np.append(each, each[-1]) for each in tops]) * unit**2
-        error = value * len(tops) / len(edges)
-        return Bound(value + self._constant(radius), Method.QUADRATURE, error, Maximum.BOUNDED)
-
-    def along_ray(self, rule: Rule, distances: Floats) -> tuple[Floats, Floats, str]:
-        model, atoms = self.model, rule.shared["atoms"]
-        risk = self.risk(self.table(atoms).actions(rule.members["weights"], rule.randomised))
-        # A part of an atom lies along the first or the last axis of its group.
-        ends = [[g.axes.start, g.axes.stop - 1][: len(g.extremes)] for g in self._groups]
-        on_axes = np.eye(len(model.deviations))[np.concatenate(ends)]
-
-        def risks(parts: Floats) -> Floats:
-            level = self._level.risks(parts @ on_axes) - self._level.worst_case(model.radius)
-            return np.asarray(risk(parts) + level)
-
-        rays = np.concatenate([atoms[atoms.any(axis=1)], np.eye(self.domain.dim)])
-        rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-        ray = rays[risks(model.radius * rays).argmax()]
-        note = "θ moves straight out from the centre, to the riskiest point found on the boundary."
-        return ray @ on_axes, risks(distances[:, None] * ray), note
-
-    def shrink(self, rule: Rule, rng: np.random.Generator) -> Shrink:
-        pairs = zip(self._groups, self._replies(rule), strict=True)
-        factors = [(group.axes, group.factor(replies)) for group, replies in pairs]
-        members = len(rule.members["weights"])
-
-        def shrunk(rows: Floats) -> tuple[Floats, Floats]:
-            chosen = rng.integers(members, size=len(rows)) if rule.randomised else None
-            estimates = np.empty_like(rows)
-            for axes, factor in factors:
-                r = whitened_lengths(rows[:, axes], self.model.deviations[axes])
-                estimates[:, axes] = rows[:, axes] * factor(r, chosen)[:, None]
-            return estimates, rows @ self._level.weights
-
-        return shrunk
-
-    def _constant(self, radius: float) -> float:
-        return self.model.constant + self._level.worst_case(radius)
-
-    def _replies(self, rule: Rule) -> list[groups.Replies]:
-        atoms, weights = rule.shared["atoms"] / self.model.radius, rule.members["weights"]
-        return [groups.Replies(atoms[:, place], weights, rule.randomised) for place in self._places]
-
-
-def _slices(sizes: list[int]) -> list[slice]:
-    return [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
+    def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        return self.standalone(rule).worst_case(self._radius, context)

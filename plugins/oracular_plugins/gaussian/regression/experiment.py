@@ -5,11 +5,11 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games.problem import Experiment
 from oracular.games.strategies import Estimator
-from oracular_plugins.gaussian.regression.design import Design
+from oracular_plugins.gaussian.ellipsoid.design import GivenDesign
 
 
-def experiment(samples: int, dim: int, noise: float, design: Design | None) -> Experiment:
-    """Linear regression on a given design, or on rows drawn from N(0, I) if `design` is None.
+def experiment(samples: int, dim: int, noise: float, design: GivenDesign | None) -> Experiment:
+    """Return the experiment on a given design, or on rows from N(0, I) if `design` is None.
 
     An atom gives the length of the coefficients, and their direction is drawn at random.
     """

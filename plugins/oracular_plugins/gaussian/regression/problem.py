@@ -8,12 +8,14 @@ import attrs
 from oracular import InputError, option
 from oracular.arrays import Floats
 from oracular.games.game import Game
+from oracular.games.listings import Presentation
 from oracular.games.problem import Experiment, GameProblem, Observations
+from oracular.games.strategies import Rule
 from oracular.problems import from_data, number, whole_number
 from oracular.sheets import Sheet
 from oracular_plugins.gaussian import limits
+from oracular_plugins.gaussian.ellipsoid.design import GivenDesign
 from oracular_plugins.gaussian.regression import reading
-from oracular_plugins.gaussian.regression.design import Design
 from oracular_plugins.gaussian.regression.experiment import experiment
 
 MOST_RANDOM_DIM = 300
@@ -78,29 +80,44 @@ class Regression(GameProblem):
     def from_options(cls, options: Mapping[str, Any]) -> Self:
         options = dict(options)
         if (matrix := options.pop("design", None)) is not None:
-            design, (samples, dim) = Design.of(matrix)
-            for name, size in (("samples", samples), ("dim", dim)):
+            design = GivenDesign.of(matrix)
+            for name, size in (("samples", design.samples), ("dim", design.directions.shape[1])):
                 if options.setdefault(name, size) != size:
                     raise InputError(f"{name} is {options[name]}, but the data have {size:,}")
-            options |= attrs.asdict(design)
+            options |= {"singular_values": design.singular_values, "directions": design.directions}
         return super().from_options(options)
 
     @property
-    def design(self) -> Design | None:
+    def design(self) -> GivenDesign | None:
         """The user's own design, or None for a random one."""
         if self.singular_values is None or self.directions is None:
             return None
-        return Design(self.singular_values, self.directions)
+        return GivenDesign(self.samples, self.noise, self.singular_values, self.directions)
 
     def game(self) -> Game:
         if (design := self.design) is None:
-            from oracular_plugins.gaussian.regression.random_design import game_of
+            from oracular_plugins.gaussian.regression import games
 
-            return game_of(self)
-        from oracular_plugins.gaussian.ellipsoid.game import game_of as game_of_model
-        from oracular_plugins.gaussian.regression.own_design import Coefficients
+            return games.game_of(self.dim, self.samples, self.noise, self.radius)
+        from oracular_plugins.gaussian.ellipsoid.game import game_of
 
-        return game_of_model(Coefficients(self, design))
+        risk_name = "expected squared error, summed over the slopes, for this X"
+        if len(design.singular_values) < self.dim:
+            risk_name = "expected squared error of the part of the slopes that this X can see"
+        return game_of(design, self.radius, risk_name)
+
+    def presentation(self, game: Game) -> Presentation:
+        from oracular_plugins.gaussian.ellipsoid.presentation import AxisPresentation
+        from oracular_plugins.gaussian.regression.presentation import RandomDesignPresentation
+
+        return AxisPresentation(game) if self.design else RandomDesignPresentation(game)
+
+    def migrated(self, rule: Rule) -> Rule:
+        from oracular_plugins.gaussian import migration
+
+        if (design := self.design) is None:
+            return migration.random_design(rule, self.dim, self.samples, self.noise, self.radius)
+        return migration.unequal_noise(rule, design, self.radius)
 
     def experiment(self) -> Experiment:
         return experiment(self.samples, self.dim, self.noise, self.design)
@@ -130,5 +147,5 @@ class Regression(GameProblem):
             )
         if design is None:
             refusals.unless_standard_normal(data[:, :-1], sheet.source)
-        refusals.unless_plausible(self, data, sheet.source)
+        refusals.unless_plausible(data, design, self.radius, self.noise, sheet.source)
         return reading.observations(sheet, found, data, is_random=design is None)

@@ -9,7 +9,7 @@ from oracular.sheets import Column, Sheet, loosely
 
 
 def columns(sheet: Sheet, target: str | None, features: Sequence[str] | None) -> list[Column]:
-    """The columns of X, and then y. Unless named, y is the column called y, or else the last."""
+    """Return the columns of X, and then y. By default y is the column called y, or the last."""
     numeric = sheet.measurements()
     if target is not None:
         y = sheet.column(target)
@@ -28,6 +28,7 @@ def columns(sheet: Sheet, target: str | None, features: Sequence[str] | None) ->
 def observations(
     sheet: Sheet, found: Sequence[Column], data: Floats, *, is_random: bool
 ) -> Observations:
+    """Return the (samples, dim + 1) `data` from the columns `found`, as one observation."""
     terms = [each.name for each in found[:-1]]
     reading = f"column {found[-1].name!r} on {len(terms):,} others, over {len(data):,} rows"
     # Unused columns of numbers get a note of their own.

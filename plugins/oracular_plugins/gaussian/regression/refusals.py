@@ -7,16 +7,20 @@ from scipy import special
 
 from oracular import InputError
 from oracular.arrays import Floats
+from oracular_plugins.gaussian.ellipsoid.design import GivenDesign, centred
 from oracular_plugins.gaussian.plausibility import FALSE_ALARMS, log_chance, log_tail
-from oracular_plugins.gaussian.regression.design import centred
-from oracular_plugins.gaussian.regression.problem import Regression
 
 _EACH_TEST = FALSE_ALARMS / 8
 
 
-def unless_plausible(problem: Regression, data: Floats, source: str) -> None:
-    """Tests the residuals against the noise, and least squares against the radius."""
-    x, y, design = data[:, :-1], data[:, -1], problem.design
+def unless_plausible(
+    data: Floats, design: GivenDesign | None, radius: float, noise: float, source: str
+) -> None:
+    """Raise InputError if the residuals contradict the noise, or least squares the radius.
+
+    `data` is X with y as a last column, from the file `source`. A `design` of None is a random one.
+    """
+    x, y = data[:, :-1], data[:, -1]
     if design is None:
         basis, values, directions = np.linalg.svd(x, full_matrices=False)
         along, spare = y @ basis / values, len(y) - len(values)
@@ -25,22 +29,25 @@ def unless_plausible(problem: Regression, data: Floats, source: str) -> None:
         along, spare = design.least_squares(x, y), len(y) - len(values) - 1
         x, y = centred(x), centred(y[:, None])[:, 0]
     residual = float(np.linalg.norm(y - x @ (along @ directions)))
-    square = min(residual / problem.noise, 1e100) ** 2
+    square = min(residual / noise, 1e100) ** 2
     if spare and log_tail(square, spare, 0) < math.log(_EACH_TEST):
         raise InputError(
-            f"{source} contradicts noise {problem.noise:g}: the residuals of least squares have a "
+            f"{source} contradicts noise {noise:g}: the residuals of least squares have a "
             f"standard deviation of {residual / math.sqrt(spare):.4g}. Check --noise"
         )
-    if log_chance(along[None], problem.noise / values, problem.radius) < math.log(_EACH_TEST):
+    if log_chance(along[None], noise / values, radius) < math.log(_EACH_TEST):
         raise InputError(
-            f"{source} contradicts radius {problem.radius:g}: the coefficients of least squares "
-            f"have length {np.linalg.norm(along):.4g}, which noise {problem.noise:g} cannot "
+            f"{source} contradicts radius {radius:g}: the coefficients of least squares "
+            f"have length {np.linalg.norm(along):.4g}, which noise {noise:g} cannot "
             "explain. Check --radius and --noise"
         )
 
 
 def unless_standard_normal(x: Floats, source: str) -> None:
-    """Tests the singular values, the columns' means and lengths, and the law of the entries."""
+    """Raise InputError if the (samples, dim) X is plainly not drawn from N(0, I).
+
+    It tests the singular values, the columns' means and lengths, and the law of the entries.
+    """
     (rows, dim), surprise = x.shape, -math.log(_EACH_TEST / 2)
     values = np.linalg.svd(x, compute_uv=False)
     # Gordon's bounds, with the concentration of a Lipschitz function of normal draws.

@@ -14,7 +14,7 @@ _TAIL = 8.0
 
 
 def draw(dim: int, samples: int, count: int, rng: np.random.Generator) -> Floats:
-    """Rows of eigenvalues, from the bidiagonal matrix that has X's singular values in law."""
+    """Draw (count, dim) eigenvalues, from a bidiagonal matrix with the same law of them."""
     rank, longer = sorted((dim, samples))
     diagonal = rng.chisquare(longer - np.arange(rank), (count, rank))
     values = np.zeros((count, dim))
@@ -29,7 +29,7 @@ def draw(dim: int, samples: int, count: int, rng: np.random.Generator) -> Floats
 
 
 def density(dim: int, samples: int) -> tuple[Floats, Floats]:
-    """Nodes λ and weights w, such that Σ w f(λ) is the mean of Σ f(eigenvalue).
+    """Return nodes λ and weights w, such that Σ w f(λ) is the mean of Σ f(eigenvalue).
 
     By de Bruijn's formula the singular values' normalising constant is the Pfaffian of
     A = ∬ sign(u − t) φⱼ(t) φₖ(u), for any basis φ of t^|n−d| exp(−t²/2) times even polynomials.
@@ -66,7 +66,7 @@ def _orthonormal(t: Floats, weights: Floats, count: int, power: int) -> Floats:
 
 
 def _running_integrals(masses: Floats) -> Floats:
-    """From values times quadrature weights, to the integral up to each node."""
+    """Return the integral up to each node, from rows of values times quadrature weights."""
     nodes, weights = legendre.leggauss(_ORDER)
     series = np.linalg.inv(legendre.legvander(nodes, _ORDER - 1)) / weights
     within = legendre.legval(nodes, legendre.legint(series, lbnd=-1))

@@ -37,6 +37,7 @@ PRINTED = {
 
 
 def reproduce(request: Request) -> Reproduction:
+    """Solve the table's 16 cells, or the first two if the request is quick."""
     rows: list[list[Cell]] = []
     for (rows_each, factor), cells in list(PRINTED.items())[: 1 if request.quick else None]:
         for dim, (averaged, gap, ridge) in zip(

@@ -8,7 +8,7 @@ from oracular.games.strategies import Estimator
 
 
 def experiment(errors: Floats, center: Floats | None, scored: int) -> Experiment:
-    """Normal means with these standard errors, of which the first `scored` are estimated.
+    """Return the experiment with (dim,) standard errors, in which `scored` means are estimated.
 
     A `center` of None leaves the common level free. An atom gives the distance of θ from the
     centre, and its direction is drawn with heavy tails, so that it is often near an axis.

@@ -11,7 +11,9 @@ import numpy as np
 from oracular import InputError, option
 from oracular.arrays import Floats
 from oracular.games.game import Game
+from oracular.games.listings import Presentation
 from oracular.games.problem import Experiment, GameProblem, Observations
+from oracular.games.strategies import Rule
 from oracular.problems import from_data, number, whole_number
 from oracular.sheets import Sheet
 from oracular_plugins.gaussian import limits
@@ -19,14 +21,15 @@ from oracular_plugins.gaussian.sequence import reading
 from oracular_plugins.gaussian.sequence.experiment import experiment
 
 if TYPE_CHECKING:
-    from oracular_plugins.gaussian.sequence.unequal import AboutCenter, AboutMean
+    from oracular_plugins.gaussian.ellipsoid.means import AboutCenter, AboutMean
+    from oracular_plugins.gaussian.sequence.rule import EqualNoise
 
 MEAN = "mean"
 _WIDEST_ERRORS = 1e6  # the largest standard error over the smallest
 
 
 def _numbers(value: Any) -> Floats | None:
-    """A number, a list, or a list as typed with commas. None for anything else."""
+    """Return a number, a list, or text with commas as an array, and None for anything else."""
     try:
         numbers = np.array(value.split(",") if isinstance(value, str) else value, float, ndmin=1)
     except (TypeError, ValueError):
@@ -162,6 +165,7 @@ class GaussianSequence(GameProblem):
 
     @property
     def free_level(self) -> bool:
+        """Whether the ball bounds only the spread about the mean of θ."""
         return self.center == MEAN
 
     @property
@@ -176,6 +180,7 @@ class GaussianSequence(GameProblem):
 
     @property
     def risk_name(self) -> str:
+        """What the risk is, in words."""
         if self.scored == self.dim:
             return "expected squared error, summed over the coordinates"
         if self.scored == 1:
@@ -184,12 +189,30 @@ class GaussianSequence(GameProblem):
 
     def game(self) -> Game:
         if self.se is None:
-            from oracular_plugins.gaussian.sequence.game import SequenceGame
+            from oracular_plugins.gaussian.radial.game import RadialGame
+            from oracular_plugins.gaussian.sequence.rule import RadialRule
 
-            return SequenceGame(self)
+            model = self._equal_noise()
+            return RadialGame(model, RadialRule, model.units, self.radius, self.risk_name)
         from oracular_plugins.gaussian.ellipsoid.game import game_of
 
-        return game_of(self._model(self.scored))
+        return game_of(self._unequal_noise(self.scored), self.radius, self.risk_name)
+
+    def presentation(self, game: Game) -> Presentation:
+        if self.se is None:
+            from oracular_plugins.gaussian.sequence.presentation import SequencePresentation
+
+            return SequencePresentation(self._equal_noise(), self.radius, self.level)
+        from oracular_plugins.gaussian.ellipsoid.presentation import AxisPresentation
+
+        return AxisPresentation(game)
+
+    def migrated(self, rule: Rule) -> Rule:
+        if self.se is None:
+            return self.game().standalone(rule)  # a Bayes rule, which no constant or choice affects
+        from oracular_plugins.gaussian import migration
+
+        return migration.unequal_noise(rule, self._unequal_noise(self.scored), self.radius)
 
     def experiment(self) -> Experiment:
         errors = np.full(self.dim, self.noise) if self.se is None else np.array(self.se)
@@ -231,25 +254,33 @@ class GaussianSequence(GameProblem):
         return self._accepted(found, sheet)
 
     def _accepted(self, found: Observations, sheet: Sheet) -> Observations:
-        from oracular_plugins.gaussian.sequence.frame import Frame
-
         if self.se is None:
-            distances = Frame(self, self.dim).split(found.values).distances
+            distances = self._equal_noise().polar(found.values)[1]
             dim = self.dim - self.free_level
             reading.refuse_contradiction(distances, dim, self.radius, self.noise, sheet)
         else:
-            model = self._model(self.dim)
+            model = self._unequal_noise(self.dim)
             rows = model.on_axes(found.values)
             reading.refuse_unequal_contradiction(rows, model.deviations, self.radius, sheet)
         return reading.first_coordinates(found, self.scored)
 
-    def _model(self, count: int) -> "AboutCenter | AboutMean":
-        from oracular_plugins.gaussian.sequence.unequal import AboutCenter
+    def _equal_noise(self) -> "EqualNoise":
+        from oracular_plugins.gaussian.sequence.rule import EqualNoise
 
-        return self._about_mean if self.free_level else AboutCenter(self, count)
+        center = None if self.free_level else np.array(self.center, ndmin=1)
+        return EqualNoise(self.dim, self.scored, center, self.noise)
+
+    def _unequal_noise(self, count: int) -> "AboutCenter | AboutMean":
+        """Return the model of the first `count` coordinates."""
+        from oracular_plugins.gaussian.ellipsoid.means import AboutCenter
+
+        if self.free_level:
+            return self._about_mean
+        center = np.full(self.dim, self.center)[:count]
+        return AboutCenter(self.dim, np.array(self.se)[:count], center)
 
     @functools.cached_property
     def _about_mean(self) -> "AboutMean":
-        from oracular_plugins.gaussian.sequence.unequal import AboutMean
+        from oracular_plugins.gaussian.ellipsoid.means import AboutMean
 
-        return AboutMean(self)
+        return AboutMean(np.array(self.se))

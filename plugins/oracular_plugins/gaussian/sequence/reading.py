@@ -28,7 +28,11 @@ def vectors(
     *,
     are_variances: bool = False,
 ) -> Observations:
-    """A named or lone column is one vector, as is one beside `se`. Otherwise each row is one."""
+    """Return the vectors in a table.
+
+    A named `column` is one vector, as is a lone column of numbers, or the one beside the column of
+    errors named `se`. Otherwise each row is a vector. `dim` is their length, if it is known.
+    """
     numeric, labels = sheet.measurements(dim), sheet.labels(dim)
     if se is not None:
         return _beside_errors(
@@ -58,7 +62,7 @@ def vectors(
 
 
 def _words(column: Column) -> set[str]:
-    """The words of a heading, which may be joined as in std_err or samplingVar."""
+    """Return the words of a heading, which may be joined as in std_err or samplingVar."""
     return set(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column.name).casefold()))
 
 
@@ -67,7 +71,7 @@ def _says_variance(column: Column) -> bool:
 
 
 def _is_square_of(column: Column, other: Column) -> bool:
-    """Allowing for rounding, which would hide the difference for values near 1."""
+    """Compare to within rounding. Values that are all near 1 cannot be told from their squares."""
     with np.errstate(all="ignore"):
         is_square = np.allclose(column.values, other.values**2, rtol=0.02, atol=0)
         return bool(is_square and (other.values > 0).all() and np.ptp(np.log(other.values)) > 0.2)
@@ -128,7 +132,7 @@ def errors(sheet: Sheet, column: Column, kind: str = "an error") -> Floats:
 
 
 def same_errors(sheet: Sheet, name: str, stated: tuple[float, ...]) -> str | None:
-    """The table's column of standard errors or variances, if any, which must be as stated."""
+    """Return the heading of the column of errors, if there is one. It must hold `stated`."""
     for column in sheet.columns:
         if sheet.has_header and loosely(column.name) == loosely(name):
             found = errors(sheet, column)
@@ -142,7 +146,7 @@ def same_errors(sheet: Sheet, name: str, stated: tuple[float, ...]) -> str | Non
 
 
 def first_coordinates(found: Observations, count: int) -> Observations:
-    """The same observations, laid out for estimates of their first coordinates."""
+    """Return the observations, laid out for estimates of their first `count` coordinates."""
     if count == found.values.shape[1]:
         return found
     reading = f"{found.reading}, estimated up to coordinate {count:,}"
@@ -197,7 +201,10 @@ def _one_column(
 def refuse_contradiction(
     distances: Floats, dim: int, radius: float, noise: float, sheet: Sheet
 ) -> None:
-    """Tests the farthest vector, and all of them pooled, each at half the rate of false alarms."""
+    """Raise InputError if the (vectors,) `distances`, in standard deviations, are too large.
+
+    It tests the farthest vector, and all of them pooled, each at half the rate of false alarms.
+    """
     count, farthest, limit = len(distances), int(distances.argmax()), (radius / noise) ** 2
     pooled = float(distances @ distances)
     if log_tail(distances[farthest] ** 2, dim, limit) < math.log(FALSE_ALARMS / 2 / count):
@@ -218,7 +225,7 @@ def refuse_contradiction(
 def refuse_unequal_contradiction(
     rows: Floats, deviations: Floats, radius: float, sheet: Sheet
 ) -> None:
-    """The same, for rows on axes that each have their own noise."""
+    """Raise InputError if (rows, axes) data lie too far out for their (axes,) deviations."""
     if log_chance(rows, deviations, radius) < math.log(FALSE_ALARMS):
         raise InputError(
             f"{sheet.source} contradicts radius {radius:g} and its standard errors: the data lie "

@@ -49,6 +49,7 @@ _FIRST_HALF = {
 
 
 def table_5_1(request: Request) -> Reproduction:
+    """Solve the nine cells of Table 5.1, in 10 to 30 dimensions."""
     return Reproduction(
         "Table 5.1: worst-case risks in the Gaussian sequence model",
         _tables("all coordinates", _TABLE_5_1, (1, 1.5, 2), _DIMS, request),
@@ -62,6 +63,7 @@ def table_5_1(request: Request) -> Reproduction:
 
 
 def table_5_2(request: Request) -> Reproduction:
+    """Solve the four cells of Table 5.2, in one dimension."""
     rivals, rows = ["standard", "best-linear", "projection", "boundary-bayes"], []
     for radius, printed in _TABLE_5_2.items():
         found = _solved(1, radius, None, request)
@@ -76,6 +78,7 @@ def table_5_2(request: Request) -> Reproduction:
 
 
 def table_5_3(request: Request) -> Reproduction:
+    """Solve the 18 cells of Table 5.3, with the loss on the first k coordinates."""
     return Reproduction(
         "Table 5.3: worst-case risks with the loss on the first k coordinates",
         [
@@ -93,6 +96,7 @@ def table_5_3(request: Request) -> Reproduction:
 
 
 def figure_5_1(request: Request) -> Reproduction:
+    """Draw the estimate of the first coordinate beside that of James–Stein."""
     dim, panels, rows = 10, [], []
     for factor in (1, 2, 3):
         radius = factor * math.sqrt(dim)

@@ -11,7 +11,7 @@ from scipy import stats
 import oracular
 from oracular_plugins.gaussian.regression import spectrum
 from oracular_plugins.gaussian.regression.pooling import Mixture
-from oracular_plugins.gaussian.regression.sphere_rule import SphereRule
+from oracular_plugins.gaussian.spheres import CONTOUR, SpherePriors
 
 
 @functools.cache
@@ -78,7 +78,7 @@ def test_the_saved_estimator_keeps_under_its_bound(tmp_path, dim, samples, radiu
 @pytest.mark.parametrize("size", [(1, 1, 3.0), (4, 2, 2.0), (3, 5, 2.0), (12, 30, 3.0)])
 def test_every_control_has_a_mean_of_zero(size):
     problem = oracular.problem("regression", dim=size[0], samples=size[1], radius=size[2])
-    mixture = Mixture.leaning_outwards(problem.game(), np.linspace(0, size[2], 4))
+    mixture = Mixture.leaning_outwards(problem.game().ridge, np.linspace(0, size[2], 4))
     controls = mixture.pool(30_000, np.random.default_rng(0)).controls
     assert (abs(controls.mean(axis=1)) <= 4.5 * stats.sem(controls, axis=1)).all()
 
@@ -86,19 +86,20 @@ def test_every_control_has_a_mean_of_zero(size):
 @pytest.mark.parametrize("size", [(1, 1, 3.0), (4, 2, 2.0)])
 def test_pooled_risks_are_those_of_the_estimator_on_raw_rows(size):
     solution, rng = solve(*size), np.random.default_rng(0)
-    rule, lengths = SphereRule.of(solution.outcome.best.rule, 1.0, rng), np.array([0, 0.9, 2, 4])
-    pooled = Mixture.leaning_outwards(solution.game, lengths).sampler(rule, rng)(8000, rng)
+    rule, lengths = solution.outcome.best.rule.priors, np.array([0, 0.9, 2, 4])
+    pooled = Mixture.leaning_outwards(solution.game.ridge, lengths).sampler(rule, rng)(8000, rng)
     for length, terms in zip(lengths, pooled, strict=True):
         risk, error = simulated_risk(solution.estimator, length * np.eye(size[0])[0], size[1])
         assert terms.mean() == pytest.approx(risk, abs=4 * math.hypot(error, stats.sem(terms)))
 
 
 def test_rounding_in_the_priors_weights_does_not_move_its_bayes_risk():
-    game, radii, weights = solve(1, 1, 3.0).game, np.array([0.5, 1.5, 3]), np.array([0.2, 0.3, 0.5])
+    ridge = solve(1, 1, 3.0).game.ridge
+    radii, weights = np.array([0.5, 1.5, 3]), np.array([0.2, 0.3, 0.5])
 
     def bayes_risk(shares):
-        rule, rng = SphereRule(radii, weights[None]), np.random.default_rng(0)
-        return Mixture(game, radii, shares).sampler(rule, rng, averaged=True)(2000, rng).mean()
+        rule, rng = SpherePriors(radii, weights[None], False, CONTOUR), np.random.default_rng(0)
+        return Mixture(ridge, radii, shares).sampler(rule, rng, averaged=True)(2000, rng).mean()
 
     assert bayes_risk(weights * (1 + 1e-15)) == pytest.approx(bayes_risk(weights), rel=1e-9)
 

@@ -1,4 +1,4 @@
-"""What the game needs of a user's X: the singular values and directions of its centred columns."""
+"""Regression on the user's own X, as independent normal estimates along its singular vectors."""
 
 from typing import Self
 
@@ -8,23 +8,36 @@ from numpy.typing import ArrayLike
 
 from oracular import InputError
 from oracular.arrays import Floats
+from oracular.games.strategies import Estimator
 from oracular_plugins.gaussian import limits
-from oracular_plugins.gaussian.ellipsoid.model import moderate_numbers
+from oracular_plugins.gaussian.ellipsoid.model import AxisModel, Shrink, moderate_numbers
 
 _SAME = 1e-6
 _ROUNDING = 32 * np.finfo(float).eps
 
 
-@attrs.frozen(eq=False)
-class Design:
-    """The singular values rise, and none is zero. Each has a row of `directions`."""
+@attrs.frozen(slots=False)
+class GivenDesign(AxisModel):
+    """y = intercept + Xθ + normal errors, for one X, of which no row is kept.
 
-    singular_values: Floats
-    directions: Floats
+    Centring removes the intercept. Along each right singular vector of the centred X, least squares
+    is then normal, with standard deviation noise / singular value, and independent of the others.
+
+    Attributes:
+        samples: The number of rows of X.
+        noise: The standard deviation of the errors.
+        singular_values: Those of the centred X that are not zero, in increasing order, (rank,).
+        directions: The right singular vectors, (rank, dim).
+    """
+
+    samples: int
+    noise: float
+    singular_values: Floats = attrs.field(eq=attrs.cmp_using(np.array_equal))
+    directions: Floats = attrs.field(eq=attrs.cmp_using(np.array_equal))
 
     @classmethod
-    def of(cls, matrix: ArrayLike) -> tuple[Self, tuple[int, int]]:
-        """The design of a matrix, and that matrix's shape."""
+    def of(cls, matrix: ArrayLike, noise: float = 1.0) -> Self:
+        """Return the model for the (samples, dim) matrix X."""
         x = moderate_numbers(matrix)
         if x.ndim != 2 or not x.size:
             raise InputError(f"the design must be a matrix, but its shape is {x.shape}")
@@ -39,16 +52,33 @@ class Design:
         if not rank:
             raise InputError("every column of X is constant, so only the intercept can be seen")
         _, values, directions = np.linalg.svd(root, full_matrices=False)
-        design = cls(values[:rank][::-1], directions[:rank][::-1].take(order.argsort(), axis=1))
+        directions = directions[:rank][::-1].take(order.argsort(), axis=1)
+        design = cls(len(x), noise, values[:rank][::-1], directions)
         if not values[rank - 1] or design._basis(x) is None:
             raise InputError(
                 f"the columns of X reach from {abs(x).max(axis=0).min():.3g} to {abs(x).max():.3g} "
                 "in size, and rounding swamps the small ones: rescale them"
             )
-        return design, (len(x), x.shape[1])
+        return design
+
+    @property
+    def deviations(self) -> Floats:
+        return self.noise / self.singular_values
+
+    def estimator(self, shrink: Shrink) -> Estimator:
+        """It takes X with y as a last column, and returns the slopes and then the intercept."""
+
+        def estimate(data: ArrayLike) -> Floats:
+            x, y = data_sets(data, self.samples, self.directions.shape[1])
+            slopes = shrink(self.least_squares(x, y))[0] @ self.directions
+            intercepts = y.mean(axis=1) - (x.mean(axis=1) * slopes).sum(axis=1)
+            estimates = np.column_stack([slopes, intercepts])
+            return estimates.reshape(*np.shape(data)[:-2], estimates.shape[1])
+
+        return estimate
 
     def least_squares(self, x: Floats, y: Floats) -> Floats:
-        """The coefficients along each direction, for a stack of data sets with this design."""
+        """Return (..., rank) coefficients on the axes, from (..., samples, dim) X and its y."""
         if (basis := self._basis(x)) is None:
             raise InputError(
                 "this X is not the design that the result was solved for, so its bound would not "
@@ -57,7 +87,7 @@ class Design:
         return np.asarray((basis.mT @ centred(y[..., None]))[..., 0] / self.singular_values)
 
     def _basis(self, x: Floats) -> Floats | None:
-        """The left singular vectors of each X, or None if one of them has another design."""
+        """Return the left singular vectors of each X, or None if one of them has another design."""
         x_centred, roundings = centred(x), _ROUNDING * _sizes(x)[..., None, :]
         along = x_centred @ self.directions.T
         basis = along / self.singular_values
@@ -70,7 +100,7 @@ class Design:
 
 
 def data_sets(data: ArrayLike, samples: int, dim: int) -> tuple[Floats, Floats]:
-    """Stacks of X and of y, from one matrix or many whose last column is y."""
+    """Split (..., samples, dim + 1) data into X, (sets, samples, dim), and y, (sets, samples)."""
     values = moderate_numbers(data)
     if values.shape[-2:] != (samples, dim + 1):
         raise InputError(
@@ -82,11 +112,12 @@ def data_sets(data: ArrayLike, samples: int, dim: int) -> tuple[Floats, Floats]:
 
 
 def centred(x: Floats) -> Floats:
-    """Twice, since the first mean of a column far from zero is itself rounded."""
+    """Return (..., rows, columns) matrices less the means of their columns."""
+    # The mean of a column far from zero is itself rounded, so a second pass removes the rest.
     x = x - x.mean(axis=-2, keepdims=True)
     return np.asarray(x - x.mean(axis=-2, keepdims=True))
 
 
 def _sizes(x: Floats) -> Floats:
-    """The length of each column, which is never quite zero."""
+    """Return the length of each column, raised so that it is never zero."""
     return np.asarray(np.sqrt(np.einsum("...ij,...ij->...j", x, x)) + 1e-150)

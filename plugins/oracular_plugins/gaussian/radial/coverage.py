@@ -13,7 +13,7 @@ from scipy import special
 
 from oracular.arrays import Floats
 from oracular.deadlines import check_time
-from oracular_plugins.gaussian.radial.risk import Profile, range_of_norms
+from oracular_plugins.gaussian.radial.risk import LengthFunction, range_of_norms
 
 _TAIL = 7.0
 _SAMPLES_PER_UNIT = 128
@@ -22,8 +22,18 @@ _MOST_INTERVALS = 150
 _NARROWEST = 0.02
 
 
-def ball_radius(dim: int, radius: float, length: Profile, level: float, free_level: bool) -> float:
-    """In the standard game. A free level adds one more coordinate of plain N(0, 1) error."""
+def ball_radius(
+    dim: int, radius: float, length: LengthFunction, level: float, free_level: bool
+) -> float:
+    """Return a distance from the estimate within which θ lies with probability at least `level`.
+
+    Args:
+        dim: The number of coordinates. The noise is 1.
+        radius: The largest ‖θ‖.
+        length: The rule's function g.
+        level: The coverage.
+        free_level: Whether a common level adds one more coordinate, with a plain N(0, 1) error.
+    """
     cells = _Cells(dim, radius, length)
 
     def entry(least: float, most: float) -> tuple[float, float, float]:
@@ -41,12 +51,12 @@ def ball_radius(dim: int, radius: float, length: Profile, level: float, free_lev
 
 
 def usual_radius(dim: int, level: float) -> float:
-    """The radius of the usual ball, about X itself."""
+    """Return the radius of the usual confidence ball, about X itself, at noise 1."""
     return math.sqrt(special.chdtri(dim, 1 - level))
 
 
 class _Cells:
-    def __init__(self, dim: int, radius: float, length: Profile) -> None:
+    def __init__(self, dim: int, radius: float, length: LengthFunction) -> None:
         self._z = np.linspace(-_TAIL, _TAIL, 281 if dim > 1 else 8001)[:, None]
         self._s, across = np.zeros(2), np.ones(1)
         if dim > 1:
@@ -64,7 +74,7 @@ class _Cells:
         self._between_samples = abs(np.diff(ratio, 2)).max()
 
     def errors(self, least: float, most: float) -> Floats:
-        """The largest error on each cell, for b from `least` to `most`."""
+        """Return the largest error on each cell, for b from `least` to `most`."""
         z_low, z_high, s_low, s_high = self._z[:-1], self._z[1:], self._s[:-1], self._s[1:]
         x_low, x_high = least + z_low, most + z_high
         nearest = np.sqrt(np.clip(0, x_low, x_high) ** 2 + s_low**2)
@@ -84,7 +94,7 @@ class _Cells:
 
 
 def _quantile(errors: Floats, chances: Floats, level: float, free_level: bool) -> float:
-    """Errors are rounded up to bins, and whatever the cells leave out counts as a miss."""
+    """Round the errors up to bins. Whatever the cells leave out counts as not covered."""
     least = errors.min()
     step = (errors.max() - least) / _BINS + 1e-300
     mass = np.bincount(((errors - least) / step).astype(int).ravel(), chances.ravel())
