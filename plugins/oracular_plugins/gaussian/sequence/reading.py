@@ -121,7 +121,7 @@ def refuse_errors_as_data(sheet: Sheet, columns: Sequence[Column], noise: float)
 
 
 def errors(sheet: Sheet, column: Column, kind: str = "an error") -> Floats:
-    """A column of standard errors or variances."""
+    """Return a column of standard errors or variances, (rows,), which must be positive."""
     values = sheet.numbers([column])[:, 0]
     for row in np.flatnonzero(values <= 0):
         raise InputError(
