@@ -107,15 +107,17 @@ def _tails(coefficients: Floats) -> Floats:
 
 
 def _fit(function: Callable[[Floats], Floats], left: Floats, right: Floats, degree: int) -> Floats:
-    shares, transform = _transform(degree)
+    shares, transform = extreme_points(degree)
     points = left[:, None] * (1 - shares) + right[:, None] * shares
     points = points.clip(left[:, None], right[:, None])  # rounding must not cross a jump
     return function(points.ravel()).reshape(points.shape) @ transform
 
 
-@functools.cache
-def _transform(degree: int) -> tuple[Floats, Floats]:
+@functools.lru_cache(64)
+def extreme_points(degree: int) -> tuple[Floats, Floats]:
     """Where the extreme points lie between 0 and 1, and the map from values there to a series."""
+    if degree == 0:
+        return np.zeros(1), np.ones((1, 1))
     angles = np.linspace(np.pi, 0, degree + 1)
     transform = np.cos(np.outer(angles, np.arange(degree + 1))) * 2 / degree
     transform[[0, -1]] /= 2
