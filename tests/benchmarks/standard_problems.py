@@ -263,7 +263,7 @@ PROBLEMS = [
     Problem("WOODS", woods, tiled(1000, -3, -1), 0),
     Problem("Zakharov", zakharov, tiled(50, 1), 0),
 ]
-DESIGN, HELD_OUT = PROBLEMS[::2], PROBLEMS[1::2]
+HELD_OUT = PROBLEMS[1::2]
 
 
 def embedded(name, fun, start, size, aligned=False):
@@ -284,7 +284,7 @@ def log_cosh(z):
     return np.sum(np.logaddexp(z, -z) - np.log(2))
 
 
-FEW_DIRECTIONS = [
+FEW_DIRECTIONS = [  # the first eight were used in design, and the rest were not
     embedded("Bowl", bowl, tiled(4, 1), 60),
     embedded("Bowl", bowl, tiled(10, 1), 1000),
     embedded("Bowl", bowl, tiled(5, 1), 300, aligned=True),
@@ -293,4 +293,8 @@ FEW_DIRECTIONS = [
     embedded("Rosenbrock", chained_rosenbrock, tiled(2, -1.2, 1), 100),
     embedded("POWELLSG", powellsg, tiled(4, 3, -1, 0, 1), 500),
     embedded("BROYDN3D", broydn3d, tiled(8, -1), 1000),
+    embedded("TRIDIA", tridia, tiled(5, 1), 1000),
+    embedded("LIARWHD", liarwhd, tiled(6, 4), 400),
+    embedded("Beale", beale, tiled(2, 1, 0.8), 200),
+    embedded("Zakharov", zakharov, tiled(3, 1), 500, aligned=True),
 ]

@@ -17,7 +17,7 @@ from oracular.subspace.differences import Differences
 from oracular.subspace.drivers import Settings
 from oracular.subspace.growing import GrowingSubspace, search_axes, search_span
 from oracular.subspace.objectives import FunctionObjective, Objective
-from oracular.subspace.probes import CLEAR, principal_probes, scaled_probe
+from oracular.subspace.probes import CLEAR, find_low_rank, scaled_probe
 from oracular.subspace.quasi_newton import Accuracy, QuasiNewton
 from oracular.subspace.search import Search
 from oracular.subspace.spaces import Plane
@@ -45,6 +45,25 @@ def adaptive(
     return itertools.islice(iterates, settings.steps or DEFAULT_STEPS)
 
 
+class _History:
+    """The gain of each step, and the value after it."""
+
+    def __init__(self) -> None:
+        self._gains, self._values = list[float](), list[float]()
+
+    def is_paying(self, gain: float, search: Search) -> bool:
+        """Notes a step, and says whether it moved and the recent ones gained enough together."""
+        self._gains.append(gain)
+        self._values.append(search.value)
+        count = len(self._gains)
+        window = max(2 if search.is_precise else 4, count // 10)
+        recent = sum(self._gains[-window:]) if count >= window else math.inf
+        # Gains below the noise are only estimates, so over many steps the values must agree.
+        window = max(8, count // 5)
+        fall = self._values[-1 - window] - search.value if count > window else math.inf
+        return gain > 0 and min(recent, fall) > search.negligible
+
+
 class _Adaptive:
     """Each stage yields, after each of its steps, whether the search has converged."""
 
@@ -62,6 +81,7 @@ class _Adaptive:
         self._sampler = settings.sampler_for(objective)
         self._solver = None if settings.solver is None else settings.solver_for(objective)
         self._differences = Differences(self._search)
+        self._untested_value = self._search.value  # until a step downhill shows that slopes work
 
     def iterates(self) -> Iterator[Iterate[Floats]]:
         search, best = self._search, None
@@ -74,12 +94,26 @@ class _Adaptive:
             search.measure_noise()
             steps = steps if self._solver else itertools.chain(self._explore(), steps)
         for has_converged in steps:
+            has_converged = has_converged and not self._finds_lower()
             # After a fresh start, the earlier point stands until it is matched.
             if best is None or has_converged or search.value < best[1] + 10 * search.noise:
                 best = search.point, search.value
-            yield Iterate(best[0], best[1] * search.unit, has_converged and search.tolerance > 0)
+            yield Iterate(best[0], best[1] * search.unit, has_converged)
             if has_converged or search.is_bottomless:
                 return
+
+    def _finds_lower(self) -> bool:
+        """Leaves a point with no slope, such as a saddle, if a lower one is to be had."""
+        search, evaluator = self._search, self._objective.evaluator
+        enough = search.value - 30 * search.negligible
+        if search.value == self._untested_value:
+            self._escape([0.1 * self._draw() for _ in range(min(self._most, _ESCAPE_DIMENSION))])
+            self._untested_value = search.value
+        elif evaluator.best_value / search.unit < enough:
+            point = evaluator.best_point
+            if (value := search.value_at(point)) < enough:  # it was no fluke of the noise
+                search.move(point, value, search.value - value)
+        return search.value < enough
 
     def _explore(self) -> Iterator[bool]:
         """Searches the few directions that matter, if they are few."""
@@ -90,18 +124,13 @@ class _Adaptive:
         first = scaled_probe(search, search.stride)
         # With more directions than this, a model would cost more than a gradient.
         most = min(self._most, math.ceil(math.sqrt(3 * size)))
-        if not (probes := principal_probes(search, self._draw, first, most)):
-            return
-        subspace = GrowingSubspace(search, probes, first.length * max(1, first.steps))
-        is_minimum = False
-        for is_minimum in subspace.grow(self._draw, first, most):
+        if low_rank := find_low_rank(search, self._draw, first, most):
+            subspace = GrowingSubspace(search, low_rank.curved, first.length * max(1, first.steps))
+            is_minimum = yield from subspace.grow(self._draw, first, most)
             yield is_minimum and self._axes_agree()
-        if not is_minimum and search.gain > 1e-3 * (search.first_value - search.value):
-            # Random moves stray far along gentle slopes, where the way back is slowest.
-            search.restart(first.direction)
 
     def _axes_agree(self) -> bool:
-        """Random directions can miss a bound that should be left, or variables in other units."""
+        """Random directions can miss a bound that should be left, or variables in larger units."""
         search, differences = self._search, self._differences
         if ((search.point == search.box.low) != (search.point == search.box.high)).any():
             return False
@@ -112,29 +141,30 @@ class _Adaptive:
 
     def _descend(self) -> Iterator[bool]:
         """Takes quasi-Newton steps. When they stop paying, it looks closer, and then wider."""
-        search, gains = self._search, list[float]()
+        search, history = self._search, _History()
         newton = QuasiNewton(search, self._differences, self._objective)
         cheapest, stalled_at = newton.accuracy, math.inf
         while True:
             gain, expected = newton.step()
-            gains.append(gain + self._solve(newton))
-            if gains[-1] and sum(gains[-max(2, len(gains) // 10) :]) > search.negligible:
-                if gain > 1000 * len(search.point) * search.negligible:
-                    newton.accuracy = cheapest
+            gain += self._solve(newton)
+            if history.is_paying(gain, search):
+                newton.accuracy = cheapest if gain > 10 * search.negligible else newton.accuracy
                 yield False
                 continue
-            if expected > search.negligible or newton.accuracy < Accuracy.EXTRAPOLATED:
+            assumed = search.negligible
+            if expected > assumed or newton.accuracy < Accuracy.EXTRAPOLATED:
                 search.measure_noise()
-            # Intervals that faint noise allows are too short for third-order terms to matter.
-            is_faint = search.negligible < 1e-9 * (search.first_value - search.value)
-            enough = Accuracy.CENTRAL if is_faint else Accuracy.EXTRAPOLATED
-            if newton.accuracy >= enough and expected <= 10 * search.negligible:
+            # Where values are precise, intervals are too short for third-order terms to matter.
+            enough = Accuracy.CENTRAL if search.is_precise else Accuracy.EXTRAPOLATED
+            if search.negligible > 100 * assumed and not search.is_precise:
+                history = _History()  # those steps made no allowance for this noise
+            elif newton.accuracy >= enough and expected <= 10 * search.negligible:
                 yield True
             elif newton.accuracy < Accuracy.EXTRAPOLATED:
                 newton.accuracy = Accuracy(2 * newton.accuracy)
             else:
                 if not (is_misled := newton.is_misled()):
-                    self._escape(newton)
+                    self._escape(self._directions(newton, min(self._most, _ESCAPE_DIMENSION)))
                 if is_misled or stalled_at - search.value <= 10 * search.negligible:
                     yield False
                     return
@@ -154,9 +184,8 @@ class _Adaptive:
             search.move(plane.lift(found.coordinates), value, gain)
         return gain
 
-    def _escape(self, newton: QuasiNewton) -> None:
+    def _escape(self, directions: list[Floats]) -> None:
         """Fits a model where gradients fail, as at a kink or a wall."""
-        directions = self._directions(newton, min(self._most, _ESCAPE_DIMENSION))
         for _ in search_span(self._search, directions, _ESCAPE_ROUNDS):
             pass
 

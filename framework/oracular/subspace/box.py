@@ -43,7 +43,8 @@ class Box:
     @property
     def widths(self) -> Floats:
         """The length of each variable's range, (d,)."""
-        return self.high - self.low
+        with np.errstate(over="ignore"):
+            return self.high - self.low
 
     def clip(self, points: Floats) -> Floats:
         """A new array with the nearest point in the box to each of `points`, (..., d)."""

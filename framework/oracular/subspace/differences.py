@@ -1,5 +1,7 @@
 """Gradients from differences of values, over intervals that suit the noise and each variable."""
 
+import math
+
 import numpy as np
 
 from oracular.arrays import Floats, Ints
@@ -8,6 +10,7 @@ from oracular.subspace.search import ROUNDING, Search
 
 _MOST_PASSES = 8
 _PILOT_AXES = 5
+_VISIBLE = 4.0  # times the noise: the least change of value that counts
 
 
 class Differences:
@@ -19,6 +22,7 @@ class Differences:
     Attributes:
         slopes, curvatures: the latest estimates, (d,).
         errors: the standard deviation that noise gives each slope, (d,).
+        is_unknown: whether no interval was found that shows the slope, (d,).
         walls: +1 or -1 where the function was not finite on that side of the point, else 0, (d,).
     """
 
@@ -26,6 +30,7 @@ class Differences:
         size = len(search.point)
         self._search = search
         self.slopes, self.curvatures, self.errors, self.walls = np.zeros((4, size))
+        self.is_unknown = np.zeros(size, bool)
         self._movable = np.flatnonzero(search.box.low < search.box.high)
         self._intervals = np.where(search.sizes, 1e-3 * search.sizes, 1.0)
         self._heights = np.full(size, np.nan)  # of `_intervals`, and at least the noise
@@ -45,23 +50,26 @@ class Differences:
         intervals = self._within_limits(axes, self._intervals[axes] * shares)
         has_room = search.point[axes] + intervals <= search.box.high[axes]
         offsets, rises = self._rises(axes, np.where(has_room, intervals, -intervals))
-        self.slopes[axes] = rises / offsets - self.curvatures[axes] * offsets / 2
-        self.errors[axes], self.walls[axes] = 1.4 * search.noise / intervals, 0
-        self.central(height, axes[~np.isfinite(rises)])
+        is_idle = (np.abs(rises) < _VISIBLE * search.noise) & (self.curvatures[axes] == 0)
+        slopes = rises / offsets - self.curvatures[axes] * offsets / 2
+        self.slopes[axes] = np.where(is_idle | np.isinf(rises), 0, slopes)
+        self.errors[axes], self.walls[axes] = math.sqrt(2) * search.noise / intervals, 0
+        self.central(height, axes[np.isinf(rises)])
 
     def central(self, height: float, axes: Ints | None = None) -> None:
         """Takes two values on each axis, and again wherever the interval proves far off."""
         axes = self._movable if axes is None else np.intersect1d(axes, self._movable)
-        fresh = axes[np.isnan(self._heights[axes])]
+        heights, is_fresh = height * self._widenings**2, np.isnan(self._heights[axes])
+        self._aim(heights, axes[~is_fresh])
+        self._measure(heights, axes[~is_fresh], heights / 10)
+        fresh, sizes = axes[is_fresh], self._search.sizes
         if len(fresh) > 3 * _PILOT_AXES:  # a few axes show how wide the others should start
             pilots = fresh[:: len(fresh) // _PILOT_AXES]
-            self._measure(height, pilots)
-            axes, fresh = np.setdiff1d(axes, pilots), np.setdiff1d(fresh, pilots)
-            sizes = self._search.sizes
-            self._intervals[fresh] = sizes[fresh] * np.median(
-                self._intervals[pilots] / sizes[pilots]
-            )
-        self._measure(height, axes)
+            self._measure(heights, pilots, heights)
+            fresh = np.setdiff1d(fresh, pilots)
+            share = np.median(self._intervals[pilots] / sizes[pilots])
+            self._intervals[fresh] = share * sizes[fresh]
+        self._measure(heights, fresh, heights)
 
     def extrapolate(self) -> None:
         """Measures the third-order error of the last central differences, by Richardson's rule.
@@ -69,61 +77,59 @@ class Differences:
         Where it shows above the noise, it is taken off these slopes and later ones, and the
         interval narrows. Elsewhere the interval widens.
         """
-        axes, noise = self._movable, self._search.noise
+        axes = self._movable
         halves = self._within_limits(axes, self._intervals[axes] / 2)
-        slopes, _, products = self._parabolas(axes, halves)
-        raw = self.slopes[axes] + 4 * products * self._thirds[axes]
-        is_biased = np.abs(raw - slopes) * halves > 2.5 * noise
-        thirds = np.where(is_biased, (raw - slopes) / (3 * products), 0)
-        self.slopes[axes] = np.where(
-            np.isfinite(slopes), raw - 4 * products * thirds, self.slopes[axes]
-        )
-        self._thirds[axes] = thirds
+        narrow, _, products = self._parabolas(axes, halves)
+        wide = self.slopes[axes] + 4 * products * self._thirds[axes]
+        is_biased = np.abs(wide - narrow) * halves > 2.5 * self._search.noise  # three deviations
+        self._thirds[axes] = np.where(is_biased, (wide - narrow) / (3 * products), 0)
+        self.slopes[axes] = wide - 4 * products * self._thirds[axes]
         changes = np.where(is_biased, 0.7, 1.4)
         self._widenings[axes] = np.clip(self._widenings[axes] * changes, 0.3, 8)
 
-    def _measure(self, height: float, axes: Ints) -> None:
-        search = self._search
-        heights = height * self._widenings**2
-        gain = search.gain / len(search.point) if search.gain < np.inf else 0.0
-        self.walls[axes] = 0
-        known = axes[np.isfinite(self._heights[axes])]
-        # Higher powers may take over as an interval grows, so it grows more warily than it shrinks.
-        ratios = heights[known] / self._heights[known]
-        rises = np.abs(self.slopes[known]) * self._intervals[known] + search.noise
-        growths = np.minimum(np.cbrt(ratios), np.maximum(3 * heights[known], gain) / rises)
-        self._intervals[known] *= np.where(
-            ratios > 1, np.clip(growths, 1, 3), np.maximum(ratios**0.4, 0.01)
-        )
-        self.slopes[axes], has_shrunk = 0, np.zeros(len(heights), bool)
+    @property
+    def _gain(self) -> float:
+        """The last step's gain for each variable, or 0 before the first."""
+        return self._search.gain / len(self.slopes) if self._search.gain < math.inf else 0.0
+
+    def _aim(self, heights: Floats, axes: Ints) -> None:
+        """Moves intervals towards these heights. They grow warily, as higher powers take over."""
+        ratios = heights[axes] / self._heights[axes]
+        rises = np.abs(self.slopes[axes]) * self._intervals[axes] + self._search.noise
+        growths = np.minimum(np.cbrt(ratios), np.maximum(3 * heights[axes], self._gain) / rises)
+        shrinkings = np.maximum(ratios**0.4, 0.01)
+        self._intervals[axes] *= np.where(ratios > 1, np.clip(growths, 1, 3), shrinkings)
+
+    def _measure(self, heights: Floats, axes: Ints, least: Floats) -> None:
+        """Repeats while an interval is far too high, or changes the value by less than `least`."""
+        noise, has_shrunk = self._search.noise, np.zeros(len(heights), bool)
+        wanted, self.walls[axes] = self._within_limits(axes, self._intervals[axes]), 0
         for passes in range(_MOST_PASSES):
-            intervals = self._intervals[axes] = self._within_limits(axes, self._intervals[axes])
+            if not len(axes):
+                return
+            intervals = self._intervals[axes] = wanted
             slopes, curvatures, products = self._parabolas(axes, intervals)
-            found = np.abs(curvatures) * intervals * intervals / 2
             slopes -= products * self._thirds[axes]
-            self.slopes[axes] = np.where(np.isfinite(slopes), slopes, self.slopes[axes])
-            self.curvatures[axes] = np.where(found > 2 * search.noise, curvatures, 0)
-            self.errors[axes] = 0.7 * search.noise / intervals
-            self._heights[axes] = np.fmax(found, 2 * search.noise)
-            signals = found + np.abs(slopes) * intervals
-            is_wide = ~(found <= np.maximum(30 * heights[axes], gain / 10))
-            is_faint = signals < np.maximum(heights[axes] / 10, 5 * search.noise)
+            found = np.abs(curvatures) * intervals * intervals / 2
+            changes = found + np.abs(slopes) * intervals
+            # A variable that has no effect would only wander on the noise in its slope.
+            self.slopes[axes] = np.where(changes >= _VISIBLE * noise, slopes, 0)
+            self.curvatures[axes] = np.where(found > 2 * noise, curvatures, 0)
+            self.errors[axes] = noise / math.sqrt(2) / intervals
+            self._heights[axes] = np.fmax(found, 2 * noise)
+
+            is_wide = ~(found <= np.maximum(30 * heights[axes], self._gain / 10))
             has_shrunk[axes] |= is_wide
-            ratios = heights[axes] / np.where(
-                is_wide, self._heights[axes], np.fmax(signals, search.noise)
+            is_faint = ~has_shrunk[axes] & (changes < np.maximum(least[axes], 5 * noise))
+            shrinkings = np.where(
+                np.isnan(found), 0.1, (heights[axes] / self._heights[axes]) ** 0.4
             )
-            factors = np.where(is_wide, np.where(np.isfinite(found), ratios**0.4, 0.1), 1)
-            factors = np.where(
-                is_faint & ~has_shrunk[axes],
-                np.minimum(np.sqrt(ratios), 30) * (1 + passes // 2),
-                factors,
-            )
+            growths = np.minimum(2 * np.sqrt(heights[axes] / np.fmax(changes, noise)), 30)
+            factors = np.select([is_wide, is_faint], [shrinkings, growths * (1 + passes // 2)], 1)
             wanted = self._within_limits(axes, intervals * factors)
             again = np.abs(np.log(wanted / intervals)) > 0.3
-            if passes + 1 == _MOST_PASSES or not again.any():
-                return
-            axes = axes[again]
-            self._intervals[axes] = wanted[again]
+            self.is_unknown[axes] = again | np.isnan(slopes)
+            axes, wanted = axes[again], wanted[again]
 
     def _within_limits(self, axes: Ints, intervals: Floats) -> Floats:
         search = self._search

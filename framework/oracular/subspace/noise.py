@@ -15,9 +15,11 @@ _MOST_LENGTHS = 10
 
 
 def estimate_noise(
-    values: Callable[[Floats], Floats], point: Floats, value: float, stride: Floats, is_guess: bool
+    values: Callable[[Floats], Floats], point: Floats, value: float, stride: Floats, earlier: float
 ) -> float:
     """The standard deviation of values about a cubic, along a short line from `point`.
+
+    This is the idea of Moré and Wild's ECnoise, with a regression for their table of differences.
 
     Args:
         values: gives the function's values at the rows of an (n, d) array.
@@ -25,16 +27,14 @@ def estimate_noise(
         value: the function's value there.
         stride: a step on the scale at which the function is being searched, (d,). Whatever varies
             over a much shorter distance counts as noise.
-        is_guess: whether the stride may be far too long. The line is then shortened for as long as
-            the scatter shrinks with it, as that of noise does not.
-
-    This is the idea of Moré and Wild's ECnoise, with a regression for their table of differences.
+        earlier: what an earlier estimate suggests, or 0. A far larger scatter may be due to too
+            long a stride, so the line is shortened for as long as the scatter shrinks with it.
     """
 
     def rises_at(nodes: Floats, length: float) -> Floats:
         return values(point + np.outer(length * nodes, stride)) - value
 
-    length, longer = _LENGTH, None
+    length, longer, most, plausible = _LENGTH, None, math.inf, 30 * earlier
     for _ in range(_MOST_LENGTHS):
         rises = np.append(0, rises_at(_NODES[1:_FIRST], length))
         if not np.isfinite(rises).all():
@@ -43,17 +43,18 @@ def estimate_noise(
             if longer:
                 length, rises = longer
                 break
-            length, is_guess = length * (10 if rises.any() else 100), False
+            # At a flat minimum they change only over a line so long that no cubic fits.
+            length, plausible, most = 10 * length, math.inf, 4 * earlier or math.inf
         elif (scatter := _scatter(rises)) < 1e-7 * np.ptp(rises):
             return 3 * scatter  # one degree of freedom gives only a rough figure
-        elif is_guess and not (longer and scatter > _scatter(longer[1]) / 1000):
+        elif scatter > plausible and not (longer and scatter > _scatter(longer[1]) / 10):
             length, longer = length / 100, (length, rises)
         else:
             break
     else:
         return 0.0
     more = rises_at(_NODES[_FIRST:], length)
-    return _scatter(np.append(rises, more) if np.isfinite(more).all() else rises)
+    return min(_scatter(np.append(rises, more) if np.isfinite(more).all() else rises), most)
 
 
 def _scatter(rises: Floats) -> float:

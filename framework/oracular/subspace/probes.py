@@ -58,18 +58,22 @@ def probe(search: Search, direction: Floats) -> Probe:
     return Probe(direction, float(ahead), float(behind))
 
 
-def scaled_probe(search: Search, direction: Floats) -> Probe:
-    """Rescales a direction until it is clear of the noise, and on the scale of the way down."""
-    has_shrunk, clear = False, CLEAR * search.negligible
+def scaled_probe(search: Search, direction: Floats, height: float = 0.0) -> Probe:
+    """Rescales a direction until it is clear of the noise, and on the scale of the way down.
+
+    Where that is short, the direction is made long enough to have about the given `height`.
+    """
+    has_shrunk, clear = False, max(CLEAR * search.negligible, height)
     for _ in range(_MOST_RESCALINGS):
         found = probe(search, direction)
-        if found.height == math.inf:
+        lower, upper = sorted([abs(found.ahead), abs(found.behind)])
+        if found.height == math.inf or upper > 100 * max(lower, clear):  # a wall or a cliff
             factor = 0.1
         elif found.height > 30 * max(found.rise, clear):
             factor = max(found.rise / found.height, math.sqrt(clear / found.height), 1e-3)
         elif found.height < max(found.rise / 100, clear / 10) and not has_shrunk:
-            height = max(found.height, search.noise)
-            factor = min(max(found.rise / height / 10, math.sqrt(clear / height)), 30)
+            bend = max(found.height, search.noise)
+            factor = min(max(found.rise / bend / 10, math.sqrt(clear / bend)), 30)
             if factor * found.length > 1e12 * max(search.sizes.max(), 1):  # the function is flat
                 break
         else:
@@ -78,16 +82,25 @@ def scaled_probe(search: Search, direction: Floats) -> Probe:
     return found
 
 
-def principal_probes(search: Search, draw: Draw, first: Probe, most: int) -> list[Probe]:
-    """Finds the few directions in which the function curves. There are none if over `most` do.
+class LowRank(NamedTuple):
+    """Probes along the directions in which a function curves, and directions where it does not."""
 
-    It takes differences for the Hessian among more and more random directions, until one adds no
-    curvature of its own: (r + 1)(r + 4) / 2 evaluations at rank r. The probes returned lie along
-    that Hessian's eigenvectors. `first` is a scaled probe in a random direction.
+    curved: list[Probe]
+    flat: list[Floats]
+
+
+def find_low_rank(
+    search: Search, draw: Draw, first: Probe, most: int, flat: int = 1
+) -> LowRank | None:
+    """Finds the few directions in which the function curves, or None if over `most` do.
+
+    It takes differences for the Hessian among more and more random directions, until `flat` of them
+    add no curvature of their own. For one, that is (r + 1)(r + 4) / 2 evaluations at rank r. It
+    returns that Hessian's eigenvectors. `first` is a scaled probe in a random direction.
     """
     depth = first.height + first.rise
     if not 0 < depth < math.inf:
-        return []
+        return None
     # This height balances the Hessian's errors from noise and from third-order terms.
     height = max(1e-9 * depth, 5 * search.noise ** (2 / 3) * depth ** (1 / 3))
     length = first.length * min(math.sqrt(height / max(first.height, depth / 100)), 1)
@@ -98,7 +111,7 @@ def principal_probes(search: Search, draw: Draw, first: Probe, most: int) -> lis
         others = np.reshape([each.direction for each in probes], (-1, len(direction)))
         corners = search.values(search.point + new.direction + others) - search.value
         if not np.isfinite([*corners, new.height]).all():
-            return []
+            return None
         hessian = np.pad(hessian, (0, 1))
         hessian[-1, :-1] = hessian[:-1, -1] = corners - new.ahead - [each.ahead for each in probes]
         hessian[-1, -1] = new.ahead + new.behind
@@ -106,11 +119,11 @@ def principal_probes(search: Search, draw: Draw, first: Probe, most: int) -> lis
         count, typical = len(probes), float(np.abs(hessian.diagonal()).mean())
         curvatures, axes = np.linalg.eigh(hessian)
         error = 10 * search.noise * math.sqrt(count) + typical * math.sqrt(typical / depth)
-        if np.abs(curvatures).min() <= error:
+        if (rank := int(np.sum(np.abs(curvatures) > error))) <= count - flat:
             break
         # At rank r the eigenvalues have a variance of about count / r, relative to their mean.
-        if count > most or (count >= 6 and np.var(curvatures / typical) < count / (2 * most)):
-            return []
+        if rank > most or (count >= 6 and np.var(curvatures / typical) < count / (2 * most)):
+            return None
     directions = np.column_stack([each.direction for each in probes]) @ axes
     slopes = np.array([each.ahead - each.behind for each in probes]) @ axes / 2
     found = []
@@ -118,4 +131,4 @@ def principal_probes(search: Search, draw: Draw, first: Probe, most: int) -> lis
         scale = min(math.sqrt(abs(typical / curvatures[at])), 4)
         rise, bend = scale * slopes[at], scale**2 * curvatures[at] / 2
         found.append(Probe(scale * directions[:, at], bend + rise, bend - rise))
-    return found or [first]
+    return LowRank(found or [first], list(directions.T[np.abs(curvatures) <= error]))

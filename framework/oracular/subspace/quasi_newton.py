@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.subspace.differences import Differences
 from oracular.subspace.line_search import Landing, search_line
 from oracular.subspace.objectives import FunctionObjective
@@ -27,10 +27,38 @@ class Accuracy(enum.IntEnum):
 
 
 class Outcome(NamedTuple):
-    """What a step gained, and what its model expected to be left before it."""
+    """What a step gained, and what its model expected, beyond what noise alone would suggest."""
 
     gain: float
     expected: float
+
+
+class _Scales:
+    """The Hessian's diagonal as changes of the gradient suggest it, for variables in unlike units.
+
+    It is used only while it foretells new steps much better than a uniform diagonal does.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._squares, self._advantage = np.zeros(size), 0.0
+
+    def learn(self, step: Floats, change: Floats) -> None:
+        if not (bend := step @ change) > 0:
+            return
+        if self._squares.any():
+            guess = self._floored()
+            misfit = (step @ (step * guess)) / bend * (change @ (change / guess)) / bend
+            uniform = (step @ step) / bend * (change @ change) / bend
+            self._advantage += (math.log(uniform / misfit) - self._advantage) / 10
+        self._squares = 0.95 * self._squares + change * (change / bend)
+
+    def diagonal(self) -> Floats:
+        """Positive, and known only up to a factor, (d,)."""
+        return self._floored() if self._advantage > 1 else np.ones(len(self._squares))
+
+    def _floored(self) -> Floats:
+        floored: Floats = np.maximum(self._squares / self._squares.max(), 1e-20)
+        return floored
 
 
 class QuasiNewton:
@@ -52,6 +80,7 @@ class QuasiNewton:
         self.directions: list[Floats] = []
         self._last: tuple[Floats, Floats, Floats] | None = None  # point, gradient, its errors
         self._known: dict[bytes, Floats] = {}  # gradients that came with the values on a line
+        self._scales = _Scales(len(search.point))
         self._steps, self._gain = 0, math.inf
         self._has_failed = self._is_extrapolated = self._has_shifted = False
 
@@ -77,9 +106,21 @@ class QuasiNewton:
             search.move(search.point + best.length * heading, best.value, best.gain)
             self._gain = best.gain
         self._has_failed = best.gain < max(min(promises) / 10, search.noise)
+        return Outcome(best.gain, self._expected(max(promises), gradient, is_walled))
+
+    def _expected(self, promised: float, gradient: Floats, is_walled: Bools) -> float:
+        """The model's promise, raised if past steps have made it less than one axis offers."""
+        search, differences = self._search, self._differences
+        if self._has_jac:
+            return promised
+        if differences.is_unknown.any():
+            return math.inf
+        curvatures = differences.bounded_curvatures
+        room = np.where(gradient > 0, search.box.low, search.box.high) - search.point
+        steps = np.minimum(np.abs(gradient) / curvatures, np.abs(room))
+        offers, doubts = np.abs(gradient) * steps / 2, differences.errors**2 / curvatures
         # A wall need not lie along the axes, so being held by one proves no minimum.
-        walled = gradient[is_walled] ** 2 / self._differences.bounded_curvatures[is_walled] / 2
-        return Outcome(best.gain, max(promises) + walled.sum())
+        return float(max(promised - doubts.sum(), offers.max()) + offers[is_walled].sum())
 
     def is_misled(self) -> bool:
         """Whether the user's gradient is not finite, or plainly points the wrong way."""
@@ -128,15 +169,22 @@ class QuasiNewton:
             differences.central(max(_HEIGHT * search.noise, 1e-7 * gain if gain < math.inf else 0))
         return differences.slopes.copy()
 
+    @np.errstate(all="ignore")
     def _learn(self, gradient: Floats) -> None:
         """Notes a step, or waits until steps add up to a change that stands out of the noise."""
         point, errors = self._search.point, self._differences.errors.copy()
         if self._last is not None and not self._has_shifted:
             before, slopes, doubts = self._last
-            change, doubts = gradient - slopes, np.hypot(errors, doubts)
-            if doubts.any() and np.mean((change[doubts > 0] / doubts[doubts > 0]) ** 2) < 4:
+            step, change, doubts = point - before, gradient - slopes, np.hypot(errors, doubts)
+            if self._has_jac:
+                self._scales.learn(step, change)
+            if not doubts.any() or (
+                np.mean((change[doubts > 0] / doubts[doubts > 0]) ** 2) > 4
+                and abs(step @ change) > 3 * np.linalg.norm(step * doubts)
+            ):
+                self.pairs.append((step, change))
+            elif doubts.sum() < 2 * errors.sum():  # else the earlier gradient is the poorer one
                 return
-            self.pairs.append((point - before, change))
         self._last = point, gradient, errors
 
     def _metrics(self, gradient: Floats) -> list[Floats]:
@@ -144,10 +192,11 @@ class QuasiNewton:
         search = self._search
         if self._has_jac:
             steepest = np.abs(gradient).max() / np.abs(search.stride).max()
-            return [np.full(len(gradient), steepest or 1.0)]
+            return [self._scales.diagonal() * (steepest or 1.0)]
         measured = self._differences.bounded_curvatures
         return [np.full(len(gradient), measured[search.sizes > 0].mean()), measured]
 
+    @np.errstate(all="ignore")
     def _direction(self, gradient: Floats, curvatures: Floats, room: Floats) -> Floats:
         """The two-loop recursion among the free variables. The others go to their bounds.
 
@@ -173,7 +222,8 @@ class QuasiNewton:
         for step, change, bend, share in reversed(shares):
             direction += (share - change @ direction / bend) * step
         is_blocked = search.point == np.where(direction < 0, search.box.low, search.box.high)
-        return np.where(is_free, direction * ~is_blocked, np.where(gradient, room, 0))
+        direction = np.where(is_free, direction * ~is_blocked, np.where(gradient, room, 0))
+        return direction if np.isfinite(direction @ direction) else np.zeros_like(direction)
 
     def _follow(self, direction: Floats, gradient: Floats) -> Landing:
         search = self._search
@@ -181,9 +231,19 @@ class QuasiNewton:
         def value_at(length: float) -> float:
             return self._value_at(search.box.clip(search.point + length * direction))
 
+        slope = float(direction @ gradient)
+        if self._has_jac and -slope < 30 * search.noise and value_at(1) < math.inf:
+            # Values cannot show so small a gain, but the slopes at both ends can.
+            end = search.box.clip(search.point + direction)
+            bend = float(direction @ self._known[end.tobytes()]) - slope
+            length = -slope / max(bend, -slope / 100)
+            if length > 0 and (value := value_at(length)) < search.value + 5 * search.noise:
+                return Landing(
+                    length, value, max(-slope * length / 2, search.value - value - 5 * search.noise)
+                )
         # Beside a gradient by differences, a closer search is cheap.
         slack = 3.0 if self._has_jac else 1.1 + 2 / len(direction)
-        return search_line(value_at, search.value, float(direction @ gradient), search.noise, slack)
+        return search_line(value_at, search.value, slope, search.noise, slack)
 
     def _value_at(self, point: Floats) -> float:
         search = self._search

@@ -41,6 +41,7 @@ class Search:
         typical = float(np.median(np.abs(start[start != 0]))) if start.any() else 1.0
         self.sizes = np.minimum(np.where(start, np.abs(start), typical), box.widths)
         self.stride, self.gain = self.sizes * np.cos(np.arange(len(start))), math.inf
+        self._real_stride: Floats | None = None  # the last step whose gain was clear of the noise
         self._noise, self._measured_at = 0.0, (math.nan, math.nan)
 
     def values(self, points: Floats) -> Floats:
@@ -61,12 +62,14 @@ class Search:
         point = self.box.clip(point)
         if gain > 0 and (point != self.point).any():
             self.stride, self.gain = point - self.point, gain
+            if gain > 10 * self.noise or self._real_stride is None:
+                self._real_stride = self.stride
         self.point, self.value = point, value
 
     def restart(self, stride: Floats) -> None:
         """Goes back to the start, with `stride` as the scale of a first step."""
         self.point, self.value = self.start, self.first_value
-        self.stride, self.gain = stride, math.inf
+        self.stride, self.gain, self._real_stride = stride, math.inf, None
 
     @property
     def noise(self) -> float:
@@ -74,9 +77,11 @@ class Search:
         return max(self._noise, ROUNDING * abs(self.value), 1e-150)
 
     def measure_noise(self) -> None:
-        """Looks back along the last step, where the function is known to be defined."""
-        is_guess = self.gain == math.inf
-        self._noise = estimate_noise(self.values, self.point, self.value, -self.stride, is_guess)
+        """Looks back along a recent step, where the function is known to be defined."""
+        stride = self.stride if self._real_stride is None else self._real_stride
+        size = self._measured_at[0]
+        earlier = self._noise * max(1, abs(self.value) / size) if size > 0 else 0.0
+        self._noise = estimate_noise(self.values, self.point, self.value, -stride, earlier)
         self._measured_at = abs(self.value), self.gain
 
     def update_noise(self, harmless: float) -> None:
@@ -101,10 +106,16 @@ class Search:
         """
         fall, size = self.first_value - self.value, abs(self.value)
         if stride := float(np.abs(self.stride).max()):
-            steps = min(float(np.abs(self.point - self.start).max()) / stride, 1e50)
+            distance = min(np.abs(self.point - self.start).max(), 100 * self.sizes.max())
+            steps = min(float(distance) / stride, 1e50)
             depth = min(fall, self.gain * steps**2) if steps else 0.0
             size = depth if size <= self.tolerance * depth else size
         return self.tolerance * min(fall, size)
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether a negligible gain is as nothing beside the fall since the start."""
+        return self.negligible <= 1e-9 * (self.first_value - self.value)
 
     @property
     def is_bottomless(self) -> bool:

@@ -12,6 +12,7 @@ from oracular.arrays import Floats
 _CUBIC, _QUARTIC, _HIGHER = 0.1, 0.01, 1e-5
 _MOST_POINTS = 130  # a fit costs the cube of this
 _MOST_ELONGATION = 1e3
+_CLIFF = 1e4  # times the model's range: a value that would spoil the fit for long afterwards
 
 
 class TrustRegion:
@@ -51,7 +52,11 @@ class TrustRegion:
                 self._remember(sign * np.eye(len(self.center))[-1], value)
         if max(ahead, behind) < math.inf:
             self._hessian[-1, -1] = ahead + behind - 2 * self.value
-        self.expected, self.is_settled, self._failures = math.inf, False, 0
+        self.unsettle()
+
+    def unsettle(self) -> None:
+        """Forgets past failures, since there is something new to gain."""
+        self.is_settled, self._failures = False, 0
 
     def rescale(self, factor: float) -> None:
         """Widens the region by this factor."""
@@ -101,6 +106,8 @@ class TrustRegion:
 
     def _try(self, fun: Callable[[Floats], float], move: Floats) -> float:
         value = fun(self.center + self._axes @ move)
+        if value - self.value > _CLIFF * self.height > 0:
+            return math.inf
         if value < math.inf:
             self._remember(move, value)
         if value < self.value:
@@ -109,10 +116,11 @@ class TrustRegion:
         return value
 
     def _remember(self, move: Floats, value: float) -> None:
-        """Keeps the nearest points: half as many again as a quadratic has terms."""
+        """Keeps 1.5 points for each term of a quadratic: the nearest, and then the newest."""
         most = min(3 * (len(move) + 1) * (len(move) + 2) // 4 + 2, _MOST_POINTS)
         squares = np.vecdot(self._points, self._points)
-        kept = np.argsort(squares, kind="stable")[: min(most - 1, np.sum(squares < 1e16))]
+        order = np.lexsort([-np.arange(len(squares)), np.maximum(squares, 2) * (squares > 0)])
+        kept = np.sort(order[: min(most - 1, np.sum(squares < 1e16))])
         self._points = np.vstack([self._points[kept], move])
         self._values = np.append(self._values[kept], value)
 
