@@ -18,12 +18,14 @@ from oracular.spelling import number
 from oracular_cli.fits.inputs import Source, svmlight_text
 from oracular_cli.tables import write_table
 
-HEADER = ["row", "id", "suspicion", "flagged", "given", "suggested"]
+HEADER = ["row", "id", "suspicion", "flagged", "given", "suggested", "reason", "doubt"]
 
 
 def described(fit: Fit, data: Dataset, rows: Ints) -> Iterator[tuple[Any, ...]]:
     """The cells of `HEADER` for those of the user's rows. A row with no ID goes by its number."""
     numbers, places = (rows + 1).tolist(), np.searchsorted(data.given_rows(), rows)
+    reasons = dict(zip(fit.flagged.tolist(), fit.reasons or (), strict=False))
+    doubts = {row: each.name for each in fit.doubts[::-1] for row in each.rows.tolist()}
     return zip(
         numbers,
         numbers if data.ids is None else [data.ids[at] for at in places.tolist()],
@@ -31,6 +33,8 @@ def described(fit: Fit, data: Dataset, rows: Ints) -> Iterator[tuple[Any, ...]]:
         np.where(np.isin(rows, fit.flagged), "yes", "no").tolist(),
         fit.labels_of(data.targets[places]).tolist(),
         fit.labels_of(fit.suggested[rows]).tolist(),
+        [reasons.get(row, "") for row in rows.tolist()],
+        [doubts.get(row, "") for row in rows.tolist()],
         strict=True,
     )
 

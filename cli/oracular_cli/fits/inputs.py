@@ -156,16 +156,20 @@ def _for_matching(sheet: Sheet, encoding: Encoding) -> Sheet:
     return attrs.evolve(sheet, columns=columns, has_header=False)
 
 
-def test_data(training: Dataset, path: Path | None, transpose: bool = False) -> Dataset | None:
+def test_data(
+    training: Dataset, path: Path | None, transpose: bool = False, role: str = "test"
+) -> Dataset | None:
     if path is None:
         return None
     encoding, classes = training.encoding, training.classes
     source = read_for(encoding, TableFile(path, transpose=transpose))
     if isinstance(source, Sheet):
-        return like(encoding, classes, source)
+        return like(encoding, classes, source, role=role)
     if isinstance(source, Images):
-        return like(encoding, classes, *source.labelled())
-    return like(encoding, classes, source.features(encoding), source.split(encoding.target)[1])
+        return like(encoding, classes, *source.labelled(), role)
+    return like(
+        encoding, classes, source.features(encoding), source.split(encoding.target)[1], role
+    )
 
 
 def svmlight_text(features: Any, targets: NDArray[Any]) -> bytes:

@@ -22,10 +22,14 @@ def run(
     options: dict[str, Any],
     data: Data = None,
     test: Test = None,
+    trusted: Annotated[
+        Path | None, typer.Option(help="Rows known to be clean, to confirm or clear the doubts.")
+    ] = None,
     ignore: Ignore = None,
     transpose: Transpose = False,
     flags: Annotated[
-        Path | None, typer.Option(help="Write each row's suspicion to this CSV file.")
+        Path | None,
+        typer.Option(help="Write each row's suspicion, and why it was flagged, to this CSV file."),
     ] = None,
     cleaned: Annotated[
         Path | None, typer.Option(help="Write the data without the flagged rows to this file.")
@@ -59,14 +63,16 @@ def run(
     if condensed and not (problem.rows or str(driver).startswith("multinomial")):
         raise InputError("--condensed needs --rows, the number of mixed rows to write")
     check_outputs(
-        [out, flags, cleaned, condensed, checkpoint], inputs.files_of(problem, data, test)
+        [out, flags, cleaned, condensed, checkpoint], inputs.files_of(problem, data, test, trusted)
     )
     training, source = inputs.training_data(problem, data, ignore, transpose)
-    trusted = inputs.test_data(training, test, transpose)
+    test_rows = inputs.test_data(training, test, transpose)
+    trusted_rows = inputs.test_data(training, trusted, transpose, "trusted")
     with progress(problem.name) as watch:
         fit = problem.fit(
             training,
-            test=trusted,
+            test=test_rows,
+            trusted=trusted_rows,
             seed=seed,
             driver=driver,
             sampler=sampler,

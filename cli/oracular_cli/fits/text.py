@@ -1,5 +1,7 @@
 """A fit, as a person reads it."""
 
+import collections
+import shlex
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,9 @@ def describe(fit: Fit, data: Dataset) -> str:
     if len(fit.flagged) and fit.kept_loss is not None:
         facts.append(["loss, kept rows", f"{fit.kept_loss:.6g}"])
     if fit.confidence < 1:
-        facts.append(["confidence", f"log-odds × {fit.confidence:.3g}, for the labels in doubt"])
+        facts.append(
+            ["confidence", f"log-odds × {fit.confidence:.3g}, as the flagged labels may be noise"]
+        )
     if fit.test and fit.test.accuracy is not None:
         facts.append(["test accuracy", f"{fit.test.accuracy:.2%}"])
     if fit.test and fit.test.rmse is not None:
@@ -33,11 +37,18 @@ def describe(fit: Fit, data: Dataset) -> str:
     facts.append(["flagged", f"{len(fit.flagged):,} rows ({len(fit.flagged) / count:.1%})"])
     parts = [f"{fit.problem}: {shape}", table(facts, align="<<")]
     parts += _recalls(fit, data)
+    if fit.reasons:
+        counts = collections.Counter(fit.reasons).most_common()
+        parts += [
+            "\nWhy rows were flagged",
+            table([[f"{n:,}", why] for why, n in counts], align="><"),
+        ]
     if len(fit.flagged):
         rows = flags.described(fit, data, fit.flagged[:_ROWS_SHOWN])
         cells = [[str(r[1]), f"{r[2]:.3f}", shown(r[4]), shown(r[5])] for r in rows]
         header = ["row" if data.ids is None else "id", "suspicion", "given", "suggested"]
         parts += ["\nMost suspect (--flags FILE lists all)", table([header, *cells], align="<><<")]
+    parts += _doubts(fit)
     if fit.condensed:
         parts.append(
             f"Trained on {len(fit.condensed.weights)} mixed rows, which --condensed FILE writes. "
@@ -49,6 +60,19 @@ def describe(fit: Fit, data: Dataset) -> str:
     if fit.stopped_short:
         parts.append(f"Stopped short of the tolerance: {fit.status}.")
     return "\n".join(parts + noted(fit.notes))
+
+
+def _doubts(fit: Fit) -> list[str]:
+    if not fit.doubts:
+        return []
+    lines = ["\nDoubts: groups that may be poison, or may be natural"]
+    lines += [f"  {printable(doubt.name)}: {printable(str(doubt))}" for doubt in fit.doubts]
+    if left := [each for each in fit.doubts if not each.dropped and each.verdict != "cleared"]:
+        advice = f"To leave one out: --drop {printable(shlex.quote(left[0].name))}."
+        lines.append(
+            advice + " To test them on clean rows: --trusted FILE." * (not left[0].verdict)
+        )
+    return lines
 
 
 def _recalls(fit: Fit, data: Dataset) -> list[str]:

@@ -23,7 +23,12 @@ def verify(fit: Fit, *, seed: int, as_json: bool) -> None:
         "predictions are finite": bool(
             np.isfinite(found.answers if found.scores is None else found.scores).all()
         ),
-        "flags are training rows": bool(np.isin(fit.flagged, rows).all()),
+        "flags are training rows": (
+            all(
+                np.isin(each, rows).all()
+                for each in [fit.flagged, *(doubt.rows for doubt in fit.doubts)]
+            )
+        ),
     }
     verified = all(checks.values())
     if as_json:

@@ -255,11 +255,16 @@ def _ids_in(sheet: Sheet, target: Column | None, by_name: bool) -> list[Column]:
 
 
 def like(
-    encoding: Encoding, classes: Sequence[Label], data: Any, targets: ArrayLike | None = None
+    encoding: Encoding,
+    classes: Sequence[Label],
+    data: Any,
+    targets: ArrayLike | None = None,
+    role: str = "test",
 ) -> Dataset:
     """Further labelled rows, encoded as the training rows were.
 
-    `data` is whatever `Encoding.encode` takes. A table may hold its own targets.
+    `data` is whatever `Encoding.encode` takes. A table may hold its own targets. `role` is what
+    messages call the rows.
     """
     if targets is None and frames.is_frame(data):
         data = frames.as_sheet(data)
@@ -272,20 +277,26 @@ def like(
     given, is_known = known_targets(targets if targets is not None else [])
     if matrix.shape[0] != len(is_known):
         raise InputError(
-            f"the test data need a target for each row, but have {matrix.shape[0]} rows and "
+            f"the {role} data need a target for each row, but have {matrix.shape[0]} rows and "
             f"{len(is_known)} targets"
         )
     if len(left_out := np.flatnonzero(~is_known)):
         matrix = matrix[np.flatnonzero(is_known)]
-    notes = [*unlabelled_note(len(left_out), "test "), *(f"in the test rows, {n}" for n in notes)]
+    notes = [
+        *unlabelled_note(len(left_out), f"{role} "),
+        *(f"in the {role} rows, {n}" for n in notes),
+    ]
     if classes:
         given = class_numbers(given, classes)
         if (given < 0).all():
-            raise InputError(f"no test label is among the training classes, such as {classes[0]!r}")
+            raise InputError(
+                f"no {role} label is among the training classes, such as {classes[0]!r}"
+            )
         if new := int(np.sum(given < 0)):
-            notes.append(f"{new} test rows have a class not seen in training, and count as wrong")
+            fate = "count as wrong" if role == "test" else "are ignored"
+            notes.append(f"{new} {role} rows have a class not seen in training, and {fate}")
     elif given.dtype.kind in "biuf" and np.isfinite(given).all():
         given = given.astype(float)
     else:
-        raise InputError("the test targets must be finite numbers")
+        raise InputError(f"the {role} targets must be finite numbers")
     return Dataset(matrix, given, tuple(classes), encoding, notes=tuple(notes), left_out=left_out)

@@ -37,6 +37,8 @@ class _LinearEstimator(BaseEstimator):  # type: ignore[misc]
         intercept_: The intercepts, unless models vote.
         penalty_: The L2 penalty λ that was used.
         flagged_: The indices of the rows that the defence dropped, the most suspect first.
+        reasons_: Why each of those was dropped.
+        doubts_: The `Doubt`s that "auto" has, the strongest first. `drop` takes their names.
         suspicion_: A score from 0 to 1 for each row of `X`.
         n_unlabelled_: The number of rows that were left out because they have no target.
         result_: The `Fit`, to save or report.
@@ -45,6 +47,7 @@ class _LinearEstimator(BaseEstimator):  # type: ignore[misc]
     problem: ClassVar[type[LinearProblem]]
 
     defence: str = "auto"
+    drop: str | Sequence[str] | None = None
     penalty: float | None = None
     scale: str = "auto"
     driver: str | None = None
@@ -60,10 +63,11 @@ class _LinearEstimator(BaseEstimator):  # type: ignore[misc]
     categorical: Sequence[str] | None = None
     random_state: Any = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, trusted: Any = None) -> Self:
         """Trains on (rows, columns) `X` and (rows,) `y`. NaN or None in either is missing.
 
-        `sample_weight` multiplies each row's loss, and a row of weight 0 is left out.
+        `sample_weight` multiplies each row's loss, and a row of weight 0 is left out. `trusted`
+        is a pair (X, y) of rows known to be clean, which confirm or clear the doubts.
         """
         X = self._checked(X, reset=True)
         rows_to_fit(self, y, sample_weight, X.shape[0])
@@ -71,10 +75,10 @@ class _LinearEstimator(BaseEstimator):  # type: ignore[misc]
         running = {name: options.pop(name) for name in ("driver", "tolerance")}
         seed = generator_from(options.pop("random_state"))
         self.result_ = result = self.problem(**options).fit(
-            X, y, sample_weight=sample_weight, seed=seed, **running
+            X, y, sample_weight=sample_weight, trusted=trusted, seed=seed, **running
         )
         self.flagged_, self.suspicion_ = result.flagged, result.suspicion
-        self.penalty_ = result.penalty
+        self.reasons_, self.doubts_, self.penalty_ = result.reasons, result.doubts, result.penalty
         encoding = result.encoding
         used = {feature.name for feature in encoding.features} | {encoding.id}
         if not self.features and (unused := [name for name in encoding.header if name not in used]):

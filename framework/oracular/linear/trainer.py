@@ -12,16 +12,19 @@ from oracular.arrays import Bools, Floats, Ints
 from oracular.datasets.data import Dataset
 from oracular.linear.design import Design
 from oracular.linear.direct import optimum
+from oracular.linear.huber import as_huber
 from oracular.linear.losses import Loss, for_each_class, signs
 from oracular.linear.mixtures import check_sizes
 from oracular.linear.models import LinearModel, LinearPredictor
 from oracular.linear.multinomial import Mixed
 from oracular.linear.objective import LinearObjective
 from oracular.linear.scaling import Scaling, robust_scaling
-from oracular.linear.sketching import sketch
+from oracular.linear.sketching import leading_axes, sketch
+from oracular.linear.tuning import Leading, tune_penalty
 from oracular.poisoning.condensed import Condensed
 from oracular.poisoning.learners import Defended, Sketch
 from oracular.poisoning.partition import fingerprints
+from oracular.poisoning.thinning import row_keys
 from oracular.poisoning.training import Finished, Session, Trainer, row_weights
 from oracular.subspace.drivers import find_driver, walk_driver
 from oracular.subspace.newton import NewtonSolver
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from oracular.linear.problems import LinearProblem
 
 _STEPS_OF_A_DEFENSIVE_WALK = 10
+_FIRST_PENALTY = 0.25  # where tuning starts, in squared lengths of a row over the number of rows
 _UNSEEN = -10.0  # the score, in a loss, of a class that a model has not seen
 
 
@@ -60,14 +64,62 @@ class LinearTrainer(Trainer[LinearModel]):
     def fit(
         self, kept: Bools, rng: np.random.Generator, penalty: float | None = None
     ) -> LinearModel:
-        design, scaling = self._training
-        if not kept.all() and (~kept & self._remote).any():
-            design, scaling = self._design(self._scaling_of(np.flatnonzero(kept)))
+        design, scaling = self._design_for(kept)
         objective = self._objective(design, kept, penalty)
+        return self._solve(objective, _start(objective), scaling, rng)
+
+    def fit_tuned(self, kept: Bools, rng: np.random.Generator, factor: float = 1.0) -> LinearModel:
+        """Trains under the penalty with the least leave-one-out loss, unless one was stated."""
+        design, scaling = self._design_for(kept)
+        objective, start = self._tuned(self._objective(design, kept, None), factor)
+        return self._solve(objective, start, scaling, rng, is_tuned=True)
+
+    def fit_huber(self, rng: np.random.Generator) -> LinearModel:
+        """The penalty is tuned on the rows as Huber's loss weighs them."""
+        design, scaling = self._training
+        plain = self._objective(design, np.ones(len(self.targets), bool), None)
+        weighted, start = self._tuned(as_huber(plain, _start(plain)))
+        plain = attrs.evolve(plain, penalty=weighted.penalty)
+        return self._solve(as_huber(plain, start), start, scaling, rng)
+
+    def _tuned(
+        self, objective: LinearObjective, factor: float = 1.0
+    ) -> tuple[LinearObjective, Floats]:
+        """The objective under the tuned penalty, and a point to start from."""
+        if self.problem.penalty is not None:
+            return objective, _start(objective)
+        design = objective.design
+        is_scaled = design is self._scaled[0]
+        squares = self._squares if is_scaled else design.row_squares()
+        leading = self._leading if is_scaled else leading_axes(design, squares, self._order)
+        kept = objective.weights > 0
+        given = self.data.weights_of(kept)
+        usual = np.quantile(squares[kept], 0.5, weights=given, method="inverted_cdf") or 1.0
+        first = attrs.evolve(
+            objective, penalty=_FIRST_PENALTY * usual / _count(given, int(kept.sum()))
+        )
+        own = objective.weights / _copies(self.data.sample_weight)
+        penalty, point = tune_penalty(first, _start(first), leading, own)
+        start = point if self.session.driver == "direct" else _start(objective)
+        return attrs.evolve(objective, penalty=factor * penalty), start
+
+    def _design_for(self, kept: Bools) -> tuple[Design, Scaling]:
+        if not kept.all() and (~kept & self._remote).any():
+            return self._design(self._scaling_of(self._order[kept[self._order]]))
+        return self._training
+
+    def _solve(
+        self,
+        objective: LinearObjective,
+        start: Floats,
+        scaling: Scaling,
+        rng: np.random.Generator,
+        is_tuned: bool = False,
+    ) -> LinearModel:
         settings = self.session.settings
-        if settings.tolerance is None and self.problem.penalty is None and penalty is not None:
+        if is_tuned and settings.tolerance is None and self.problem.penalty is None:
             settings = attrs.evolve(settings, tolerance=1e-4)  # the penalty is itself an estimate
-        steps = find_driver(self.session.driver)(objective, _start(objective), settings, rng)
+        steps = find_driver(self.session.driver)(objective, start, settings, rng)
         model = _model(self.session.run(steps), objective, scaling)
         if self.session.last and isinstance(last := self.session.last.last, Mixed):
             self._condensed = _condensed(last.small, scaling)
@@ -92,14 +144,26 @@ class LinearTrainer(Trainer[LinearModel]):
         point = optimum(objective, _start(objective), 1e-3)
         return np.where(self._remote, 1e300, self.loss.values(objective.scores(point), self.coded))
 
-    def sketch(self, rng: np.random.Generator) -> Sketch:
-        folds = self.folds(3, rng)
-        return sketch(self._scaled[0], self._squares, self.coded, bool(self.classes), folds, rng)
+    def keys(self) -> Floats:
+        return self._keys
+
+    def dataset(self) -> Dataset:
+        return self.data
 
     def penalties(self) -> Sequence[float]:
-        if self.problem.penalty is not None:
-            return [self.problem.penalty]
-        return list(np.logspace(3, -1, 9) / _count(self.data.sample_weight, len(self.targets)))
+        """Only the default: `fit_tuned` searches by itself, and needs no list."""
+        return [self._penalty(len(self.targets), None)]
+
+    def sketch(self, rng: np.random.Generator) -> Sketch:
+        found = sketch(
+            self._scaled[0],
+            self._squares,
+            self._leading,
+            self.coded,
+            bool(self.classes),
+            self._order,
+        )
+        return found._replace(matrix=self.data.features)
 
     def walk(self, rng: np.random.Generator) -> LinearModel:
         design, scaling = self._training
@@ -209,7 +273,7 @@ class LinearTrainer(Trainer[LinearModel]):
     @functools.cached_property
     def _scaled(self) -> tuple[Design, Scaling]:
         """What the defences look at, whatever units the training is in."""
-        scaling = self._scaling_of()
+        scaling = self._scaling_of(self._order)
         return Design.standardised(self.data.features, *scaling), scaling
 
     @functools.cached_property
@@ -217,6 +281,18 @@ class LinearTrainer(Trainer[LinearModel]):
         scaling = self._scaled[1]
         is_same = np.array_equal(self._for_training(scaling).scale, scaling.scale)
         return self._scaled if is_same else self._design(scaling)
+
+    @functools.cached_property
+    def _order(self) -> Ints:
+        return np.lexsort((self.targets, self._keys))
+
+    @functools.cached_property
+    def _keys(self) -> Floats:
+        return row_keys(self.data.features)
+
+    @functools.cached_property
+    def _leading(self) -> Leading:
+        return leading_axes(self._scaled[0], self._squares, self._order)
 
     @functools.cached_property
     def _squares(self) -> Floats:
@@ -235,6 +311,13 @@ def _count(sample_weight: Floats | None, rows: int) -> float:
     population, are only relative, so the count is held between `rows` and 10 times that.
     """
     return rows if sample_weight is None else float(np.clip(sample_weight.sum(), rows, 10 * rows))
+
+
+def _copies(sample_weight: Floats | None) -> Floats | float:
+    """How many rows each row stands for. Weights that are not small counts stand for one."""
+    if sample_weight is None or (sample_weight % 1).any() or sample_weight.mean() > 10:
+        return 1.0
+    return sample_weight
 
 
 def _by_weight(weights: Floats) -> Ints:

@@ -43,7 +43,8 @@ def screened(dataset: Any, *, look_at: Any = None, seed: Any = 0) -> Screened:
     """Screens a data set of `(inputs, class number)` for backdoors and wrong labels.
 
     Random crops and flips hide a trigger: if `dataset` has any, `look_at` should be the same items
-    without them. It may also be smaller copies of large images.
+    without them. It may also be smaller copies of large images. The flags depend on neither `seed`
+    nor the order of the items.
     """
     plain = dataset if look_at is None else look_at
     if not all(hasattr(each, "__len__") for each in (plain, dataset)):
@@ -67,7 +68,7 @@ def screened(dataset: Any, *, look_at: Any = None, seed: Any = 0) -> Screened:
         raise InputError(f"the items have only one class, {classes[0]}: two are needed")
     if len(classes) > MOST_CLASSES:
         raise InputError(f"{len(classes):,} classes are past the limit of {MOST_CLASSES:,}")
-    found = screen(Inputs(inputs), numbers, np.random.default_rng(seed))
+    found = screen(Inputs(inputs), numbers)
     return Screened(dataset, found, classes, labels)
 
 

@@ -16,7 +16,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.datasets.frames import is_frame
+from oracular.datasets.data import Dataset, from_arrays, from_sheet
+from oracular.datasets.frames import as_sheet, is_frame
 from oracular.errors import InputError
 from oracular.poisoning.defences import every_row
 from oracular.poisoning.learners import Learner
@@ -102,6 +103,51 @@ class BlackBoxLearner(Learner[Member]):
 
         return self.out_of_bag(chances, every_row(self), _HALVINGS, rng)
 
+    def held_out(self, order: Ints) -> Floats:
+        """A model may depend on the order of its rows, so it too gets them in this one."""
+        weights = None if self.sample_weight is None else self.sample_weight[order]
+        ordered = attrs.evolve(
+            self, rows=self.rows[order], targets=self.targets[order], sample_weight=weights
+        )
+        rng = np.random.default_rng(0)
+        return ordered.held_out_chances(rng) if self.classes else ordered._held_out_values(rng)
+
+    def _held_out_values(self, rng: np.random.Generator) -> Floats:
+        """Gross errors would spoil the other rows' predictions, so fits start from the middle."""
+        predictions = np.full(len(self.targets), np.median(self.targets))
+        for reach in (1, 10):
+            errors = np.abs(self.targets - predictions)
+            predictions = self.out_of_bag(
+                self.predict, errors <= reach * np.quantile(errors, 0.75), 2, rng
+            )
+        # The rows that the model predicts from others like them are a natural group.
+        of_all = self.out_of_bag(self.predict, every_row(self), 2, rng)
+        is_natural = np.abs(self.targets - of_all) < np.abs(self.targets - predictions) / 2
+        return np.where(is_natural, of_all, predictions)
+
+    def keys(self) -> NDArray[np.uint64]:
+        if self._is_pairwise and not scipy.sparse.issparse(self._features):
+            return _hashes(np.sort(self._features, axis=1))  # a kernel's columns move with its rows
+        return _hashes(self._features)
+
+    def dataset(self) -> Dataset | None:
+        return self._dataset
+
+    @functools.cached_property
+    def _dataset(self) -> Dataset | None:
+        """None for an input that is no table, such as texts or a kernel."""
+        X, targets, classifies = self._features, self.targets, bool(self.classes)
+        if self._is_pairwise or getattr(X, "ndim", 1) != 2:
+            return None
+        try:
+            if is_frame(X):
+                data = from_sheet(as_sheet(X), targets, classifies=classifies, target=None)
+            else:
+                data = from_arrays(X, targets, classifies=classifies)
+        except InputError:
+            return None
+        return attrs.evolve(data, classes=tuple(self.labels.tolist()))
+
     def fingerprints(self) -> NDArray[np.uint64]:
         if self._is_pairwise:
             raise InputError(
@@ -143,7 +189,7 @@ class BlackBoxLearner(Learner[Member]):
 
     @functools.cached_property
     def _features(self) -> Any:
-        is_whole = len(self.rows) == row_count(self.given)
+        is_whole = np.array_equal(self.rows, np.arange(row_count(self.given)))
         return self.given if is_whole else _safe_indexing(self.given, self.rows)
 
 

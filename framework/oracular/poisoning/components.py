@@ -10,10 +10,11 @@ _COMPONENTS = [
         DEFENCE,
         "auto",
         "poisoning.auto:auto",
-        "Drop only the rows that the data give evidence against.",
+        "Drop rows on evidence that nature does not give, and report doubts.",
     ),
     (DEFENCE, "none", "poisoning.defences:none", "Train on every row."),
     (DEFENCE, "tuned-l2", "poisoning.defences:tuned_l2", "Choose the penalty by cross-validation."),
+    (DEFENCE, "huber", "poisoning.defences:huber", "Least squares under Huber's loss."),
     (DEFENCE, "walk", "poisoning.defences:walk", "A short subspace walk."),
     (
         DEFENCE,

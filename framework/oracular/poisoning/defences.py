@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from oracular.arrays import Bools, Floats
+from oracular.errors import InputError
 from oracular.poisoning.learners import Defended, Learner, ModelT, Plan
 
-_FOLDS = 5
 _TRIMMING_ROUNDS = 2
 _ORDINARY_RESIDUAL = 4.5  # times the median one: three standard deviations of a Gaussian
 
@@ -17,20 +17,17 @@ def none(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defe
 
 
 def tuned_l2(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defended[ModelT]:
-    """The penalty with the fewest cross-validated errors; of equals, the strongest."""
-    penalties = learner.penalties()
-    errors = np.zeros(len(penalties))
-    folds = learner.folds(_FOLDS, rng)
-    for fold in np.unique(folds) if len(penalties) > 1 else ():
-        for index, penalty in enumerate(penalties):
-            model = learner.fit(folds != fold, rng, penalty)
-            wrong = learner.predict(model) != learner.targets if learner.classes else None
-            errors[index] += (learner.losses(model) if wrong is None else wrong)[
-                folds == fold
-            ].sum()
-    # Counts of errors are noisy, so each is averaged with its neighbours.
-    smoothed = np.convolve(np.pad(errors, 1, "edge"), [1, 2, 1], "valid")
-    return judged(learner, learner.fit(every_row(learner), rng, penalties[int(smoothed.argmin())]))
+    """Trains on every row, under the penalty that cross-validation chooses."""
+    if not learner.penalties():
+        raise InputError("the defence 'tuned-l2' does not work with this kind of model")
+    return judged(learner, learner.fit_tuned(every_row(learner), rng))
+
+
+def huber(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defended[ModelT]:
+    """Trains a regression on every row, with a loss that grows only linearly for large errors."""
+    if learner.classes:
+        raise InputError("the defence 'huber' is for a regression, and this model predicts classes")
+    return judged(learner, learner.fit_huber(rng))
 
 
 def walk(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defended[ModelT]:
@@ -54,7 +51,8 @@ def trim(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defe
     else:
         losses = learner.losses(model)
         kept = kept | (losses <= _ORDINARY_RESIDUAL**2 * np.median(losses))
-    return judged(learner, learner.fit(kept, rng), ~kept)
+    reason = "its loss is among the highest, and the refitted model still gets it wrong"
+    return judged(learner, learner.fit(kept, rng), ~kept, reason)
 
 
 def _lowest(learner: Learner[Any], losses: Floats, share: float) -> Bools:
@@ -71,9 +69,11 @@ def every_row(learner: Learner[Any]) -> Bools:
 
 
 def judged(
-    learner: Learner[ModelT], model: ModelT, flagged: Bools | None = None
+    learner: Learner[ModelT], model: ModelT, flagged: Bools | None = None, reason: str = ""
 ) -> Defended[ModelT]:
+    """Return the model with a suspicion for each row, which rises with the row's loss."""
     losses = learner.losses(model)
     unit = 1.0 if learner.classes else _ORDINARY_RESIDUAL**2 * np.median(losses) or 1.0
     flagged = ~every_row(learner) if flagged is None else flagged
-    return Defended([model], flagged, losses / (losses + unit), learner.predict(model))
+    suspicion, reasons = losses / (losses + unit), np.where(flagged, np.array(reason, object), "")
+    return Defended([model], flagged, suspicion, learner.predict(model), reasons=reasons)

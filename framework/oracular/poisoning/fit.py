@@ -18,6 +18,7 @@ from oracular.datasets.encoding import Encoding
 from oracular.datasets.targets import Label
 from oracular.poisoning.components import PREDICTOR
 from oracular.poisoning.condensed import Condensed
+from oracular.poisoning.doubts import Doubt
 from oracular.results import Result
 from oracular.running import Status
 
@@ -77,6 +78,8 @@ class Fit(Result):
     flagged: Ints  # indices from 0, the most suspect first
     flagged_ids: list[str] | None
     flagged_targets: NDArray[Any] | None = None  # as given. A file may lack them
+    reasons: list[str] | None = None  # why each was flagged. Older files lack them
+    doubts: list[Doubt] = attrs.field(factory=list)  # the strongest first
     suspicion: Floats
     suggested: NDArray[Any]
     status: Status = attrs.field(converter=Status)
@@ -148,6 +151,8 @@ class Fit(Result):
             "flagged": sorted((self.flagged + 1).tolist()),
             "flagged_ids": self.flagged_ids
             and [self.flagged_ids[at] for at in np.argsort(self.flagged)],
+            "reasons": self.reasons and [self.reasons[at] for at in np.argsort(self.flagged)],
+            "doubts": [doubt.summary() for doubt in self.doubts],
             "steps": len(self.trace),
             "converged": self.status is Status.CONVERGED,
             "status": str(self.status),
@@ -160,6 +165,7 @@ class Fit(Result):
         return record | {
             "predictor": {"family": self.predictor.family} | self.predictor.to_record(),
             "encoding": attrs.asdict(self.encoding),
+            "doubts": [attrs.asdict(doubt) for doubt in self.doubts],
             "test": self.test and attrs.asdict(self.test),
             "condensed": self.condensed and attrs.asdict(self.condensed),
         }
@@ -171,6 +177,7 @@ class Fit(Result):
             "predictor": family.from_record(record["predictor"]),
             "encoding": cattrs.structure(record["encoding"], Encoding),
             "classes": tuple(record["classes"]),
+            "doubts": [Doubt(**doubt) for doubt in record.get("doubts", ())],
             "test": record["test"] and cattrs.structure(record["test"], Score),
             "condensed": record.get("condensed") and Condensed(**record["condensed"]),
         }
@@ -178,4 +185,6 @@ class Fit(Result):
 
     def __repr__(self) -> str:
         flagged = f"{len(self.flagged)} of {len(self.suspicion)} rows flagged"
+        if self.doubts:
+            flagged += f", doubts {[doubt.name for doubt in self.doubts]}"
         return f"<Fit of {self.problem}: loss {self.loss:.6g}, {flagged}>"

@@ -9,6 +9,7 @@ import numpy as np
 
 from oracular.arrays import Ints
 from oracular.errors import InputError
+from oracular.poisoning.names import joined_names, split_names
 from oracular.problems import Problem, number, option, whole_number
 
 if TYPE_CHECKING:
@@ -16,10 +17,6 @@ if TYPE_CHECKING:
     from oracular.poisoning.attacks import Attack
     from oracular.poisoning.fit import Fit
     from oracular.poisoning.training import Session, Trainer
-
-
-def _names(name: str, value: Any) -> str:
-    return value if isinstance(value, str) else ",".join(map(str, value))
 
 
 def _class_weights(name: str, value: Any) -> Any:
@@ -53,10 +50,14 @@ class TrainingProblem(Problem):
     target: str | None = option(default=None, help="The column to predict.")
     id: str | None = option(default=None, help="A column that names the rows.")
     features: str | Sequence[str] | None = option(
-        default=None, check=_names, help="The columns to use, with commas. By default all the rest."
+        default=None,
+        check=joined_names,
+        help="The columns to use, with commas. By default all the rest.",
     )
     categorical: str | Sequence[str] | None = option(
-        default=None, check=_names, help="Columns of numbers that are to be read as categories."
+        default=None,
+        check=joined_names,
+        help="Columns of numbers that are to be read as categories.",
     )
     penalty: float | None = option(
         default=None,
@@ -67,6 +68,11 @@ class TrainingProblem(Problem):
         default=None, check=_class_weights, help="'balanced', or weights such as 'yes=5,no=1'."
     )
     defence: str = option(default="auto", help="auto, none, or another from `oracular list`.")
+    drop: str | Sequence[str] | None = option(
+        default=None,
+        check=joined_names,
+        help="Doubts that `auto` lists, by name with commas, whose rows are to be left out.",
+    )
     k: int = option(default=10, check=whole_number(1, 10**9), help="Dimension of a subspace.")
     steps: int | None = option(
         default=None, check=whole_number(1, 10**7), help="Most steps. 10 for a walk as a defence."
@@ -89,6 +95,7 @@ class TrainingProblem(Problem):
         *,
         sample_weight: Any = None,
         test: Any = None,
+        trusted: Any = None,
         seed: Any = 0,
         **running: Any,
     ) -> "Fit":
@@ -98,7 +105,9 @@ class TrainingProblem(Problem):
             data: A (rows, columns) array, sparse matrix, data frame or sheet, or images.
             targets: (rows,) labels or values, unless the option `target` names their column.
             sample_weight: (rows,) weights of the rows' losses, for a linear model.
-            test: Trusted rows to score the model on: a table, or (data, targets).
+            test: Rows to score the model on: a table, or (data, targets).
+            trusted: Rows known to be clean, given as `test` is. They confirm or clear the doubts
+                of `auto`, and are not trained on.
             seed: A seed or a NumPy generator.
             running: `driver`, `tolerance`, `seconds`, `watch`, `keep_on_interrupt`, `checkpoint`
                 and `resume`, and for the walk `sampler`, `solver`, `tries` and `theta0`.
@@ -106,7 +115,7 @@ class TrainingProblem(Problem):
         from oracular.poisoning.training import train
 
         training = self.dataset(data, targets, sample_weight)
-        return train(self, training, test, np.random.default_rng(seed), **running)
+        return train(self, training, test, np.random.default_rng(seed), trusted=trusted, **running)
 
     def dataset(self, data: Any, targets: Any = None, sample_weight: Any = None) -> "Dataset":
         """The checked and encoded training rows. The arguments are those of `fit`."""
@@ -136,15 +145,16 @@ class TrainingProblem(Problem):
             targets,
             target=self.target,
             id=self.id,
-            features=_split(self.features, known),
-            categorical=_split(self.categorical, known),
+            features=split_names(self.features, known),
+            categorical=split_names(self.categorical, known),
             **common,
         )
 
     def unaudited(self) -> set[str]:
         """The defences and attacks that an audit leaves out, unless they are asked for by name."""
         for_networks = {"spectral-signatures", "activation-clustering"}
-        return for_networks | {"patch", "blend", "clean-label", "hidden-trigger"}
+        for_values = {"huber"} if self.classifies else set()
+        return for_networks | for_values | {"patch", "blend", "clean-label", "hidden-trigger"}
 
     @abstractmethod
     def trainer(self, data: "Dataset", session: "Session") -> "Trainer[Any]":
@@ -160,14 +170,3 @@ class TrainingProblem(Problem):
         goal: "Dataset | None" = None,
     ) -> "tuple[Dataset, Ints]":
         """The data after an attack on this model, and the rows that were replaced."""
-
-
-def _split(names: str | Sequence[str] | None, known: set[str]) -> Sequence[str]:
-    """Splits at commas, except those within the name of a column."""
-    pieces, found = _names("columns", names).split(",") if names else [], []
-    while pieces:
-        ends = (n for n in range(min(len(pieces), 8), 1, -1) if ",".join(pieces[:n]) in known)
-        taken = next(ends, 1)
-        found.append(",".join(pieces[:taken]).strip())
-        pieces = pieces[taken:]
-    return found

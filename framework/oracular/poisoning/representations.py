@@ -48,7 +48,12 @@ def _retrained(
         centred = hidden[rows] - hidden[rows].mean(axis=0)
         if np.ptp(centred, axis=0).any():
             flagged[rows] = choose(_leading_components(centred))
-    return judged(learner, learner.fit(~flagged, rng), flagged)
+    return judged(
+        learner,
+        learner.fit(~flagged, rng),
+        flagged,
+        "it stands apart from its class in the network's last hidden layer",
+    )
 
 
 def _leading_components(centred: Floats) -> Floats:

@@ -6,7 +6,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-import scipy.sparse
 
 from oracular.arrays import Floats
 from oracular.checkpoints import once
@@ -18,15 +17,20 @@ from oracular.subspace.solvers import BlackBoxSolver, Minimum
 
 
 def identity(
-    problem: TrainingProblem, data: Dataset, rng: np.random.Generator, settings: Mapping[str, Any]
+    problem: TrainingProblem,
+    data: Dataset,
+    trusted: Dataset | None,
+    rng: np.random.Generator,
+    settings: Mapping[str, Any],
 ) -> list[Any]:
     """Everything that decides a fit. A user's own sampler or solver is known only by its type."""
     matrix, digest = data.features, hashlib.sha256()
-    is_sparse = scipy.sparse.issparse(matrix)
-    parts = (matrix.data, matrix.indices, matrix.indptr) if is_sparse else (matrix,)
-    weights = () if data.sample_weight is None else (data.sample_weight,)
-    for array in (data.targets, *weights, *parts):
-        digest.update(np.ascontiguousarray(array).data)
+    for each in filter(None, (data, trusted)):
+        rows = each.features
+        parts = (rows,) if isinstance(rows, np.ndarray) else (rows.data, rows.indices, rows.indptr)
+        weights = () if each.sample_weight is None else (each.sample_weight,)
+        for array in (each.targets, *weights, *parts):
+            digest.update(np.ascontiguousarray(array).data)
     told = {
         n: v if isinstance(v, str | float | int) else type(v).__name__ for n, v in settings.items()
     }

@@ -75,6 +75,7 @@ def train(
     test: Any,
     rng: np.random.Generator,
     *,
+    trusted: Any = None,
     driver: str | None = None,
     seconds: float | None = None,
     watch: Watcher | None = None,
@@ -84,8 +85,15 @@ def train(
     **settings: Any,
 ) -> Fit:
     due, called = after(seconds), now()
-    if test is not None and not isinstance(test, Dataset):
-        test = like(data.encoding, data.classes, *(test if isinstance(test, tuple) else (test,)))
+    test, trusted = encoded_like(data, test), encoded_like(data, trusted, "trusted")
+    plan = Plan.checked(
+        problem.defence,
+        trim=problem.trim,
+        walks=problem.walks,
+        partitions=problem.partitions,
+        drop=problem.drop,
+        trusted=trusted,
+    )
     defend: Defence = registry.installed().find(DEFENCE, problem.defence)
     find_driver(driver := driver or ("multinomial" if problem.rows else problem.default_driver))
     given = {name: value for name, value in settings.items() if value is not None}
@@ -100,8 +108,7 @@ def train(
         keep_on_interrupt,
     )
     trainer = problem.trainer(data, session)
-    plan = Plan(trim=problem.trim, walks=problem.walks, partitions=problem.partitions)
-    this_run = checkpoint and identity(problem, data, rng, {"driver": driver, **given})
+    this_run = checkpoint and identity(problem, data, trusted, rng, {"driver": driver, **given})
     limit = time_limit(seconds, start_up=1 + now() - called)
     with limit, recording(checkpoint, this_run, resume=resume):
         defended = defend(trainer, plan, rng)
@@ -133,6 +140,8 @@ def train(
         flagged=data.given_rows(flagged),
         flagged_ids=None if data.ids is None else [data.ids[row] for row in flagged.tolist()],
         flagged_targets=data.targets[flagged],
+        reasons=defended.reasons_for(flagged, problem.defence),
+        doubts=[attrs.evolve(each, rows=data.given_rows(each.rows)) for each in defended.doubts],
         suspicion=data.for_given_rows(defended.suspicion),
         suggested=data.for_given_rows(defended.suggested),
         unused_rows=len(data.left_out),
@@ -141,9 +150,21 @@ def train(
         trace=np.array([figures["loss"] for figures in last.trace] if last else []),
         seconds=time.monotonic() - started,
         condensed=finished.condensed,
-        notes=[*_findings(defended, data), *data.notes, *(test.notes if test else ())],
+        notes=[
+            *_findings(defended, data),
+            *data.notes,
+            *(note for each in (test, trusted) if each for note in each.notes),
+        ],
     )
     return attrs.evolve(fit, test=fit.score_on(test)) if test else fit
+
+
+def encoded_like(data: Dataset, rows: Any, role: str = "test") -> Dataset | None:
+    """Return further rows, a table or (features, targets), encoded as the training rows were."""
+    if rows is None or isinstance(rows, Dataset):
+        return rows
+    features, targets = rows if isinstance(rows, tuple) else (rows, None)
+    return like(data.encoding, data.classes, features, targets, role)
 
 
 def _mean_of_kept(
@@ -173,11 +194,6 @@ def _findings(defended: Defended[Any], data: Dataset) -> Iterator[str]:
         yield (
             f"{count:,} rows of class {data.classes[label]!r} share a pattern that sets them "
             "apart, as a backdoor's trigger would: look at the most suspect rows"
-        )
-    if data.classes and (count := np.sum(defended.flagged & (defended.suggested == data.targets))):
-        yield (
-            f"the suggested label is the given one for {count:,} of the flagged rows: check their "
-            "values and their source, and keep them if those are sound"
         )
 
 

@@ -1,8 +1,10 @@
 """Any scikit-learn model, inside the defences that need only `fit` and `predict`."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any, Self
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
@@ -19,9 +21,9 @@ from oracular.poisoning.black_box import BlackBoxLearner, Member, row_count
 from oracular.poisoning.components import DEFENCE
 from oracular.poisoning.conventions import Classifier, Regressor, generator_from, rows_to_fit
 from oracular.poisoning.defences import none
-from oracular.poisoning.gross_errors import drop_gross_errors
 from oracular.poisoning.learners import Defence, Plan
 from oracular.poisoning.partition import tally, votes_for
+from oracular.poisoning.training import encoded_like
 from oracular.problems import number, whole_number
 
 _FEWEST_ROWS = 20  # fits to halves of fewer distinct rows say nothing about any of them
@@ -33,21 +35,24 @@ class _DefendedEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
         estimator: Any,
         *,
         defence: str = "auto",
+        drop: str | Sequence[str] | None = None,
         trim: float = 0.2,
         partitions: int = 15,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.defence = defence
+        self.drop = drop
         self.trim = trim
         self.partitions = partitions
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, trusted: Any = None) -> Self:
         """Trains on whatever `X` the wrapped model takes, and (rows,) `y`.
 
         A row whose target is NaN or None, or whose weight is 0, is left out. `sample_weight` goes
-        to the model, or to the last step of a pipeline.
+        to the model, or to the last step of a pipeline. `trusted` is a pair (X, y) of rows known to
+        be clean, which confirm or clear the doubts about a table.
         """
         (X,) = indexable(X)
         count = row_count(X)
@@ -63,7 +68,14 @@ class _DefendedEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
         else:
             targets = np.searchsorted(labels, targets)
         learner = BlackBoxLearner(self.estimator, X, rows, targets, labels, weights)
-        plan = Plan(
+        if trusted is not None:
+            if (data := learner.dataset()) is None:
+                raise InputError("trusted rows settle doubts about a table, and X is not one")
+            trusted = encoded_like(data, trusted, "trusted")
+        plan = Plan.checked(
+            self.defence,
+            drop=self.drop,
+            trusted=trusted,
             trim=number(0, 0.5)("trim", self.trim),
             partitions=whole_number(1, 10**4)("partitions", self.partitions),
         )
@@ -73,14 +85,14 @@ class _DefendedEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[mis
         self.estimators_ = [member.estimator for member in self._members]
         self.flagged_, self.suspicion_ = rows[defended.flagged], np.zeros(count)
         self.suspicion_[rows] = defended.suspicion
+        self.reasons_ = defended.reasons_for(np.flatnonzero(defended.flagged), self.defence)
+        self.doubts_ = [attrs.evolve(each, rows=rows[each.rows]) for each in defended.doubts]
         self.doubt_ = 0.0 if defended.in_doubt is None else float(defended.in_doubt.mean())
         return self
 
     def _defence_for(self, learner: BlackBoxLearner) -> Defence:
-        if self.defence in ("auto", "trim") and not learner.has_distinct_rows(_FEWEST_ROWS):
+        if self.defence == "trim" and not learner.has_distinct_rows(_FEWEST_ROWS):
             return none
-        if self.defence == "auto" and not learner.classes:
-            return drop_gross_errors
         found: Defence = registry.installed().find(DEFENCE, self.defence)
         return found
 
@@ -129,12 +141,15 @@ class DefendedClassifier(Classifier, _DefendedEstimator):
         estimator: The classifier or pipeline. It gets `X` as given: a data frame, a list of texts,
             an array with NaN, or its own part of a precomputed kernel.
         defence: "auto", "trim" or "partition".
+        drop: The names of doubts whose rows are to be left out.
         trim: The share of the rows that "trim" drops.
         partitions: The number of models that vote under "partition".
         random_state: The seed of the splits, and of a model that has none of its own.
 
     Attributes:
         flagged_: The indices of the rows that the defence dropped.
+        reasons_: Why each of those was dropped.
+        doubts_: The `Doubt`s that "auto" has about a table, the strongest first.
         suspicion_: A score from 0 to 1 for each row of `X`.
         n_unlabelled_: The number of rows that were left out because they have no label.
         estimators_: The fitted models, of which there is one unless they vote.
@@ -195,8 +210,8 @@ class DefendedClassifier(Classifier, _DefendedEstimator):
 class DefendedRegressor(Regressor, _DefendedEstimator):
     """Wraps a scikit-learn regressor in a defence against poisoned rows.
 
-    Its arguments and attributes are those of `DefendedClassifier`. "auto" drops only gross errors
-    that lie beyond a gap, and "partition" predicts the median of its models.
+    Its arguments and attributes are those of `DefendedClassifier`. "partition" predicts the
+    median of its models.
     """
 
     def predict(self, X: Any) -> Floats:

@@ -25,7 +25,7 @@ def report(fit: Fit) -> Report:
         wording.title(fit.problem, chief),
         _statements(fit),
         _loss(fit) | _suspicion(fit) | _recall(fit),
-        [_flagged(fit)] if len(fit.flagged) else [],
+        ([_doubts(fit)] if fit.doubts else []) + ([_flagged(fit)] if len(fit.flagged) else []),
         notes,
     )
 
@@ -52,7 +52,8 @@ def _statements(fit: Fit) -> list[str]:
     )
     if flagged and fit.kept_loss is not None:
         loss += f" On the rows that were kept it is {fit.kept_loss:.6g}."
-    return [score, flags, loss]
+    doubts = [f"Doubt {each.name}: {each}." for each in fit.doubts[:1]]
+    return [score, flags, *doubts, loss]
 
 
 def _loss(fit: Fit) -> dict[str, Panel]:
@@ -96,6 +97,12 @@ def _recall(fit: Fit) -> dict[str, Panel]:
     return {"recall": panel}
 
 
+def _doubts(fit: Fit) -> Table:
+    rows = [[each.name, each.description, each.outcome] for each in fit.doubts]
+    title = "Doubts: groups that may be poison, or may be natural"
+    return Table(title, ["name", "group", "outcome"], rows)
+
+
 def _flagged(fit: Fit) -> Table:
     rows = fit.flagged[:_MOST_ROWS_LISTED]
     columns: dict[str, list[Cell]] = {"row": (rows + 1).tolist()}
@@ -106,6 +113,8 @@ def _flagged(fit: Fit) -> Table:
         if answers is not None:
             labels = fit.labels_of(answers[: len(rows)]).tolist()
             columns[name] = [*map(wording.value, labels)] if fit.classes else labels
+    if fit.reasons:
+        columns["reason"] = [*fit.reasons[: len(rows)]]
     title = "Flagged rows, the most suspect first"
     if len(rows) < len(fit.flagged):
         title = f"The {len(rows):,} most suspect rows: --flags FILE lists them all"

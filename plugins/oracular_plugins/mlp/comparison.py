@@ -62,7 +62,7 @@ class TrainingCurves:
             self.curves[f"early stop, as k={k}"].append(stop[None])
         for penalty in self.penalties:
             follow(f"weight decay {penalty:g}", trainer(penalty=penalty))
-        found = screen(plain.inputs(), data.targets, rng)
+        found = screen(plain.inputs(), data.targets)
         follow("auto", plain, found.kept, found.labels)
 
     def reproduction(self, title: str, notes: Sequence[str]) -> Reproduction:

@@ -16,7 +16,7 @@ from oracular.devices import device_named, torch
 from oracular.linear.scaling import robust_scaling
 from oracular.poisoning.learners import Defended, Inputs
 from oracular.poisoning.partition import fingerprints
-from oracular.poisoning.thinning import some_of
+from oracular.poisoning.thinning import row_keys, some_of
 from oracular.poisoning.training import Finished, Session, Trainer, row_weights
 from oracular.subspace.walk import Iterate
 from oracular_plugins.mlp.course import Course
@@ -70,6 +70,12 @@ class NetworkTrainer(Trainer[Ensemble]):
         """After one step, which is too soon for a network to have learnt rows by heart."""
         return self.losses((next(self.steps(kept, self.targets, rng)).point,))
 
+    def keys(self) -> Floats:
+        return row_keys(self.data.features)
+
+    def dataset(self) -> Dataset:
+        return self.data
+
     def inputs(self) -> Inputs:
         if self.backbone:
             flipped = mirror_images(self.data.features, self.backbone.shape)
@@ -78,7 +84,7 @@ class NetworkTrainer(Trainer[Ensemble]):
         if self.data.encoding.shape:
             return Inputs(self._inputs)
         # A rare category or flag that settles the class is an everyday thing in a table.
-        sample = self._inputs[some_of(len(self._inputs))]
+        sample = self._inputs[self._sample]
         low, high = sample.min(axis=0), sample.max(axis=0)
         is_flag = ((sample == low) | (sample == high)).all(axis=0) & (low < high)
         indicators = self.data.encoding.indicators()
@@ -161,7 +167,12 @@ class NetworkTrainer(Trainer[Ensemble]):
 
     @functools.cached_property
     def _scaling(self) -> tuple[Floats, Floats]:
-        return self._scaling_of(self.features)
+        return self._scaling_of(self.features[self._sample])
+
+    @functools.cached_property
+    def _sample(self) -> Ints:
+        """Enough rows to scale the columns by, chosen whatever the order of the rows."""
+        return np.argsort(self.keys(), kind="stable")[some_of(len(self.targets), 8192)]
 
     @functools.cached_property
     def _inputs(self) -> Singles:

@@ -20,7 +20,7 @@ def test_figure_2_2_shows_the_attack_and_the_defences(cli):
     for kind, array in ("images", np.tile(images * 15, (4, 1))), ("labels", np.tile(digits, 4)):
         header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
         Path(f"train-{kind}-ubyte").write_bytes(header + array.astype(np.uint8).tobytes())
-    done = cli("reproduce", "figure-2.2", "--data", ".", "--quick")
+    done = cli("reproduce", "figure-2.2", "--data", ".", "--quick", "--seed", 1)
     rows = {
         line.split()[0]: line.split()[-2:] for line in done.out.splitlines() if line[:2] == "  "
     }

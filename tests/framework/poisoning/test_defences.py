@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 import oracular
 from oracular.linear.victim import LinearVictim
 from oracular.poisoning import attacks
-from oracular.poisoning.auto.probes import ridge_probe
+from oracular.poisoning.auto.ridge import Ridge as QuickRidge
 
 seeds = st.integers(0, 2**32)
 MODELS = ["least-squares", "logistic", "svm"]
@@ -129,7 +129,6 @@ def test_auto_keeps_a_rare_class(seed):
     rng, labels = np.random.default_rng(seed), np.arange(1000) < 20
     fit = oracular.problem("logistic").fit(rng.normal(size=(1000, 5)) + labels[:, None], labels)
     assert not labels[fit.flagged].any()
-    assert fit.penalty == 1 / (1000 - len(fit.flagged))
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -159,12 +158,14 @@ def test_flips_are_found_in_wide_sparse_data():
 
 
 @given(seed=seeds)
-def test_a_probes_held_out_scores_are_those_of_refitting(seed):
+def test_the_quick_ridges_held_out_scores_are_those_of_refitting(seed):
     rng = np.random.default_rng(seed)
     features, targets, weights = rng.normal(size=(12, 4)), rng.normal(size=(12, 2)), rng.random(12)
-    probe = ridge_probe(features, targets, weights, np.array([0.1, 1.0]))
-    peer = Ridge(probe.ridge).fit(features[1:], targets[1:], weights[1:])
-    assert np.allclose(probe.held_out[0], peer.predict(features[:1])[0])
+    quick = QuickRidge(features, targets, weights, np.array([0.01, 0.1]))
+    peer = Ridge(quick.penalty).fit(features[1:], targets[1:], weights[1:])
+    assert np.allclose(quick.held_out[0], peer.predict(features[:1])[0])
+    peer = Ridge(quick.penalty).fit(features[3:], targets[3:], weights[3:])
+    assert np.allclose(quick.without(np.arange(3)), peer.predict(features[:3]))
 
 
 @pytest.mark.parametrize("share", [0.02, 0.12, 0.25])

@@ -156,4 +156,4 @@ def test_a_flagged_row_with_a_likely_label_is_explained():
     features[1] = 1e6
     fit = oracular.problem("logistic").fit(features, labels)
     assert fit.flagged.tolist() == [1]
-    assert "given one for 1 of the flagged rows: check their values" in fit.notes[0]
+    assert "times its usual size" in fit.reasons[0]

@@ -25,7 +25,7 @@ def planted(attack, seed, share=0.03, shape=(8, 8), pixels=PIXELS):
 
 
 def screened(rows, labels, **others):
-    return screen(Inputs(np.float32(rows), **others), labels, np.random.default_rng(0))
+    return screen(Inputs(np.float32(rows), **others), labels)
 
 
 @given(st.sampled_from(ATTACKS), seeds, st.sampled_from([(), (8, 8), (1, 8, 8), (4, 4, 4)]))

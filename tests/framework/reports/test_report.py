@@ -168,6 +168,6 @@ def test_a_flagged_row_is_listed_with_the_label_that_it_was_given(tmp_path):
     oracular.problem("logistic").fit(rows, labels).save(tmp_path / "fit.json")
     fit = oracular.load(tmp_path / "fit.json")
     (table,) = fit.report().tables
-    assert table.header[-2:] == ["given", "suggested"]
-    assert {row[-2:] for row in table.rows} == {("high", "low")}
+    assert table.header[-3:] == ["given", "suggested", "reason"]
+    assert {row[-3:-1] for row in table.rows} == {("high", "low")}
     assert "12 of 200 rows flagged" in repr(fit)

@@ -1,246 +1,241 @@
-"""Screens a classifier's rows.
+"""Finds a classifier's wrong labels, whether scattered or optimised to bend the fit.
 
-Wrong labels that are scattered show up against a fit to all the rows. Poison that acts together
-bends that fit until it looks right, so rival fits are grown from subsets likely to be clean. A
-rival is believed only if the rows that it keeps become clearly more predictable.
+A linear rule is fitted robustly, and the rows well on its wrong side are the suspects. Leaving out
+a rule's errors always makes the rest look easy, so that alone shows nothing. Natural errors are
+near misses, or exceptions to a rule of a few columns, or a subgroup of one class. The suspects are
+dropped only if they are none of those.
 """
 
-import functools
-from collections.abc import Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import attrs
 import numpy as np
+import scipy.sparse
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.poisoning.auto.noise import (
-    Noise,
-    chance_of_lower_group,
-    clean_slope,
-    fit_noise,
-    in_lost_classes,
-    in_rare_classes,
-)
-from oracular.poisoning.auto.probes import CLUMPED, Probe, Verdict, elbow_room, ridge_probe
-from oracular.poisoning.auto.suspects import Suspects
-from oracular.poisoning.learners import Sketch
+from oracular.poisoning.auto.neighbours import Neighbours
+from oracular.poisoning.auto.noise import fit_noise
+from oracular.poisoning.auto.ridge import RidgeClassifier, in_rare_classes, margins
+from oracular.poisoning.thinning import some_of
 
-_Weights: TypeAlias = Floats | Bools
-
-_STRENGTHS = np.array([0.003, 0.03, 0.1, 0.3, 1, 3, 10, 30])
-_REFITS = 3
-_CORE = 0.75  # the share of rows that a rival is grown from
-_REMOTE, _ABSURD = 30, 1000  # times the usual distance from the middle
-_WELL_EXPLAINED = 0.94  # a mean support that no rival could raise by enough
-_HEAVY_NOISE = 0.15
-_LEAST_SPREAD = 0.03  # what the steepest slope that is tried stands for
-
-
-def screen_labels(
-    sketch: Sketch, labels: Ints, classes: int, rng: np.random.Generator, *, sparing: bool = False
-) -> Verdict:
-    """With `sparing`, the suspects are kept unless there are grounds to think them unnatural."""
-    screen = _Screen(sketch, labels, classes)
-    plain, first = screen.settle()
-    room = elbow_room(sketch.features, 0.02 / max(classes - 1, 1), rng)
-
-    def standing(rival: Noise) -> float:
-        """Of two rivals that could be believed, the one that explains more rows is preferred."""
-        merit = screen.merit(rival, first, room)
-        return merit + rival.agrees.mean() - np.mean(rival.wrong > 0.5) if merit > 0 else -np.inf
-
-    believed = max([first, *screen.rivals(first, room)], key=standing)
-    for _ in range(0 if believed is first else _REFITS):
-        regrown = screen.grow(believed.wrong <= 0.5)
-        if standing(regrown) <= standing(believed):
-            break
-        believed = regrown
-    for noise in [first] if believed is first else [believed, first]:
-        suspicion = screen.reprieve(noise.wrong, room)
-        rows = (suspicion > 0.5) & ~screen.remote
-        if not (sparing and rows.any()):
-            return Verdict(suspicion, screen.penalty(suspicion <= 0.5))
-        suspects = Suspects(rows, labels, sketch.features, room, screen.overlap, plain, noise)
-        if suspects.are_planted():
-            return Verdict(suspicion, screen.penalty(suspicion <= 0.5))
-        if suspects.are_wrong(screen.merit(noise, first, room)):
-            return Verdict(suspicion, screen.penalty(suspicion <= 0.5), in_doubt=rows)
-    return Verdict(np.where(screen.remote, 1, suspicion / 2), screen.penalty(~screen.remote))
+_STRENGTHS = np.array([0.0003, 0.003, 0.01, 0.03])
+_CORE = 0.75  # the share of the rows that a robust fit rests on
+_FEWEST, _MOST = 6, 0.35  # suspects, and their share of the rows
+_DEEP, _REMOTE = 0.75, 1.2  # depths
+_CLEAR, _GAP = 3.2, 4.8  # separations
+_MANY_COLUMNS = 7
+_MOST_LEVELS = 8  # of a column of numbers that stands for a category
+_LEAST_CHANCE = 0.02  # a black box's probability of zero is no certainty
 
 
 @attrs.frozen(eq=False)
-class _Screen:
-    sketch: Sketch
-    labels: Ints
-    classes: int
+class Suspects:
+    """The rows that a robust rule rejects, and every row's held-out margin under that rule."""
 
-    @functools.cached_property
-    def members(self) -> Floats:
-        return np.eye(self.classes)[self.labels]
+    rows: Bools
+    margins: Floats
 
-    @functools.cached_property
-    def rare(self) -> Bools:
-        return in_rare_classes(self.labels, self.classes)
+    @property
+    def depth(self) -> float:
+        """How far they lie on the wrong side, over how far the others lie on the right one."""
+        usual = np.median(self.margins[~self.rows])
+        return float(-np.median(self.margins[self.rows]) / usual) if usual > 0 else 0.0
 
-    @functools.cached_property
-    def remote(self) -> Bools:
-        return self.sketch.remoteness > np.where(self.rare, _ABSURD, _REMOTE)
+    @property
+    def separation(self) -> float:
+        """The distance from their margins to the others', in the others' standard deviations."""
+        others = self.margins[~self.rows]
+        return float(
+            (np.median(others) - np.median(self.margins[self.rows])) / (others.std() + 1e-12)
+        )
 
-    @functools.cached_property
-    def overlap(self) -> Floats:
-        """The share of a row's twins, the other rows of equal features, that have another label."""
-        features = self.sketch.features
-        # A sketch with a ridge ends in scores that differ between folds.
-        columns = features if self.sketch.ridge is None else features[:, :2]
-        keys = np.round(columns @ np.cos(np.arange(columns.shape[1])), 9)
-        cells = np.unique(keys, return_inverse=True)[1]
-        pairs = np.unique(cells * self.classes + self.labels, return_inverse=True)[1]
-        equal, alike = np.bincount(cells)[cells], np.bincount(pairs)[pairs]
-        return np.asarray((equal - alike) / np.maximum(equal - 1, 1))
+    @property
+    def is_sharp(self) -> bool:
+        """Whether errors are hardly commoner near the boundary, where natural ones gather."""
+        near = np.abs(self.margins) < np.quantile(np.abs(self.margins), 1 / 3)
+        errors = self.margins < 0
+        return bool(near.any() and errors[near].mean() < min(errors[~near].mean() + 0.1, 0.3))
 
-    def settle(self) -> tuple[Noise, Noise]:
-        """The fit to every row, and where it ends as each is weighed by its chance to be right."""
-        weights = np.ones(len(self.labels))
-        plain = noise = self._judge(self._scores(weights), weights)
-        for _ in range(_REFITS):
-            weights, before = 1 - noise.wrong, weights
-            if np.abs(weights - before).mean() < 0.015:
-                break
-            noise = self._judge(self._scores(weights), weights)
-        if noise.evidence <= min(0.004 * len(weights), 6):
-            noise = noise._replace(wrong=np.where(self.remote, 1, noise.wrong / 2))
-        return plain, noise
+    def could_be_noise(self, neighbours: Neighbours) -> bool:
+        """Whether they look like ordinary rows of another class, as noisy labels do by nature."""
+        return self.depth < 1.3 and bool(np.median(neighbours.radius[self.rows]) > 0.9)
 
-    def rivals(self, first: Noise, room: Floats) -> Iterator[Noise]:
-        clumped = (room < CLUMPED) & ~self.rare
-        if 0.02 < clumped.mean() < 0.4:
-            noise = self._judge(self._scores(~clumped), ~clumped)
-            unsupported = clumped & (noise.support < 0.75)
-            yield noise._replace(wrong=np.where(unsupported, 1 - noise.support / 2, noise.wrong))
-        if first.support[first.wrong <= 0.5].mean() > _WELL_EXPLAINED:
-            return
-        features = self.sketch.features
-        means = self.members.T @ features / self._counts(np.ones(len(room)))[:, None]
-        yield self.grow(self._core(features @ means.T - np.vecdot(means, means) / 2))
-        yield self.grow(self._lowest_of_each_class(-room, 0.65))
-        yield self.grow(self._lowest_of_each_class(self.sketch.remoteness, 0.7))
-        yield self.grow(self._lowest_of_each_class(self._along_the_widest_axis(means), 0.7))
 
-    def merit(self, rival: Noise, first: Noise, room: Floats) -> float:
-        """Above zero for a rival to be believed. The weights were fitted on simulated attacks."""
-        kept = rival.wrong <= 0.5
-        disputed = ~kept & (first.wrong <= 0.5)
-        won = int(np.sum(rival.agrees & ~first.agrees))
-        lost = int(np.sum(first.agrees & ~rival.agrees))
-        if disputed.mean() < 0.03 or won < 0.2 * lost:
-            return 0.0
-        gain = np.mean((rival.support - first.support)[kept])
-        # A natural subgroup is seldom a tight clump, and seldom has its like in another class.
-        tightness = 1 - min(np.median(room[disputed]), 1.0)
-        mixture = 1 - np.bincount(self.labels[disputed]).max() / disputed.sum()
-        # Chance favours a rival where rows are few, and natural clusters where columns are.
-        bar = 0.125 + 0.3 / np.sqrt(len(kept)) + 0.4 / self.sketch.features.shape[1]
-        wins_outright = won - lost > 2 * np.sqrt(won + lost)
-        merit = max(gain + 0.3 * tightness + 0.2 * mixture - bar, 1e-3 * gain * wins_outright)
-        # Categories make tight clumps of their own, but with mixed labels, which poison's lack.
-        is_believed = merit > 0 and merit > 0.8 * (self.overlap[disputed].mean() - 0.05)
-        return float(merit) if is_believed else 0.0
+def wrong_labels(
+    features: Floats, labels: Ints, neighbours: Neighbours, columns: Callable[[Ints], Any]
+) -> Suspects | None:
+    """Return the suspects of the first robust fit that nature does not explain, if there is one.
 
-    def reprieve(self, wrong: Floats, room: Floats) -> Floats:
-        """Readmits the dropped rows whose margins are more like the kept rows' than the rest's.
+    `features` is a (rows, axes) sketch, and `columns(rows)` gives some rows with all their columns.
+    """
+    for suspects in robust_suspects(features, labels, neighbours.radius):
+        if _are_unnatural(suspects, labels, neighbours, columns):
+            # Further trimming sheds poison that still bends the rule, but can drift to another.
+            refined = suspects
+            for _ in range(2):
+                core = _core(refined.margins, labels) & ~refined.rows
+                refined = _settled(features, labels, core, 1) or refined
+            return refined if refined.rows.sum() < 1.25 * suspects.rows.sum() else suspects
+    return None
 
-        Optimised poison lies far on the wrong side, so a near miss is a hard row and worth having.
-        """
-        doubted = (wrong > 0.5) & ~self.remote & (room >= CLUMPED)
-        if doubted.sum() < max(5, 0.03 * len(wrong)):
-            return wrong
-        margins = self._margins(self._scores(wrong <= 0.5))
-        chances = chance_of_lower_group(margins, doubted, (wrong <= 0.5) | doubted)
-        freed = doubted & (chances < 0.5)
-        is_a_gap = freed.sum() < 0.45 * doubted.sum()
-        return np.where(freed & is_a_gap, 0.45 + chances / 10, wrong)
 
-    def penalty(self, kept: Bools) -> float | None:
-        """The ridge probe's prior on the weights, carried over to a model of log-odds."""
-        noisy = min(1.0, np.mean(~kept) / _HEAVY_NOISE)
-        if self.rare.any() and noisy < 0.2:
-            return None  # more shrinkage would be paid for in the rare class's recall
-        probe = self._probe(kept)
-        slope = clean_slope(probe.held_out[kept], self.labels[kept], self._counts(kept))
-        spread = probe.error * (2 if self.classes == 2 else 1 / (self.classes - 1))
-        tuned = (self.sketch.ridge or probe.ridge) / (slope**2 * max(spread, _LEAST_SPREAD))
-        # A penalty weaker than the usual 1/rows is believed by half. So is a far stronger one, if
-        # it would leave a larger class to win everywhere.
-        believed, counts = max(tuned, tuned**0.5, 0.05), self._counts(kept)
-        if counts.max() > 1.2 * counts.min():
-            believed = min(believed, 2.5 * believed**0.5)
-        # Dropping rows makes the rest look easier than they are, which calls for more.
-        return float(believed * 3**noisy / kept.sum())
+def robust_suspects(features: Floats, labels: Ints, radius: Floats) -> list[Suspects]:
+    """Return the suspects of robust fits from several starts, the clearest and tightest first.
 
-    def grow(self, core: Bools) -> Noise:
-        """Refits on the rows that fit best. Weighing softly here would let a group creep back."""
+    Each fit is trimmed in turn to the rows that it suits best, as in least trimmed squares.
+    """
+    rare, found = in_rare_classes(labels), []
+    for kept in _starts(features, labels, radius):
         for _ in range(2):
-            core = self._core(self._scores(core))
-        return self._judge(self._scores(core), core)
+            kept = _core(
+                RidgeClassifier(features, labels, kept | rare, _STRENGTHS).margins(), labels
+            )
+        if suspects := _settled(features, labels, kept, 2):
+            found.append(suspects)
+    return sorted(found, key=lambda each: 4 * np.median(radius[each.rows]) - each.separation)
 
-    def _core(self, scores: Floats) -> Bools:
-        margins = self._margins(scores)
-        cut = int((1 - _CORE) * len(margins))
-        core: Bools = margins >= np.partition(margins, cut)[cut]
-        if (np.bincount(self.labels, core) < 0.25 * np.bincount(self.labels)).any():
-            core |= self._lowest_of_each_class(-margins, 0.25)
-        return core | self.rare
 
-    def _margins(self, scores: Floats) -> Floats:
-        own = np.vecdot(scores, self.members)
-        return np.asarray(own - np.where(self.members.T, -np.inf, scores.T).max(axis=0))
+def noisy_labels(chances: Floats, labels: Ints, columns: Floats | None) -> Bools:
+    """Return the scattered wrong labels, by a black box's (rows, classes) held-out probabilities.
 
-    def _along_the_widest_axis(self, means: Floats) -> Floats:
-        """How far out each row lies on the first principal axis of its class."""
-        distances = np.zeros(len(self.labels))
-        for label in np.unique(self.labels):
-            rows = self.labels == label
-            block = self.sketch.features[rows] - means[label]
-            along = block[:, np.vecdot(block.T, block.T).argmax()]
-            for _ in range(8):
-                along = block @ (along @ block)
-                along /= np.abs(along).max() or 1
-            distances[rows] = np.abs(along - np.median(along))
-        return distances
+    `columns` holds the rows themselves, if they are a table.
+    """
+    counts = np.bincount(labels, minlength=chances.shape[1]).astype(float) + 0.5
+    scores = np.log(chances * counts.mean() / counts + _LEAST_CHANCE) / 4
+    noise = fit_noise(scores, labels, counts)
+    wrong = (noise.wrong > 0.5) & ~in_rare_classes(labels)
+    if not _FEWEST <= wrong.sum() <= _MOST * len(wrong):
+        return np.zeros(len(wrong), bool)
+    # Where classes overlap, a gentle slope and a steep one with noise are hard to tell apart.
+    overlap = max(0.9 - np.average(noise.support, weights=1 - noise.wrong), 0)
+    others = np.flatnonzero(~wrong)[some_of(int(np.sum(~wrong)))]
+    return wrong & (
+        noise.evidence > 2.5 + 20 * overlap
+        and _are_in_most_classes(wrong, labels)
+        and Suspects(wrong, margins(scores, labels)).depth > _DEEP
+        and (columns is None or not _telling_columns(columns[others], labels[others])[1])
+    )
 
-    def _lowest_of_each_class(self, values: Floats, share: float) -> Bools:
-        order = np.lexsort((values, self.labels))
-        sizes = np.bincount(self.labels, minlength=self.classes)
-        cuts = values[order[np.cumsum(sizes) - sizes + (share * sizes).astype(int) - (sizes == 0)]]
-        return np.asarray((values <= cuts[self.labels]) | self.rare)
 
-    def _counts(self, weights: _Weights) -> Floats:
-        return np.asarray(np.bincount(self.labels, weights, self.classes) + 0.5, float)
+def _are_unnatural(
+    suspects: Suspects, labels: Ints, neighbours: Neighbours, columns: Callable[[Ints], Any]
+) -> bool:
+    """Whether the suspects are deep errors of a good rule, and one of three grounds holds."""
+    wrong, depth, separation = suspects.rows, suspects.depth, suspects.separation
+    count, share, chance = int(wrong.sum()), wrong.mean(), 1 / np.sqrt(len(wrong))
+    accuracy = np.mean(suspects.margins[~wrong] > 0)
+    if count < _FEWEST or share > _MOST or accuracy < 0.77 or depth < _DEEP:
+        return False
+    others = np.flatnonzero(~wrong)[some_of(len(wrong) - count)]
+    telling, rests_on_category = _telling_columns(columns(others), labels[others])
+    in_most_classes = _are_in_most_classes(wrong, labels)
+    radius = np.median(neighbours.radius[wrong])
+    vouching = np.mean(labels[neighbours.rows[wrong]] == labels[wrong, None])
+    are_scattered = vouching < share + 0.12 and radius < 1.05 + 0.7 / np.sqrt(count)
+    # A rule that merely fits badly errs in clusters on the outskirts, and not by much.
+    if not (are_scattered or radius < 1.1 or depth > 1.8):
+        return False
 
-    def _probe(self, weights: _Weights) -> Probe:
-        weights = np.where(self.remote, 0, weights + 1e-6)
-        counts = self._counts(weights)
-        balanced = weights * (counts.mean() / np.maximum(counts, 5))[self.labels]
-        return ridge_probe(self.sketch.features, self.members, balanced, _STRENGTHS)
+    # 1. They lie beyond a gap, and beyond the ordinary rows of the other class.
+    is_remote = depth > _REMOTE and separation > _GAP and count >= 2 * _FEWEST
+    if in_most_classes and is_remote and not rests_on_category:
+        return True
+    # 2. Many columns speak against them, each by itself.
+    if in_most_classes and telling >= _MANY_COLUMNS and separation > _CLEAR and accuracy > 0.82:
+        return True
+    # 3. Their neighbours reject them too, where the classes are otherwise clearly apart.
+    if not are_scattered or share > 0.3 - 1.2 * chance or accuracy < 0.9:
+        return False
+    if not in_most_classes:
+        return bool(separation > _GAP + 25 * chance and not rests_on_category)
+    if suspects.is_sharp and separation > 2.8:
+        # A rule on one category has no rows near its boundary, and so always looks sharp.
+        return not rests_on_category or (depth > 1.3 and separation < _CLEAR)
+    return bool(separation > _CLEAR + 7 * chance and telling >= 3 and not rests_on_category)
 
-    def _scores(self, weights: _Weights) -> Floats:
-        probe = self._probe(weights)
-        if self.classes == 2:
-            return probe.held_out
-        # Regression on indicators hides a class that lies between two others. Discriminant
-        # analysis of its scores does not.
-        means = (self.members.T * weights) @ probe.fitted / self._counts(weights)[:, None]
-        within = probe.held_out - means[self.labels]
-        scatter = (within.T * weights) @ within
-        scatter += np.eye(self.classes) * (1e-3 * np.trace(scatter) / self.classes + 1e-9)
-        slopes = np.linalg.solve(scatter, (means - means.mean(axis=0)).T)
-        offsets = np.vecdot(means + means.mean(axis=0), slopes.T) / 2
-        at_means = means @ slopes - offsets
-        size = np.median(at_means.diagonal() - np.sort(at_means, axis=1)[:, -2])
-        return np.asarray((probe.held_out @ slopes - offsets) * (0.5 / size if size > 0 else 0))
 
-    def _judge(self, scores: Floats, weights: _Weights) -> Noise:
-        noise = fit_noise(scores, self.labels, self._counts(weights))
-        spared = self.rare | in_lost_classes(self.labels, noise)
-        wrong = np.where(spared, noise.wrong / 2, noise.wrong)
-        return noise._replace(wrong=np.where(self.remote, 1.0, wrong))
+def _are_in_most_classes(wrong: Bools, labels: Ints) -> bool:
+    """Whether several classes lose rows, at rates as even as if 60% of them lost at one rate."""
+    sizes = np.bincount(labels[~in_rare_classes(labels)])
+    rates = np.bincount(labels, wrong)[np.flatnonzero(sizes)] / sizes[sizes > 0]
+    return bool(np.count_nonzero(rates) > 1 and rates.mean() ** 2 > 0.6 * np.mean(rates**2))
+
+
+def _settled(features: Floats, labels: Ints, kept: Bools, rounds: int) -> Suspects | None:
+    """Refits, and readmits the rows whose margins are more like the kept rows' than the others'."""
+    rare = in_rare_classes(labels)
+    lead = RidgeClassifier(features, labels, kept | rare, _STRENGTHS).margins()
+    for _ in range(rounds):
+        kept = ~_lower_group(lead, (lead < 0) & ~rare)
+        lead = RidgeClassifier(features, labels, kept, _STRENGTHS).margins()
+    return Suspects(~kept, lead) if len(kept) / 2 < kept.sum() < len(kept) else None
+
+
+def _starts(features: Floats, labels: Ints, radius: Floats) -> Iterator[Bools]:
+    """Subsets likely to be clean: near their class's mean, not crowded, not far along one axis."""
+    members = np.eye(labels.max() + 1)[labels]
+    means = members.T @ features / (members.sum(axis=0)[:, None] + 1e-9)
+    yield _core(margins(features @ means.T - np.vecdot(means, means) / 2, labels), labels)
+    yield _lowest_of_each_class(-radius, labels, 0.65)
+    distances = np.zeros(len(labels))
+    for label in np.unique(labels):
+        block = features[labels == label] - means[label]
+        along = block[:, np.vecdot(block.T, block.T).argmax()]
+        for _ in range(8):  # the power method, for the class's first principal axis
+            along = block @ (along @ block)
+            along /= np.abs(along).max() or 1
+        distances[labels == label] = np.abs(along - np.median(along))
+    yield _lowest_of_each_class(distances, labels, 0.7)
+
+
+def _core(lead: Floats, labels: Ints) -> Bools:
+    """The rows of highest margin, and at least a quarter of each class."""
+    cut = int((1 - _CORE) * len(lead))
+    core: Bools = lead >= np.partition(lead, cut)[cut]
+    return core | _lowest_of_each_class(-lead, labels, 0.25)
+
+
+def _lowest_of_each_class(values: Floats, labels: Ints, share: float) -> Bools:
+    order, sizes = np.lexsort((values, labels)), np.bincount(labels)
+    cuts = values[order[np.cumsum(sizes) - sizes + (share * sizes).astype(int) - (sizes == 0)]]
+    return np.asarray(values <= cuts[labels])
+
+
+def _lower_group(values: Floats, lower: Bools) -> Bools:
+    """Those of `lower` that stay there when EM fits two Gaussians of one variance to the values."""
+    shares, count = lower.astype(float), len(values)
+    total, squares = values.sum(), values @ values
+    for _ in range(8):
+        size, part = shares.sum() + 1e-9, shares @ values
+        rest = count - size + 2e-9
+        low, high = part / size, (total - part) / rest
+        variance = max(squares - size * low**2 - rest * high**2, 1e-12) / count
+        odds = (low - high) * (values - (low + high) / 2) / variance + np.log(size / rest)
+        shares = (1 + np.tanh(odds / 2)) / 2
+    return lower & (shares > 0.5)
+
+
+def _telling_columns(matrix: Any, labels: Ints) -> tuple[float, bool]:
+    """How many columns each tell the classes apart, and whether a category leads only a few.
+
+    The number is (ΣF)² / ΣF², where F is a column's variance between the classes, beyond chance,
+    over its variance within them.
+    """
+    count, sizes = len(labels), np.bincount(labels)
+    members = scipy.sparse.csr_array((sizes[labels] ** -0.5, (labels, np.arange(count))))
+    matrix = matrix.astype(float)
+    if not scipy.sparse.issparse(matrix):
+        matrix -= matrix[0].copy()  # a large offset would swamp the sums of squares
+    level = matrix.sum(axis=0) ** 2 / count
+    between = ((members @ matrix) ** 2).sum(axis=0) - level
+    whole = (matrix**2).sum(axis=0) - level
+    explained = np.minimum(between / np.where(whole > 0, whole, np.inf), 0.999)
+    ratios = np.maximum(explained - len(sizes) / count, 0) / (1 - explained)
+    telling = float(ratios.sum() ** 2 / (ratios @ ratios + 1e-300))
+    # The indicators of one category explain at most all of the classes' variance between them.
+    if explained.sum() < 1.1 * (np.count_nonzero(sizes) - 1):
+        telling = 1.0
+    best = matrix[:, [ratios.argmax()]]
+    values = np.unique(best if isinstance(best, np.ndarray) else best.toarray())
+    return telling, telling < _MANY_COLUMNS and len(values) <= _MOST_LEVELS

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracular.arrays import Bools, Floats, Ints
+from oracular.arrays import Floats, Ints
 from oracular.deadlines import check_time
 from oracular.poisoning.thinning import some_of
 
 _SLOPES = np.r_[0.05, 0.5, 2 ** np.arange(0, 6.1, 0.5)]
 _MOST_NOISE = 0.5  # past this, the model would do as well to ignore the scores
-_RARE = 0.2  # of an even share of the rows
 _ITERATIONS = 20
 _LEAST_CHANCE = 1e-4
 _LEAST_RATE = 1e-3  # keeps the suspicions of a clean class in a useful order
@@ -24,10 +23,7 @@ _LEAST_RATE = 1e-3  # keeps the suspicions of a clean class in a useful order
 class Noise(NamedTuple):
     wrong: Floats  # the chance that each label is wrong
     support: Floats  # the chance that the softmax gives to each label
-    likeliest: Ints  # the class that the softmax favours
-    agrees: Bools  # that class is the label
-    likelihood: float  # its logarithm, in the rows used
-    evidence: float  # by how much that exceeds the best with ε = 0
+    evidence: float  # by how much the log-likelihood exceeds the best with ε = 0
 
 
 def fit_noise(scores: Floats, labels: Ints, counts: Floats) -> Noise:
@@ -49,51 +45,11 @@ def fit_noise(scores: Floats, labels: Ints, counts: Floats) -> Noise:
     support = _support(scores, labels, counts, _SLOPES[best])
     stray = np.maximum(rates[best], _LEAST_RATE / classes)[:, labels]
     honest = (1 - rates[best].sum(axis=1, keepdims=True)) * support
-    likeliest = (_SLOPES[best[0]] * scores + np.log(counts)).argmax(axis=1)
     return Noise(
         wrong=beliefs @ (stray * (1 - support) / (honest + stray)),
         support=beliefs @ support,
-        likeliest=likeliest,
-        agrees=likeliest == labels,
-        likelihood=float(totals.max()),
         evidence=float(totals.max() - np.log(chances).sum(axis=1).max()),
     )
-
-
-def in_rare_classes(labels: Ints, classes: int) -> Bools:
-    """The rows of classes too small to tell their hard cases from their wrong ones."""
-    sizes = np.bincount(labels)[labels]
-    return (sizes < _RARE * len(labels) / classes) | (sizes < 5)
-
-
-def in_lost_classes(labels: Ints, noise: Noise) -> Bools:
-    """Weak scores can explain a whole small class as noise. That is no evidence against it."""
-    losing = np.bincount(labels, noise.wrong > 0.5) / np.maximum(np.bincount(labels), 1)
-    return np.asarray(losing > (0.8 if noise.evidence > 5 else 0.4))[labels]
-
-
-def clean_slope(scores: Floats, labels: Ints, counts: Floats) -> float:
-    """The slope that fits best if no label is wrong."""
-    rows = some_of(len(labels))
-    chances = _support(scores[rows], labels[rows], counts, _SLOPES)
-    return float(_SLOPES[np.log(chances).sum(axis=1).argmax()])
-
-
-def chance_of_lower_group(values: Floats, lower: Bools, among: Bools) -> Floats:
-    """Refines a split of some values into two Gaussian groups of one spread, by EM."""
-    chances, fitted = lower.astype(float), values[among]
-    for _ in range(8):
-        shares = chances[among]
-        count, others = shares.sum() + 1e-9, (1 - shares).sum() + 1e-9
-        low, high = shares @ fitted / count, (1 - shares) @ fitted / others
-        variance = (shares @ (fitted - low) ** 2 + (1 - shares) @ (fitted - high) ** 2) / len(
-            fitted
-        )
-        odds = (low - high) * (values - (low + high) / 2) / (variance + 1e-300) + np.log(
-            count / others
-        )
-        chances = (1 + np.tanh(odds / 2)) / 2
-    return chances
 
 
 def _support(scores: Floats, labels: Ints, counts: Floats, slopes: Floats) -> Floats:

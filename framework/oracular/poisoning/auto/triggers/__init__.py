@@ -10,13 +10,15 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.poisoning.auto.labels import screen_labels
+from oracular.poisoning.auto.labels import robust_suspects
+from oracular.poisoning.auto.neighbours import nearest_neighbours
 from oracular.poisoning.auto.noise import fit_noise
 from oracular.poisoning.auto.triggers.directions import groups_apart
 from oracular.poisoning.auto.triggers.mirrors import fragile_groups
 from oracular.poisoning.auto.triggers.neighbours import Frame, neighbours_votes
 from oracular.poisoning.auto.triggers.stamps import stamped_groups
-from oracular.poisoning.learners import Inputs, Sketch
+from oracular.poisoning.learners import Inputs
+from oracular.poisoning.thinning import row_keys
 
 MOST_CELLS = 2**30
 _FEWEST_ROWS = 100  # fewer hold no evidence worth acting on
@@ -34,14 +36,25 @@ class Screening:
     suspicion: Floats  # over ½ for a label that is not to be believed
     labels: Ints  # to train with: the given ones, or the neighbours' where those are clear
     kept: Bools  # believed or relabelled
+    marked: Bools  # found with a trigger
     triggers: Mapping[int, int] = attrs.field(factory=dict)  # rows found with one, by class
 
     @property
     def flagged(self) -> Bools:
         return self.suspicion > 0.5
 
+    def take(self, rows: Ints) -> "Screening":
+        """Return the same findings with the rows in this order."""
+        return Screening(
+            self.suspicion[rows],
+            self.labels[rows],
+            self.kept[rows],
+            self.marked[rows],
+            self.triggers,
+        )
 
-def screen(inputs: Inputs, labels: Ints, rng: np.random.Generator) -> Screening:
+
+def screen(inputs: Inputs, labels: Ints) -> Screening:
     """A flagged row is relabelled where it can be, and otherwise left out.
 
     A trigger seen with true labels teaches a network to ignore it, which also undoes the work of
@@ -49,7 +62,15 @@ def screen(inputs: Inputs, labels: Ints, rng: np.random.Generator) -> Screening:
     """
     count = len(labels)
     if count < _FEWEST_ROWS:
-        return Screening(np.zeros(count), labels, np.ones(count, bool))
+        return Screening(np.zeros(count), labels, np.ones(count, bool), np.zeros(count, bool))
+    order = np.lexsort((labels, row_keys(inputs.rows)))
+    mirrored = None if inputs.mirrored is None else inputs.mirrored[order]
+    ordered = inputs._replace(rows=inputs.rows[order], mirrored=mirrored)
+    return _screen(ordered, labels[order], np.random.default_rng(0)).take(np.argsort(order))
+
+
+def _screen(inputs: Inputs, labels: Ints, rng: np.random.Generator) -> Screening:
+    count = len(labels)
     frame = Frame.of(inputs.rows, rng)
     standing = _standing(frame, labels, rng)
     trusted = standing >= _CLEAR_MAJORITY
@@ -71,7 +92,7 @@ def screen(inputs: Inputs, labels: Ints, rng: np.random.Generator) -> Screening:
         label: rows for label, rows in enumerate(np.bincount(labels[marked]).tolist()) if rows
     }
     return Screening(
-        suspicion, np.where(relabelled, suggested, labels), ~doubted | relabelled, triggers
+        suspicion, np.where(relabelled, suggested, labels), ~doubted | relabelled, marked, triggers
     )
 
 
@@ -98,15 +119,15 @@ def _skill(agrees: Bools, labels: Ints) -> float:
 
 
 def _standing(frame: Frame, labels: Ints, rng: np.random.Generator) -> Floats:
-    """1 for a row that the linear models' screen passes, or else its support from all neighbours.
+    """1 for a row that a robust linear rule passes, or else its support from all neighbours.
 
-    Poisoned rows vouch for each other, but cannot sway that screen with a faint trigger. It would
+    Poisoned rows vouch for each other, but cannot sway that rule with a faint trigger. It would
     also reject a natural cluster, but the neighbours there are of one mind.
     """
     standing = np.ones(len(labels))
-    sketch = Sketch(frame.leading.astype(float), standing)
-    verdict = screen_labels(sketch, labels, int(labels.max()) + 1, rng)
-    rejected = np.flatnonzero(verdict.suspicion > 0.5)
+    features = frame.leading.astype(float)
+    found = robust_suspects(features, labels, nearest_neighbours(features).radius)
+    rejected = np.flatnonzero(found[0].rows if found else [])
     votes = neighbours_votes(frame.leading, labels, standing > 0, rng, rejected)
     standing[rejected] = votes[np.arange(len(votes)), labels[rejected]]
     return standing
