@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from oracular.games.solving import solve
     from oracular.inference.inferring import infer
     from oracular.inference.intervals import Interval, IntervalProblem
-    from oracular.models.assessing import worst_case
-    from oracular.models.model import Model, ModelProblem
+    from oracular.models.assessment import worst_case
+    from oracular.models.statement.model import Model, ModelProblem
     from oracular.subspace.ask_and_tell import Minimizer
     from oracular.subspace.manifolds import Manifold
     from oracular.subspace.minimizing import minimize
@@ -29,9 +29,9 @@ _DEFERRED = {
     "MaxOracle": "games.oracles",
     "Ball": "games.domains",
     "Simplex": "games.domains",
-    "Model": "models.model",
-    "ModelProblem": "models.model",
-    "worst_case": "models.assessing",
+    "Model": "models.statement.model",
+    "ModelProblem": "models.statement.model",
+    "worst_case": "models.assessment",
     "solve": "games.solving",
     "infer": "inference.inferring",
     "Interval": "inference.intervals",

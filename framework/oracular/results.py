@@ -3,7 +3,7 @@
 import os
 import pkgutil
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from oracular import checkpoints, records
 from oracular.errors import ResultFileError
@@ -11,11 +11,11 @@ from oracular.errors import ResultFileError
 if TYPE_CHECKING:
     from oracular.pages.report import Report
 
-_CLASSES = {
-    "game": "oracular.games.solution:Solution",
-    "interval": "oracular.inference.intervals:Interval",
-    "fit": "oracular.poisoning.fit:Fit",
-    "audit": "oracular.poisoning.audit:Audit",
+# Each takes what `to_record` gave, in this format or an earlier one, and returns the result.
+_READERS = {
+    "game": "oracular.saved_solutions:solution_from",
+    "fit": "oracular.poisoning.fit:Fit.from_record",
+    "audit": "oracular.poisoning.audit:Audit.from_record",
 }
 
 
@@ -31,11 +31,6 @@ class Result(ABC):
     @abstractmethod
     def to_record(self) -> dict[str, Any]:
         """Everything needed to rebuild this result, as JSON values and numeric arrays."""
-
-    @classmethod
-    @abstractmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        """The inverse of `to_record`."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the result for `oracular.load`."""
@@ -56,6 +51,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     if kind == checkpoints.KIND:
         raise ResultFileError(f"{path} is a checkpoint: finish its run with --resume and --out")
     try:
-        return pkgutil.resolve_name(_CLASSES[kind]).from_record(record)
+        return pkgutil.resolve_name(_READERS[kind])(record)
     except records.MALFORMED as error:
         raise ResultFileError(f"{path} holds no usable result: {error}") from error

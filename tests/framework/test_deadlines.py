@@ -12,7 +12,7 @@ from scipy.stats import binom, gamma
 import oracular
 from oracular import Model, NoResultInTime, deadlines
 from oracular.linear.design import Design
-from oracular.models.summed import SummedGame
+from oracular.models.compile.likelihood_game import LikelihoodGame
 from oracular.running import Status, run_steps
 
 MINIMAX = 1 / (4 * (np.sqrt(10) + 1) ** 2)  # for a proportion, from ten trials
@@ -102,12 +102,12 @@ def test_play_stops_early_enough_for_a_costly_certificate(clock, monkeypatch):
     model = Model(lambda u: binom(40, u), bounds=[(0.1, 0.6)])
     grid = oracular.registry.installed().find("max oracle", "grid")()
     search = types.SimpleNamespace(maximise=costing(20, grid.maximise))
-    monkeypatch.setattr(SummedGame, "upper_bound", costing(80, SummedGame.upper_bound))
+    monkeypatch.setattr(LikelihoodGame, "upper_bound", costing(80, LikelihoodGame.upper_bound))
     assert oracular.solve(model, seconds=100, tolerance=1e-12, max_oracle=search).gap < 0.01
 
 
 def test_an_upper_bound_is_kept_when_time_runs_out_for_the_lower(clock, monkeypatch):
-    monkeypatch.setattr(SummedGame, "lower_bound", endless(clock))
+    monkeypatch.setattr(LikelihoodGame, "lower_bound", endless(clock))
     solution = oracular.solve(proportion(clock, 0), seconds=2)
     assert (solution.lower, solution.outcome.status) == (None, Status.OUT_OF_TIME)
     assert_true_bracket(solution)
@@ -129,8 +129,8 @@ def test_the_command_leaves_out_what_there_is_no_time_for(clock, monkeypatch, cl
         "from scipy.stats import binom\nfrom oracular import Model\n"
         "m = Model(lambda p: binom(10, p), bounds=[(0, 1)], baselines={'mle': lambda x: x / 10})"
     )
-    monkeypatch.setattr(SummedGame, "assess", endless(clock))
-    monkeypatch.setattr(SummedGame, "risk_curve", endless(clock))
+    monkeypatch.setattr(LikelihoodGame, "assess", endless(clock))
+    monkeypatch.setattr(LikelihoodGame, "risk_of", endless(clock))
     started = clock.seconds
     found = cli("run", "m.py:m", "--seconds", 2, "--json", "--out", "r.json").json
     assert clock.seconds - started <= 7
@@ -139,7 +139,7 @@ def test_the_command_leaves_out_what_there_is_no_time_for(clock, monkeypatch, cl
 
 
 def test_the_command_says_when_there_is_no_result_yet(clock, monkeypatch, cli):
-    monkeypatch.setattr(SummedGame, "upper_bound", endless(clock))
+    monkeypatch.setattr(LikelihoodGame, "upper_bound", endless(clock))
     outcome = cli("run", "binomial", "--trials", 10, "--seconds", 1)
     assert (outcome.status, outcome.out) == (3, "")
     assert "no result yet" in outcome.err
@@ -150,7 +150,7 @@ def test_the_command_counts_the_time_taken_to_load_the_model(clock, monkeypatch,
         "from scipy.stats import binom\nfrom oracular import Model, deadlines\n"
         "deadlines.time.seconds += 3\nm = Model(lambda p: binom(10, p), bounds=[(0, 1)])"
     )
-    monkeypatch.setattr(SummedGame, "lower_bound", endless(clock))
+    monkeypatch.setattr(LikelihoodGame, "lower_bound", endless(clock))
     started = clock.seconds
     assert cli("run", "m.py:m", "--seconds", 2, "--json").json["lower"] is None
     assert clock.seconds - started <= 8
@@ -196,9 +196,9 @@ def test_ctrl_c_is_acknowledged_before_the_certificate(clock, monkeypatch, caplo
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    def upper_bound(*arguments, real=SummedGame.upper_bound):
+    def upper_bound(*arguments, real=LikelihoodGame.upper_bound):
         assert "Interrupted" in caplog.text
         return real(*arguments)
 
-    monkeypatch.setattr(SummedGame, "upper_bound", upper_bound)
+    monkeypatch.setattr(LikelihoodGame, "upper_bound", upper_bound)
     assert_true_bracket(oracular.solve(proportion(clock, 0), watch=interrupt))

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from oracular import InputError, registry
-from oracular.models.model import NAME as RESERVED
+from oracular.models.statement.model import NAME as RESERVED
 from oracular_cli.options import Json
 from oracular_cli.output import print_json
 

@@ -4,7 +4,7 @@ import typer
 
 from oracular.games import verification
 from oracular.games.solution import Solution
-from oracular.models.model import NAME as MODEL
+from oracular.models.statement.model import NAME as MODEL
 from oracular.reports import wording
 from oracular_cli.games import text
 from oracular_cli.output import FAILED_CHECK, print_json, table

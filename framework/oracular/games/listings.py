@@ -1,6 +1,5 @@
 """What is shown beside the bounds: baselines, findings, and tables to draw or export."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound
 from oracular.games.context import Context
-from oracular.games.strategies import Estimator, Prior, Rule
+from oracular.games.strategies import Prior, Rule
 
 RISK, ESTIMATE = "risk", "this estimator"
 """The names of the columns that hold the found rule's risk, and its estimate."""
@@ -92,7 +91,6 @@ class Presentation:
         prior_note: What a reader must know about the prior, such as what an atom stands for.
     """
 
-    headings: tuple[str, ...] = ()
     prior_note: str = ""
 
     def baselines(self, context: Context) -> dict[str, Bound]:
@@ -125,13 +123,3 @@ class Presentation:
 
 class Listable(Presentation):
     """A second base class for a small game, which makes the game its own presentation."""
-
-
-class Standalone(ABC):
-    """A problem that has a saved rule and no game."""
-
-    @abstractmethod
-    def estimator(self, rng: np.random.Generator) -> Estimator: ...
-
-    @abstractmethod
-    def rule_table(self) -> Listing | None: ...

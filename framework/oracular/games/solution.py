@@ -1,4 +1,4 @@
-"""A solved game."""
+"""A solved game, as `oracular.solve` returns it. `oracular.saved_solutions` opens a saved one."""
 
 import functools
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from oracular.deadlines import within
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, relative_gap
 from oracular.games.game import Context, Game
-from oracular.games.listings import Finding, Listing, Presentation, Standalone
+from oracular.games.listings import Finding, Listing, Presentation
 from oracular.games.migration import migrated
 from oracular.games.problem import GameProblem, Names
 from oracular.games.strategies import Estimator, Prior, Rule, StandaloneRule
@@ -31,7 +31,21 @@ class Certified:
 
 @attrs.frozen(eq=False)
 class Outcome:
-    """What a run found, and how."""
+    """What a run found, and how.
+
+    Attributes:
+        driver: The driver's name.
+        tolerance: The relative gap that it aimed at.
+        seed: The seed of all its random numbers.
+        status: Why it stopped.
+        seconds: The time that it took, with its certificate.
+        prior: The least favourable prior found.
+        lower: That prior's certified Bayes risk, or None if the game has no lower bound.
+        best: The rule that is the answer.
+        alternatives: Other rules that the driver found, by name.
+        trace: The driver's uncertified figures by name, each with one entry for each round.
+        slack: The share by which the worst case was allowed to rise, for a lower mean risk.
+    """
 
     driver: str
     tolerance: float
@@ -42,7 +56,7 @@ class Outcome:
     lower: Bound | None
     best: Certified
     alternatives: dict[str, Certified]
-    trace: dict[str, np.ndarray]  # the driver's working figures, round by round
+    trace: dict[str, np.ndarray]
     slack: float = 0.0
 
     def with_rules(self, change: Callable[[Rule], Rule]) -> Self:
@@ -57,21 +71,36 @@ class Outcome:
 
 @attrs.frozen
 class Comparison:
-    """What is reported beside the bounds. It is worked out when first asked for."""
+    """What is reported beside the bounds. It is computed when first asked for, and then saved.
+
+    Attributes:
+        risk_name: What the risk is, in words.
+        parameter_names: A name for each coordinate of the prior's atoms, or one for them all.
+        baselines: The worst cases of the usual estimators, by name.
+        findings: What else a user should know about the rule.
+        curve: The risk curve. It is stored only if the problem cannot be rebuilt from its name.
+    """
 
     risk_name: str
     parameter_names: tuple[str, ...]
     baselines: dict[str, Bound]
     findings: list[Finding]
-    headings: tuple[str, ...] = ()
-    curve: Listing | None = None  # stored only where the problem cannot be rebuilt by its name
+    curve: Listing | None = None
 
 
 class Solution(Result):
-    """A prior and an estimator: `lower` ≤ minimax risk ≤ the estimator's worst case ≤ `upper`."""
+    """A prior and an estimator: `lower` ≤ minimax risk ≤ the estimator's worst case ≤ `upper`.
+
+    Risks are in the units of the problem's loss.
+
+    Attributes:
+        problem: The problem that was solved.
+        outcome: The strategies, their bounds and the record of the run.
+        names: The headings of the table that the problem was read from, if there was one.
+    """
 
     kind = "game"
-    names = Names()  # in the table that it was made from
+    names = Names()
 
     def __init__(self, problem: GameProblem, outcome: Outcome, game: Game | None = None) -> None:
         self.problem, self.outcome = problem, outcome
@@ -80,51 +109,57 @@ class Solution(Result):
 
     @functools.cached_property
     def game(self) -> Game:
+        """The problem's game. For a loaded result, it is built when first needed."""
         return self.problem.game()
 
     @functools.cached_property
     def presentation(self) -> Presentation:
+        """What computes the baselines, findings and curves."""
         return self.problem.presentation(self.game)
 
     @property
     def lower(self) -> float | None:
+        """A value that no estimator's worst-case risk is below, or None if none is known."""
         return self.outcome.lower.value if self.outcome.lower else None
 
     @property
     def upper(self) -> float:
+        """A value that the risk of `estimator` never exceeds, as far as `evidence` says."""
         return self.outcome.best.bound.value
 
     @property
     def gap(self) -> float | None:
-        """upper / lower − 1."""
+        """The relative gap, upper / lower − 1, or None without a positive lower bound."""
         return None if self.lower is None else relative_gap(self.lower, self.upper)
 
     @property
     def converged(self) -> bool:
+        """Whether upper ≤ (1 + slack)(1 + tolerance) · lower, or with no `lower`, play settled."""
         return self.outcome.status is Status.CONVERGED
 
     @property
     def seconds(self) -> float:
+        """The time that solving and certifying took."""
         return self.outcome.seconds
 
     @property
     def prior(self) -> Prior:
+        """The least favourable prior found, whose Bayes risk is `lower`."""
         return self.outcome.prior
 
     @property
     def evidence(self) -> dict[str, Any]:
+        """How the "lower" and the "upper" bound were computed, and the error allowed for."""
         lower = self.outcome.lower
         return {"lower": lower and lower.evidence(), "upper": self.outcome.best.bound.evidence()}
 
     @functools.cached_property
     def estimator(self) -> Estimator:
-        """A function from data to estimates, whose risk is never above `upper`."""
-        if isinstance(self.problem, Standalone):
-            return self.problem.estimator(self.context().rng)
+        """A function from one observation, or many along the first axis, to their estimates."""
         return self._applied(self.outcome.best.rule, self.context().rng)
 
     def alternative(self, name: str, rng: np.random.Generator | None = None) -> Estimator:
-        """Another estimator that the driver found, by its name in `outcome.alternatives`."""
+        """Return one of `outcome.alternatives` as an estimator. A randomised one uses `rng`."""
         return self._applied(self.outcome.alternatives[name].rule, rng or self.context().rng)
 
     def _applied(self, rule: Rule, rng: np.random.Generator) -> Estimator:
@@ -134,6 +169,7 @@ class Solution(Result):
 
     @functools.cached_property
     def comparison(self) -> Comparison:
+        """The baselines and findings. Under a time limit, those that take too long are left out."""
         game, best = self.game, self.outcome.best
         findings = within(
             0.5, lambda: self.presentation.findings(best.rule, best.bound, self.context())
@@ -144,39 +180,34 @@ class Solution(Result):
         if missing := [name for name, part in parts.items() if part is None]:
             text = f"The {' and '.join(missing)} are left out, because time ran out."
             findings = [*findings, Finding("left_out", missing, text)]
-        headings = self.presentation.headings
-        return Comparison(game.risk_name, game.parameter_names, baselines, findings, headings)
+        return Comparison(game.risk_name, game.parameter_names, baselines, findings)
 
     @functools.cached_property
     def curve(self) -> Listing | None:
         """The risk of the estimator and of the baselines, if the game can list them."""
-        if self.comparison.curve is not None or isinstance(self.problem, Standalone):
+        if self.comparison.curve is not None:
             return self.comparison.curve
         return within(
             1, lambda: self.presentation.risk_curve(self.outcome.best.rule, self.context())
         )
 
     def stored_comparison(self) -> Comparison:
-        """The comparison as it is saved: with the curve, if no plugin could compute that later."""
+        """Return the comparison to save: with the curve, if no plugin could compute that later."""
         if self.problem.name in registry.installed().names(registry.PROBLEM):
             return self.comparison
         return attrs.evolve(self.comparison, curve=self.curve)
 
     def rule_table(self) -> Listing | None:
-        """Data beside their estimates, if the game can list them."""
-        if isinstance(self.problem, Standalone):
-            return self.problem.rule_table()
+        """Return data beside their estimates, if the game can list them."""
         return self.presentation.rule_table(self.outcome.best.rule)
 
     def prior_view(self) -> Listing:
-        """The prior as it is best drawn, with what the game says about it."""
-        if isinstance(self.problem, Standalone):
-            return self.listing("prior")
+        """Return the prior in the form that is best to draw, with any note on it."""
         view = self.presentation.prior_view(self.prior) or self.listing("prior")
         return attrs.evolve(view, note=self.presentation.note_on(self.prior))
 
     def listing(self, name: str) -> Listing:
-        """The "prior", the "rule" or the "risk" curve, as numbers under a header."""
+        """Return the "prior", the "rule" or the "risk" curve, as numbers under a header."""
         if one_of("prior", "rule", "risk")("listing", name) == "prior":
             names, atoms = self.comparison.parameter_names, self.prior.atoms
             if len(names) != atoms.shape[1]:
@@ -189,8 +220,8 @@ class Solution(Result):
         return found
 
     def with_model(self, model: GameProblem) -> "Solution":
-        """A loaded result joined again with the model that it was solved for."""
-        joined = Solution(model, self.outcome)
+        """Return a loaded result joined to the model that it was solved for, as `verify` needs."""
+        joined = Solution(model, self.outcome.with_rules(lambda rule: migrated(rule, model)))
         joined.comparison, joined.names = self.comparison, self.names
         if joined.game.domain.dim != self.prior.atoms.shape[1]:
             raise InputError("this result was not solved for that model: their parameters differ")
@@ -202,7 +233,7 @@ class Solution(Result):
         return {name: bound.value for name, bound in self.comparison.baselines.items()}
 
     def context(self) -> Context:
-        """The run's terms, with random numbers that the run did not use."""
+        """Return the run's settings, with random numbers that the run did not use."""
         return Context(np.random.default_rng([self.outcome.seed, 1]), self.outcome.tolerance)
 
     def summary(self) -> dict[str, Any]:
@@ -240,27 +271,6 @@ class Solution(Result):
             "comparison": records.unstructure(self.stored_comparison()),
             "names": records.unstructure(self.names),
         }
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        name, found = record["problem"], registry.installed()
-        outcome = records.structure(record["outcome"], Outcome)
-        comparison = records.structure(record["comparison"], Comparison)
-        if name in found.names(registry.PROBLEM):
-            problem = found.find(registry.PROBLEM, name).from_options(record["parameters"])
-            outcome = outcome.with_rules(lambda rule: migrated(rule, problem))
-        else:
-            from oracular.models.stored import StoredProblem
-
-            blank = StoredProblem(
-                name, record["parameters"], outcome.best.rule, comparison.headings
-            )
-            outcome = outcome.with_rules(lambda rule: migrated(rule, blank))
-            problem = attrs.evolve(blank, rule=outcome.best.rule)
-        solution = cls(problem, outcome)
-        solution.comparison = comparison
-        solution.names = records.structure(record.get("names", {}), Names)
-        return solution
 
     def __repr__(self) -> str:
         return f"<Solution of {self.problem.name}: minimax risk in [{self.lower}, {self.upper}]>"

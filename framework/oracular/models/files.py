@@ -14,7 +14,7 @@ from typing import Any
 import attrs
 
 from oracular.errors import InputError, unknown
-from oracular.models.model import NAME, Model, ModelProblem
+from oracular.models.statement.model import NAME, Model, ModelProblem
 from oracular.problems import Problem, option
 
 _files: weakref.WeakKeyDictionary[type[Problem], Path] = weakref.WeakKeyDictionary()

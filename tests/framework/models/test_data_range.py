@@ -97,7 +97,7 @@ def test_the_excluded_outcomes_have_next_to_no_chance(two_counts, chance):
 def test_the_models_own_draws_are_never_excluded(distribution, bounds):
     game, rng = Model(distribution, bounds=bounds).game(), np.random.default_rng(5)
     atoms = rng.uniform(*np.transpose(bounds), (150, len(bounds)))
-    assert not game.excludes(np.concatenate([game.draws(a, 20, rng) for a in atoms])).any()
+    assert not game.excludes(np.concatenate([game.problem.draws(a, 20, rng) for a in atoms])).any()
 
 
 def test_an_angle_may_be_given_on_any_turn(cli):

@@ -119,7 +119,7 @@ def test_a_count_may_be_shifted_by_a_fraction():
     solution = solved(lambda m: stats.poisson(m, loc=0.1), (1, 4))
     counts = np.arange(60)
     assert_bracket_by_sums(solution, counts + 0.1, lambda m: stats.poisson.pmf(counts, m))
-    drawn = solution.game.draws(np.array([2.0]), 50, np.random.default_rng(0))
+    drawn = solution.game.problem.draws(np.array([2.0]), 50, np.random.default_rng(0))
     assert drawn % 1 == pytest.approx(0.1)
 
 

@@ -18,8 +18,9 @@ from oracular.games.domains import Box
 from oracular.games.exchange import Exchange
 from oracular.games.grid_search import GridSearch
 from oracular.games.verification import verify
-from oracular.models.log_scale import LogScale
-from oracular.models.sets import domain_of
+from oracular.models.certificates.search import Searches
+from oracular.models.statement.log_scale import LogScale
+from oracular.models.statement.parameter_sets import domain_of
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/bench_upper_bounds.py"))
 ORDERED = [lambda a, b, c: b - a, lambda a, b, c: c - b, lambda a, b, c: 0.3 - (c - a)]
@@ -64,9 +65,8 @@ def test_verify_finds_a_peak_that_the_games_own_search_misses(monkeypatch):
     model = attrs.evolve(SHARE)
     game = model.game()
     # An even grid that is not refined, as the game's only search.
-    monkeypatch.setattr(game, "log_scale", LogScale(game.domain, np.full((2, 2), 0.01)))
-    monkeypatch.setattr(game, "covering_searches", lambda context: [GridSearch(20, 0)])
-    monkeypatch.setattr(game, "refining", (0, 0))
+    monkeypatch.setattr(game.problem, "log_scale", LogScale(game.domain, np.full((2, 2), 0.01)))
+    monkeypatch.setattr(Searches, "covering", lambda self, context: [GridSearch(20, 0)])
     solution = oracular.solve(model, driver=Exchange(most_rounds=3))
     assert binomial_risk(solution, 30, (3.7e-4, 1e-6), 3.7 / 3.71) > solution.upper
     assert [check.name for check in verify(solution) if not check.holds] == ["upper"]
@@ -94,7 +94,7 @@ def test_a_simulated_risk_is_searched_near_the_corner():
 
     game = Model(simulator=simulator, bounds=[(1e-8, 1)] * 2, target=bump, batched=True).game()
     context = Context(np.random.default_rng(0), 0.05)
-    assert game.assess(game.users_estimator(lambda x: 0 * x), context).bound.value > 0.98
+    assert game.assess(game.problem.users_estimator(lambda x: 0 * x), context).bound.value > 0.98
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from oracular.pages.report import Report
 from oracular.poisoning.audit import Audit, Breach
 from oracular.poisoning.fit import Score
 from oracular.reports import wording
+from oracular.saved_solutions import solution_from
 
 STORED = Path(__file__).parents[2] / "stored"
 
@@ -101,7 +102,7 @@ def test_two_parameters_get_maps_and_moments_a_warning():
 
 
 def test_a_result_whose_plugin_is_gone_still_reports(solution):
-    report = Solution.from_record(solution.to_record() | {"problem": "gone"}).report()
+    report = solution_from(solution.to_record() | {"problem": "gone"}).report()
     assert list(report.panels) == ["prior", "convergence"]
     assert any("needs the plugin" in note for note in report.notes)
 

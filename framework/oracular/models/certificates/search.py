@@ -1,0 +1,118 @@
+"""How the worst case of a model with a likelihood is searched for."""
+
+import math
+
+import attrs
+import numpy as np
+
+from oracular.games.combinators import Mapped, Refined
+from oracular.games.context import Context
+from oracular.games.domains import Box
+from oracular.games.grid_search import GridSearch
+from oracular.games.multistart import MultiStart
+from oracular.games.oracles import MaxOracle
+from oracular.models.certificates import search_parts as parts
+from oracular.models.grids.survey import Survey
+from oracular.models.reductions.symmetry import shares_of, sorted_point
+from oracular.models.statement.decision import DecisionProblem
+from oracular.models.statement.parameter_sets import is_small_simplex
+
+
+@attrs.frozen(eq=False)
+class Searches:
+    """Composes max oracles that suit a model's parameter set.
+
+    Attributes:
+        problem: The model.
+        survey: How fast its laws change, and where its functions jump.
+        climbing: The number of climbers and of their steps, where no grid can cover the set.
+        refining: The number of peaks that the final search refines, and of steps from each.
+        support_moves: Whether the support of the data depends on the parameter.
+        only_sorted: Whether the risk is symmetric, so that sorted probabilities are enough.
+    """
+
+    problem: DecisionProblem
+    survey: Survey
+    climbing: tuple[int, int] = (48, 25)
+    refining: tuple[int, int] = (8, 60)
+    support_moves: bool = False
+    only_sorted: bool = False
+
+    def for_driver(self, context: Context) -> MaxOracle:
+        """Return the search that a driver runs in each round."""
+        found, scale = self.covering(context), self.problem.log_scale
+        if scale.is_steep:
+            found.append(parts.on_log_scale(self._near_the_bounds(context), scale))
+        if len(found) == 1:
+            return found[0]
+        return Refined(found, peaks=0, apart=1e-9 if scale.domain.dim == 1 else self._apart)
+
+    def final(self, context: Context) -> MaxOracle:
+        """Return the search behind an upper bound: harder than a driver's, and then refined."""
+        # One symmetric risk costs much, and the climbs there follow the edges already.
+        peaks, steps = (2, 12) if self.only_sorted else self.refining
+        domain, scale = self.problem.domain, self.problem.log_scale
+        harder = attrs.evolve(context, effort=(2 if domain.dim <= 2 else 3) * context.effort)
+        found, peaks = self.covering(harder), peaks * context.effort
+        if scale.is_steep:
+            ends = Refined([self._near_the_bounds(harder)], peaks, 0.01, steps, 1e-3)
+            found.append(parts.on_log_scale(ends, scale))
+        if context.second_search is not None:
+            found += parts.on_both_scales(context.second_search, domain)
+        is_grid = (domain.dim == 2 and isinstance(domain, Box)) or is_small_simplex(domain)
+        if domain.dim == 1 or (is_grid and len(found) == 1):
+            return Refined(found, peaks=0)  # a grid has refined its own peaks
+        return Refined(found, peaks, self.survey.resolution / 2, steps, self._apart)
+
+    def covering(self, context: Context) -> list[MaxOracle]:
+        """Return searches that together cover the parameter set, on its ordinary scale."""
+        domain, length, jumps = self.problem.domain, self.survey.length, self.survey.discontinuities
+        if self.only_sorted:
+            return [Mapped(self._over_shares(context), sorted_point, back=shares_of)]
+        if is_small_simplex(domain):
+            points = 41 + 5 * length if domain.dim == 2 else min(17 + 2.5 * length, 100)
+            return [parts.simplex_grid(round(points * context.effort), domain.dim)]
+        if domain.dim == 1:
+            search = self._along_interval(context)
+            return [search, parts.at_places(jumps[0], domain)] if jumps else [search]
+        climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
+        climbs = MultiStart(max(16 * climbers, 256), steps, 1e-3, climbers, parts.all_over)
+        if domain.dim > 2:
+            return [climbs]
+        grid = GridSearch(round(min(17 + 2.5 * length, 100) * context.effort))
+        if isinstance(domain, Box):
+            return [grid, parts.at_steps(grid, jumps)] if jumps else [grid]
+        # A grid's own refinement would not follow a slanted or curved edge.
+        grid = attrs.evolve(grid, refinements=3)
+        return [Refined([grid, climbs], self.refining[0], self.survey.resolution / 2, 12, 1e-3)]
+
+    @property
+    def _apart(self) -> float:
+        """Peaks of different searches that are closer than this count as one."""
+        return float(self.problem.log_scale.depths.min().clip(1e-7, 1e-4))
+
+    def _near_the_bounds(self, context: Context) -> MaxOracle:
+        """A search of the unit cube, to be run on the logarithmic scale."""
+        if self.problem.domain.dim <= 2:
+            decades = -np.log10(self.problem.log_scale.depths.prod(axis=0).min())
+            return GridSearch(min(round((9 + 2.5 * decades) * context.effort), 100))
+        climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
+        return MultiStart(max(32 * climbers, 512), steps, 1e-3, climbers, parts.with_faces)
+
+    def _along_interval(self, context: Context) -> MaxOracle:
+        if self.support_moves:
+            # The risk has a ripple between each pair of atoms, and they must be this close.
+            ripples = 41 + self.survey.length * 0.6 / math.sqrt(context.tolerance)
+            return GridSearch(round(min(ripples * context.effort, 10_000)), refinements=3)
+        points = round((41 + 5 * self.survey.length) * context.effort)
+        if self.problem.payoff.loss.jumps:
+            return Refined([GridSearch(5 * points)], reach=1 / (5 * points))
+        return GridSearch(points)
+
+    def _over_shares(self, context: Context) -> MaxOracle:
+        """A search of the simplex that `sorted_point` maps onto the sorted probabilities."""
+        domain, climbers = self.problem.domain, 16 * context.effort
+        if not is_small_simplex(domain):
+            return MultiStart(16 * climbers, 20, 1e-3, climbers, parts.with_corners_and_edges)
+        points = (17 + 1.25 * self.survey.length) * (4 - domain.dim) ** 2
+        return parts.simplex_grid(round(points * context.effort), domain.dim)

@@ -1,0 +1,107 @@
+"""The parts of which a model's max oracle is composed.
+
+A risk often peaks where an even sample does not look: at a vertex of the parameter set, along an
+edge, or within a millionth of a bound, where a ratio of two small parameters still varies.
+"""
+
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.games.combinators import Mapped, Refined
+from oracular.games.domains import Box, Domain
+from oracular.games.grid_search import GridSearch
+from oracular.games.oracles import MaxOracle
+from oracular.models.statement.log_scale import LogScale
+
+
+def unit_cube(dim: int) -> Box:
+    """The cube from 0 to 1 in `dim` coordinates."""
+    return Box(np.zeros(dim), np.ones(dim))
+
+
+def at_places(places: Floats, domain: Domain) -> MaxOracle:
+    """A search of an interval at some sorted `places`, and closely around the highest of them."""
+
+    def place(unit: Floats) -> Floats:
+        return domain.project(places[np.round(unit * (len(places) - 1)).astype(int)])
+
+    return Refined([Mapped(GridSearch(len(places), 0), place, unit_cube(1))], reach=1e-3)
+
+
+def at_steps(search: MaxOracle, edges: dict[int, Floats]) -> MaxOracle:
+    """`search` with each rounded parameter moved to the nearest of its sorted `edges`."""
+
+    def snapped(points: Floats) -> Floats:
+        points = points.copy()
+        for axis, each in edges.items():
+            above = np.searchsorted(each, points[:, axis]).clip(1, len(each) - 1)
+            sides = each[[above - 1, above]]
+            points[:, axis] = np.choose(abs(sides - points[:, axis]).argmin(axis=0), sides)
+        return points
+
+    return Mapped(search, snapped)
+
+
+def simplex_grid(points: int, cells: int) -> MaxOracle:
+    """A grid on a simplex of two or three `cells`, with `points` along each edge.
+
+    It is even in the spherical angles of √p, in which counts tell points apart evenly.
+    """
+
+    def probabilities(angles: Floats) -> Floats:
+        onward = np.sin(np.pi / 2 * angles) ** 2
+        left = np.cumprod(np.pad(onward, [(0, 0), (1, 0)], constant_values=1), axis=1)
+        return np.asarray(left * (1 - np.pad(onward, [(0, 0), (0, 1)])))
+
+    grid = Mapped(GridSearch(points, 8), probabilities, unit_cube(cells - 1))
+    return Refined([grid], peaks=0, apart=1e-6)
+
+
+def near_the_boundary(domain: Domain, count: int, rng: np.random.Generator) -> Floats:
+    """(count, dim) points: vertices, points on edges and faces, and points very near those.
+
+    A vertex is the projection of a far point. The other points mix a few vertices, half of them
+    with weights that are spread over many decades.
+    """
+    directions = rng.standard_normal((count // 4, domain.dim))
+    distances = 10 ** rng.uniform(0, 2, (len(directions), 1))
+    far = domain.low + domain.width * (0.5 + distances * directions)
+    vertices = domain.project(far)
+    vertices = vertices[np.unique(domain.to_unit(vertices).round(9), True, axis=0)[1]]
+    shape = (count - len(vertices), min(domain.dim, 4) + 1)
+    decades = rng.choice([0.5, 1.5, 4, 9], (shape[0], 1))
+    weights = 10 ** (-decades * rng.random(shape))
+    weights *= np.arange(shape[1]) <= rng.integers(1, shape[1], (shape[0], 1))
+    weights /= weights.sum(axis=1, keepdims=True)
+    mixed = np.einsum("nk,nkd->nd", weights, rng.choice(vertices, shape))
+    return np.concatenate([vertices, domain.project(mixed)])
+
+
+def all_over(domain: Domain, count: int, rng: np.random.Generator) -> Floats:
+    """(count, dim) points, of which half are an ordinary sample and half near the boundary."""
+    return np.concatenate(
+        [domain.sample(count // 2, rng), near_the_boundary(domain, count // 2, rng)]
+    )
+
+
+def on_log_scale(search: MaxOracle, scale: LogScale) -> MaxOracle:
+    """`search` in the coordinates of `scale`."""
+    return Mapped(search, scale, unit_cube(scale.domain.dim), scale.inverse)
+
+
+def on_both_scales(search: MaxOracle, domain: Domain) -> list[MaxOracle]:
+    """`search` as it is, and on the deepest logarithmic scale."""
+    return [search, on_log_scale(search, LogScale.deepest(domain))]
+
+
+def with_faces(cube: Domain, count: int, rng: np.random.Generator) -> Floats:
+    """(count, dim) points of the unit cube, in which a third of the coordinates are at an end."""
+    return cube.project(rng.uniform(-0.25, 1.25, (count, cube.dim)))
+
+
+def with_corners_and_edges(simplex: Domain, count: int, rng: np.random.Generator) -> Floats:
+    """Return a sample of a simplex, and its corners and edges, where sorted cells would tie."""
+    corners, (some, others) = np.eye(simplex.dim), np.triu_indices(simplex.dim, 1)
+    along = np.linspace(0, 1, 2 + min(2000 // len(some), 23))[1:-1, None, None]
+    edges = along * corners[some] + (1 - along) * corners[others]
+    return np.concatenate([corners, edges.reshape(-1, simplex.dim), simplex.sample(count, rng)])

@@ -1,0 +1,1 @@
+"""Picks the method for a model, and joins the parts from the other layers in a game."""

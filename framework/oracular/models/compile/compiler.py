@@ -1,0 +1,92 @@
+"""Compiles a `Model` to a game. `ModelProblem` calls the functions here by this module's path."""
+
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.games.domains import Box, Domain
+from oracular.games.driver import FEW_PARAMETERS
+from oracular.games.game import Game
+from oracular.games.problem import Experiment, Observations
+from oracular.games.strategies import Estimator
+from oracular.models.compile.likelihood_game import LikelihoodGame
+from oracular.models.compile.presentation import ModelGame, ModelPresentation
+from oracular.models.compile.simulator_game import SimulatorGame
+from oracular.models.grids.discretisation import Discretisation
+from oracular.models.grids.spaces import ProductGrid
+from oracular.models.grids.survey import law_is_steep, survey, with_discontinuities
+from oracular.models.laws.family import Family
+from oracular.models.reductions.decorrelation import Decorrelation
+from oracular.models.reductions.reduction import DataReduction
+from oracular.models.reductions.symmetry import Symmetry
+from oracular.models.statement.decision import DecisionProblem
+from oracular.models.statement.functions import UserFunction, UserSimulator
+from oracular.models.statement.log_scale import LogScale
+from oracular.models.statement.model import Function, Model
+from oracular.models.statement.parameter_sets import domain_of, spread_over
+from oracular.models.statement.payoff import Payoff
+from oracular.models.statement.reading import read_rows
+from oracular.sheets import Sheet
+
+DATA_REDUCTIONS: tuple[type[DataReduction], ...] = (Decorrelation,)
+"""Each that accepts a model is applied in turn, before its grids are placed."""
+
+
+def compiled(model: Model) -> ModelGame:
+    """Return the game: by sums if the data allow, else by weighted draws, else by a network."""
+    domain = domain_of(model)
+    if model.distribution is None:
+        assert model.simulator is not None
+        source = UserSimulator(model.simulator, domain.dim, model.batched)
+        return SimulatorGame(model, source, domain)
+    family, reductions = _family_of(model.distribution, domain), []
+    for kind in DATA_REDUCTIONS:
+        if kind.accepts(model, family):
+            reductions.append(kind(family))
+            family = reductions[-1].apply(family)
+    if domain.dim <= FEW_PARAMETERS and type(domain) is Box:
+        family.find_roundings(domain.sample(128, np.random.default_rng(1)), domain.low, domain.high)
+    found = survey(family, domain)
+    pilots, nodes = np.vstack([found.pilots, spread_over(found.domain, 129)]), found.space.nodes
+    payoff = Payoff(model, pilots, nodes)
+    found = with_discontinuities(found, payoff)
+    is_summed, symmetry = isinstance(found.space, ProductGrid), None
+    if Symmetry.accepts(model, family):
+        symmetry = Symmetry(model, family, payoff, domain, nodes if is_summed else None)
+    problem = DecisionProblem(
+        model, family.function, found.domain, payoff, family.width, family.draws
+    )
+    if law_is_steep(found):
+        problem.log_scale = LogScale.deepest(found.domain)
+    grids = Discretisation(found, payoff, symmetry) if is_summed else None
+    return LikelihoodGame(problem, found, grids, reductions)
+
+
+def presentation_of(game: Game) -> ModelPresentation | None:
+    """Return what to show for a compiled model, or None for any other game."""
+    return ModelPresentation(game) if isinstance(game, ModelGame) else None
+
+
+def experiment_of(game: Game) -> Experiment | None:
+    """Return how to simulate a compiled model, or None for any other game."""
+    if not isinstance(game, ModelGame):
+        return None
+    problem = game.problem
+
+    def losses(rule: Estimator, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
+        return problem.sampler(lambda rows: rule(rows).reshape(len(rows), -1))(atom, count, rng)
+
+    return Experiment(losses, problem.width, averaged=problem.payoff.constrained)
+
+
+def observations_in(sheet: Sheet, column: str | None, game: ModelGame) -> Observations:
+    """Read one observation from each row, and refuse any that the model cannot give."""
+    problem = game.problem
+    return read_rows(sheet, column, problem.width, problem.payoff.headings, game.excludes)
+
+
+def _family_of(distribution: Function, domain: Domain) -> Family:
+    ends = domain.project(np.array([domain.low, domain.high]))
+    probes = np.concatenate([domain.sample(5, np.random.default_rng(0)), ends])
+    sides = np.random.default_rng(0).integers(2, size=(12, domain.dim))
+    corners = np.unique(domain.project(np.where(sides, domain.high, domain.low)), axis=0)
+    return Family(UserFunction("distribution", distribution, domain.dim), probes, corners)

@@ -1,0 +1,93 @@
+"""What is shown beside a model's bounds: its baselines, its risk curves and its rule."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.errors import InputError
+from oracular.games.bounds import Bound
+from oracular.games.context import Context
+from oracular.games.domains import Domain
+from oracular.games.driver import FEW_PARAMETERS
+from oracular.games.listings import RISK, SIMULATED, Listing, Presentation
+from oracular.games.oracles import Objective
+from oracular.games.simulation import SimulatedRisk
+from oracular.games.strategies import Prior, Rule
+from oracular.models.compile.likelihood_game import LikelihoodGame
+from oracular.models.compile.simulator_game import SimulatorGame
+from oracular.models.reductions.symmetry import in_every_order
+from oracular.models.statement.parameter_sets import spread_over
+from oracular.models.statement.rules import ModelRule, RowEstimator
+
+ModelGame: TypeAlias = LikelihoodGame | SimulatorGame
+
+_PATH = (
+    "The path runs straight from the middle of the set, at 0, to the riskiest of a sample of "
+    "parameters for this estimator, at 1, and to the one farthest from that, at −1."
+)
+_MOMENTS = (
+    "The bounds are on the mean risk under priors that meet the moments, so the risk at one "
+    "parameter can be above them."
+)
+_SORTED = "Each atom stands for all its orderings, which share its weight equally."
+
+
+class ModelPresentation(Presentation):
+    """The presentation of either kind of game that a model compiles to."""
+
+    def __init__(self, game: ModelGame) -> None:
+        self._game, self._problem = game, game.problem
+
+    def baselines(self, context: Context) -> dict[str, Bound]:
+        if self._problem.payoff.constrained and self._problem.model.baselines:
+            raise InputError("a model with moments cannot have baselines")
+        return {name: self._game.assess(it, context).bound for name, it in self._usual().items()}
+
+    def risk_curve(self, rule: Rule, context: Context) -> Listing:
+        """Return the risks on a grid or, with more than two parameters, along a path."""
+        game, usual, constrained = self._game, self._usual(), self._problem.payoff.constrained
+        risks = [game.risk_of(rule, context), *(game.risk_of(it, context) for it in usual.values())]
+        simulated, is_path = isinstance(risks[0], SimulatedRisk), game.domain.dim > FEW_PARAMETERS
+        names, inputs = game.parameter_names, curve_points(game.domain, risks[0])
+        atoms = inputs
+        if is_path:
+            places = np.linspace(-1, 1, 31 if simulated else 201)
+            atoms = _path(game.domain, places, atoms, risks[0](atoms))
+            names, inputs = ("place on the path", *names), np.column_stack([places, atoms])
+        notes = {_PATH: is_path, SIMULATED: simulated, _MOMENTS: constrained}
+        return Listing(
+            (*names, RISK, *usual),
+            np.column_stack([inputs, *(each(atoms) for each in risks)]),
+            len(names),
+            len(usual),
+            quantity="risk at one parameter (the bounds are on its mean)" * constrained,
+            note=" ".join(note for note, applies in notes.items() if applies),
+            is_path=is_path,
+        )
+
+    def rule_table(self, rule: Rule) -> Listing | None:
+        return rule.listing() if isinstance(rule, ModelRule) else None
+
+    def note_on(self, prior: Prior) -> str:
+        is_sorted = self._problem.model.symmetric and (np.diff(prior.atoms) <= 1e-12).all()
+        return _SORTED if is_sorted and in_every_order(prior) is None else ""
+
+    def _usual(self) -> dict[str, RowEstimator]:
+        return {
+            name: self._problem.users_estimator(function, f"baseline {name!r}")
+            for name, function in self._problem.model.baselines.items()
+        }
+
+
+def curve_points(domain: Domain, risk: Objective) -> Floats:
+    """Return the (points, parameters) at which to draw a risk: fewer if it is simulated."""
+    count = 49 if isinstance(risk, SimulatedRisk) else 401 if domain.dim == 1 else 961
+    return spread_over(domain, count)
+
+
+def _path(domain: Domain, places: Floats, atoms: Floats, risks: Floats) -> Floats:
+    middle, worst = atoms.mean(axis=0), atoms[risks.argmax()]
+    farthest = atoms[np.linalg.norm((atoms - worst) / domain.width, axis=1).argmax()]
+    ends = np.where(places[:, None] < 0, farthest, worst)
+    return domain.project(middle + abs(places)[:, None] * (ends - middle))

@@ -1,0 +1,1 @@
+"""The sample space on finitely many nodes, with the tables and rules that live on them."""

@@ -1,0 +1,134 @@
+"""The whole sample space on nodes: a product of axes, or a fixed set of draws."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from oracular.arrays import Bools, Floats
+from oracular.deadlines import check_time
+from oracular.games.bounds import Method
+from oracular.models.grids.axes import Grid, ValueGrid
+from oracular.models.laws.family import Family
+from oracular.numerics.blocks import blocks, in_blocks
+from oracular.numerics.cache import RowCache
+
+_MOST_MISSING = 1e-5
+
+
+class SampleSpace(ABC):
+    """The nodes' chances are a product of factors, each of them atoms by its own nodes."""
+
+    def __init__(self, family: Family, sizes: Sequence[int]) -> None:
+        self.family, self.sizes, self.size = family, tuple(sizes), math.prod(sizes)
+        self._cached = RowCache(self._computed)
+
+    @property
+    @abstractmethod
+    def nodes(self) -> Floats:
+        """A row of data for each node."""
+
+    @abstractmethod
+    def _computed(self, atoms: Floats) -> Floats:
+        """The factors side by side."""
+
+    def factors(self, atoms: Floats) -> list[Floats]:
+        """Searches come back to the same atoms, and a user's function can be slow."""
+        check_time()
+        rows = self._cached(self.family.canonical(atoms))
+        return np.split(rows, np.cumsum(self.sizes)[:-1], axis=1)
+
+    def masses(self, atoms: Floats) -> Floats:
+        """Atoms by nodes."""
+        return outer(self.factors(atoms))
+
+    def expect(self, atoms: Floats, features: Floats) -> Floats:
+        """The means of some functions of the node, each a column, without forming the product."""
+        means = []
+        for block in blocks(len(atoms), max(features.size // self.sizes[0], *self.sizes)):
+            first, *others = self.factors(atoms[block])
+            partial = first @ features.reshape(first.shape[1], -1)
+            for factor in others:
+                partial = (factor[:, None] @ partial.reshape(*factor.shape, -1))[:, 0]
+            means.append(partial)
+        return np.concatenate(means)
+
+
+class ProductGrid(SampleSpace):
+    """Independent statistics, each on its own axis."""
+
+    def __init__(self, family: Family, axes: Sequence[Grid]) -> None:
+        super().__init__(family, [len(axis.nodes) for axis in axes])
+        self.axes = tuple(axes)
+
+    @functools.cached_property
+    def nodes(self) -> Floats:
+        return self.family.data_of(nodes_of(self.axes))
+
+    @property
+    def method(self) -> Method:
+        """Whether a sum over the nodes is exact, or is a quadrature rule."""
+        is_exact = all(isinstance(axis, ValueGrid) for axis in self.axes)
+        return Method.EXACT_SUM if is_exact else Method.QUADRATURE
+
+    @functools.cached_property
+    def rim(self) -> Bools:
+        """The nodes in the outermost tails of any axis."""
+        return np.asarray(outer([(~axis.rim)[None].astype(float) for axis in self.axes])[0] == 0)
+
+    def with_axes(self, axes: Sequence[Grid]) -> "ProductGrid":
+        """This very space, with all that it remembers, if the axes are its own."""
+        same = all(new is old for new, old in zip(axes, self.axes, strict=True))
+        return self if same else ProductGrid(self.family, axes)
+
+    def _computed(self, atoms: Floats) -> Floats:
+        laws, factors = self.family.at(atoms), []
+        for axis, statistic in zip(self.axes, self.family.statistics, strict=True):
+            masses = axis.masses(laws, statistic)
+            totals = masses.sum(axis=1)
+            if not (fine := abs(totals - 1) <= _MOST_MISSING).all():
+                total = totals[fine.argmin()]
+                what = (
+                    "of NaN" if np.isnan(total) else f"that integrates to {total:.6g}, not to one,"
+                )
+                raise self.family.function.fault(atoms[fine.argmin()], f"gave a density {what}")
+            factors.append(masses / totals[:, None])
+        return np.hstack(factors) if len(factors) > 1 else factors[0]
+
+
+class WeightedDraws(SampleSpace):
+    """Draws from a mixture of the laws at some pilot atoms, with importance weights."""
+
+    def __init__(
+        self, family: Family, pilots: Floats, count: int, rng: np.random.Generator
+    ) -> None:
+        each = -(-count // len(pilots))
+        self._draws = np.concatenate([family.draws(atom, each, rng) for atom in pilots])
+        super().__init__(family, [len(self._draws)])
+        self._log_proposal = np.logaddexp.reduce(self._log_likelihoods(pilots))
+
+    @property
+    def nodes(self) -> Floats:
+        return self._draws
+
+    def _computed(self, atoms: Floats) -> Floats:
+        logs = np.maximum(self._log_likelihoods(atoms) - self._log_proposal, -1e300)
+        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def _log_likelihoods(self, atoms: Floats) -> Floats:
+        return in_blocks(
+            lambda some: self.family.at(some).log_likelihood(self._draws), atoms, self._draws.size
+        )
+
+
+def outer(factors: Sequence[Floats]) -> Floats:
+    """The product of the factors, row by row."""
+    return functools.reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(a), -1), factors)
+
+
+def nodes_of(axes: Sequence[Grid]) -> Floats:
+    indices = np.indices([len(axis.nodes) for axis in axes]).reshape(len(axes), -1)
+    return np.hstack([axis.nodes[index] for axis, index in zip(axes, indices, strict=True)])

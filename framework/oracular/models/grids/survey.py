@@ -1,0 +1,235 @@
+"""A first look at a model: how its data spread, and how fast they change with the parameter."""
+
+import attrs
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.games.domains import Box, Domain
+from oracular.games.oracles import Objective
+from oracular.models.grids import placement
+from oracular.models.grids.axes import CellGrid, subdivided
+from oracular.models.grids.discontinuities import Discontinuities, scanned, steps_of
+from oracular.models.grids.spaces import ProductGrid, SampleSpace, WeightedDraws
+from oracular.models.laws.adapters import DataType
+from oracular.models.laws.family import Family
+from oracular.models.laws.laws import Laws
+from oracular.models.statement.log_scale import LogScale
+from oracular.models.statement.parameter_sets import WarpedBox, is_small_simplex, simplex_lattice
+from oracular.models.statement.payoff import Payoff
+from oracular.numerics.blocks import blocks
+
+_FIRST_PLACES = {1: 17, 2: 7}
+_WIDEST_STEP = 2.0  # in standard deviations
+_MOST_ATTEMPTS = 25
+_MOST_LENGTH = {1: 1800, 2: 110**2}  # or area
+_FARTHEST_PILOT = 60
+DRAWS = 8192
+_SCANNED = 2000
+
+
+@attrs.frozen(eq=False)
+class Survey:
+    """What is known of a model before it is solved.
+
+    Attributes:
+        domain: The parameter set. A box gets unit coordinates that follow the information.
+        pilots: (pilots, parameters) values whose laws together cover all the likely data.
+        space: A `ProductGrid` if the data fit on one, and otherwise `WeightedDraws`.
+        length: The longest way across the set, in standard deviations of the data.
+        discontinuities: By a parameter's index, its sorted values where the model jumps or bends.
+    """
+
+    domain: Domain
+    pilots: Floats
+    space: SampleSpace
+    length: float
+    discontinuities: dict[int, Floats] = attrs.Factory(dict)
+
+    @property
+    def resolution(self) -> float:
+        """The distance in the domain's unit cube below which the data cannot tell atoms apart."""
+        return 0.2 / max(self.length, 4)
+
+
+def survey(family: Family, domain: Domain) -> Survey:
+    rng = np.random.default_rng(0)  # the nodes are part of the method, and no part of the run
+    probes = domain.sample(9, rng)
+    if is_small_simplex(domain) and domain.dim == 3:
+        pilots = simplex_lattice(domain.dim, 200, 200)
+        space = _space(family, pilots, probes, rng)
+        edges = [pilots[pilots[:, cell] == 0] for cell in range(3)]
+        length = max(float(_steps(space, edge[:-1], edge[1:]).sum()) for edge in edges)
+        return Survey(domain, pilots, space, length)
+    if domain.dim > 2:
+        corners = domain.project(domain.low + domain.width * rng.integers(2, size=(48, domain.dim)))
+        pilots = np.unique(np.concatenate([corners, domain.sample(144, rng)]), axis=0)
+        _check_spacing(family, pilots)
+        space = _space(family, pilots, probes, rng)
+        return Survey(
+            domain, pilots, space, 4 * float(np.median(_steps(space, pilots[:-1], pilots[1:])))
+        )
+
+    places = [
+        np.linspace(*ends, _FIRST_PLACES[domain.dim])
+        for ends in zip(domain.low, domain.high, strict=True)
+    ]
+    for attempt in range(_MOST_ATTEMPTS):
+        grid = np.stack(np.meshgrid(*places, indexing="ij"), axis=-1)
+        pilots = domain.project(grid.reshape(-1, domain.dim))
+        placement.check_size(len(pilots), 1)
+        if attempt == 0:
+            _check_lengths(family.at(pilots), grid.shape[:-1])
+        space = _space(family, pilots, probes, rng)
+        placement.check_size(len(pilots), sum(space.sizes))
+        steps = [_steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
+        # Where a law changes abruptly, as at the edge of a moving support, halving does not help.
+        wide = [
+            (s > _WIDEST_STEP) & (np.diff(p) > 1e-7 * np.ptp(p))
+            for s, p in zip(steps, places, strict=True)
+        ]
+        if attempt == _MOST_ATTEMPTS - 1 or not any(each.any() for each in wide):
+            break
+        parts = [
+            np.where(w, np.ceil(s / 1.5), 1).astype(np.intp)
+            for w, s in zip(wide, steps, strict=True)
+        ]
+        places = list(map(subdivided, places, parts))
+    if type(domain) is Box:
+        # Part of the measure stays even, since the loss may vary where the data do not.
+        blended = [
+            s / (s.sum() or 1) + 0.3 * np.diff(p) / np.ptp(p)
+            for s, p in zip(steps, places, strict=True)
+        ]
+        domain = WarpedBox(
+            places, [np.append(0, each.cumsum() / each.cumsum()[-1]) for each in blended]
+        )
+    return Survey(domain, pilots, space, max(float(each.sum()) for each in steps))
+
+
+def with_discontinuities(found: Survey, payoff: Payoff) -> Survey:
+    """Finds where the model jumps, and sets the two sides of each jump apart in the domain."""
+    domain = found.domain
+    abrupt = {
+        axis: steps_of(rounding, domain.low[axis], domain.high[axis])
+        for axis, rounding in found.space.family.roundings.items()
+    }
+    if domain.dim == 1:
+        abrupt[0] = abrupt.get(0, Discontinuities()) | _scanned(found, payoff)
+    abrupt = {axis: each for axis, each in abrupt.items() if len(each.places)}
+    for axis, each in abrupt.items():
+        if isinstance(domain, WarpedBox) and len(each.jumps):
+            gap = min(0.4 / max(found.length, 4), 0.2 / len(each.jumps))
+            domain = domain.parted(axis, each.jumps, gap)
+    places = {axis: each.places for axis, each in abrupt.items()}
+    return attrs.evolve(found, domain=domain, discontinuities=places)
+
+
+def law_is_steep(found: Survey) -> bool:
+    """Whether the law changes much within a ten-thousandth of the bounds."""
+    domain = found.domain
+    if isinstance(domain, WarpedBox):  # it already stretches where the data change fast
+        return False
+    unit = np.random.default_rng(0).random((48, domain.dim))
+    ends, scale = np.where(abs(unit - 0.5) > 0.17, unit.round(), unit), LogScale.deepest(domain)
+    return bool(_steps(found.space, scale(unit), scale(ends)).max() > 0.5)
+
+
+def _scanned(found: Survey, payoff: Payoff) -> Discontinuities:
+    """The payoff's own functions, and the law if it can be had at many points at once."""
+    domain, family, nodes = found.domain, found.space.family, found.space.nodes
+    (low,), (high,) = domain.low, domain.high
+    data = nodes[:: max(len(nodes) // 8, 1)]
+
+    def scan(terms: Objective) -> Discontinuities:
+        return scanned(lambda x: terms(domain.project(x[:, None])), low, high, _SCANNED)
+
+    def law(atoms: Floats) -> Floats:
+        logs: Floats = np.nan_to_num(family.fingerprint(atoms), nan=-np.inf)
+        # Densities vanish far from the few typical data. So high a root of them reaches across.
+        roots = np.exp((logs / max(found.length / 4, 1) ** 2).clip(max=30))
+        # A flat density shows nothing of where it lies.
+        laws = family.at(atoms)
+        ends = [laws.support(each) for each in family.statistics[:8] if each.has_cdf]
+        return np.nan_to_num(np.hstack([roots, *ends]), posinf=0, neginf=0)
+
+    abrupt = scan(lambda atoms: payoff.terms(atoms, data))
+    if family.batches and not family.roundings:
+        laws = scan(law)
+        jumps = laws.jumps
+        if len(jumps):
+            # Where a support moves, a density jumps as its edge passes the data, but no risk does.
+            before, after = (domain.project(side[:, None]) for side in jumps.T)
+            jumps = jumps[_steps(found.space, before, after) > 1e-5]
+        abrupt |= Discontinuities(jumps, laws.bends)
+    return abrupt
+
+
+def _check_lengths(laws: Laws, shape: tuple[int, ...]) -> None:
+    """Refuses before any costly work, from how far the quantiles move across a coarse grid."""
+    squares = [np.zeros(np.subtract(shape, step)) for step in np.eye(len(shape), dtype=int)]
+    for statistic in [each for each in laws.family.statistics if each.has_cdf][:4]:
+        low, high = laws.landmarks(statistic)[:, 1:3].T.reshape(2, *shape)
+        spreads = (high - low + (statistic.kind is DataType.DISCRETE)) / 1.4
+        for axis, total in enumerate(squares):
+            widest = np.maximum(np.delete(spreads, 0, axis), np.delete(spreads, -1, axis))
+            total += (np.diff(low + high, axis=axis) / 2 / np.maximum(widest, 1e-100)) ** 2
+    lengths = []
+    for axis, total in enumerate(squares):
+        steps = np.sqrt(np.moveaxis(total, axis, 0).reshape(total.shape[axis], -1).max(axis=1))
+        # One long step may be a jump, which takes no more pilots.
+        lengths.append(np.minimum(steps, np.sort(steps)[-2]).sum())
+    if np.prod(np.maximum(lengths, 1)) > _MOST_LENGTH[len(shape)]:
+        raise placement.too_wide()
+
+
+def _check_spacing(family: Family, pilots: Floats) -> None:
+    """Refuses where the data of a pilot could not possibly have come from any other."""
+    rng, some = np.random.default_rng(0), np.arange(0, len(pilots), 8)
+    logs = family.at(pilots).log_likelihood(
+        np.concatenate([family.draws(atom, 2, rng)[:1] for atom in pilots[some]])
+    )
+    second, best = np.sort(logs, axis=0)[-2:]
+    finite = np.isfinite(second) & np.isfinite(best)
+    if finite.any() and np.median(best[finite] - second[finite]) > _FARTHEST_PILOT**2 / 2:
+        raise placement.too_wide()
+
+
+def _space(family: Family, pilots: Floats, probes: Floats, rng: np.random.Generator) -> SampleSpace:
+    kinds = [each.kind for each in family.statistics]
+    if DataType.JOINT not in kinds and kinds.count(DataType.CONTINUOUS) <= 2:
+        laws, tests = family.at(pilots), family.at(probes)
+        axes, size = [], 1
+        for statistic in family.statistics:
+            axis = placement.axis_for(laws, tests, statistic)
+            if axis is None or (size := size * len(axis.nodes)) > placement.MOST_NODES:
+                break
+            axes.append(
+                placement.in_cells(axis, laws, statistic, 0.2)
+                if isinstance(axis, CellGrid)
+                else axis
+            )
+        else:
+            return ProductGrid(family, axes)
+    return WeightedDraws(family, pilots, DRAWS, rng)
+
+
+def _steps_along(space: SampleSpace, grid: Floats, pilots: Floats, axis: int) -> Floats:
+    """The longest step between each pair of neighbouring slices. `pilots` is `grid`, projected."""
+    dim, widths = grid.shape[-1], np.ptp(grid.reshape(pilots.shape), axis=0)
+    grid, pilots = np.moveaxis(grid, axis, 0), np.moveaxis(pilots.reshape(grid.shape), axis, 0)
+    steps = _steps(space, pilots[:-1].reshape(-1, dim), pilots[1:].reshape(-1, dim))
+    # The projection onto a set that is not convex can jump, and no finer grid would close that gap.
+    asked, made = (np.linalg.norm(np.diff(x, axis=0) / widths, axis=-1) for x in (grid, pilots))
+    steps *= (asked / np.maximum(made, asked)).ravel()
+    return np.asarray(steps.reshape(len(grid) - 1, -1).max(axis=1))
+
+
+def _steps(space: SampleSpace, some: Floats, others: Floats) -> Floats:
+    """The Bhattacharyya distance, scaled to be the shift in standard deviations of a normal law."""
+
+    def overlap(block: slice) -> Floats:
+        pairs = zip(space.factors(some[block]), space.factors(others[block]), strict=True)
+        return np.asarray(np.prod([np.sqrt(a * b).sum(axis=1) for a, b in pairs], axis=0))
+
+    overlaps = np.concatenate(list(map(overlap, blocks(len(some), sum(space.sizes)))))
+    return np.asarray(np.sqrt(-8 * np.log(overlaps.clip(1e-12, 1))))

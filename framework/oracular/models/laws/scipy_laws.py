@@ -1,0 +1,150 @@
+"""Adapters for SciPy's distributions: frozen ones, and those of its newer interface."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import scipy
+
+from oracular.arrays import Floats
+from oracular.models.laws.adapters import Adapter, DataType, nearest, same_value
+
+
+def from_scipy(candidate: Any) -> Adapter | None:
+    """None for an object that is no SciPy distribution."""
+    if "scipy.stats" not in sys.modules or not (
+        hasattr(candidate, "logpdf") or hasattr(candidate, "logpmf")
+    ):
+        return None
+    if not hasattr(candidate, "support"):
+        return _Multivariate(candidate)
+    family = getattr(candidate, "dist", candidate)
+    if isinstance(family, scipy.stats.rv_discrete):
+        return _Discrete(candidate)
+    if isinstance(family, type(scipy.stats.vonmises)):
+        return _VonMises(candidate)
+    return _Univariate(candidate)
+
+
+class _Univariate(Adapter):
+    def __init__(self, inner: Any) -> None:
+        super().__init__(inner)
+        self._modern = hasattr(inner, "icdf")
+        self._family = getattr(inner, "dist", inner)
+        ancestry = " ".join(each.__name__.lower() for each in type(self._family).__mro__)
+        self.kind = DataType.DISCRETE if "discrete" in ancestry else DataType.CONTINUOUS
+        # A subclass that states only a density gets a cdf by slow numerical integration.
+        generic = sys.modules["scipy.stats"].rv_continuous._cdf
+        self.has_cdf = self.has_quantiles = getattr(type(self._family), "_cdf", None) is not generic
+
+    def log_density(self, x: Floats) -> Floats:
+        inner = self._inner
+        return np.asarray(
+            (inner.logpmf if self.kind is DataType.DISCRETE else inner.logpdf)(x), float
+        )
+
+    def below(self, x: Floats) -> Floats:
+        return np.asarray(self._inner.cdf(x))
+
+    def above(self, x: Floats) -> Floats:
+        return np.asarray((self._inner.ccdf if self._modern else self._inner.sf)(x))
+
+    def support(self) -> tuple[Floats, Floats]:
+        low, high = np.broadcast_arrays(*self._inner.support())
+        return low.astype(float), high.astype(float)
+
+    def quantile(self, level: float) -> Floats:
+        return np.asarray((self._inner.icdf if self._modern else self._inner.ppf)(level), float)
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        if self._modern:
+            return np.asarray(self._inner.sample(count, rng=rng), float)
+        return np.asarray(self._inner.rvs(size=(count, *self.shape()), random_state=rng), float)
+
+
+class _Discrete(_Univariate):
+    """Applies `loc` itself. With a fractional one, SciPy misses values and truncates draws."""
+
+    def __init__(self, inner: Any) -> None:
+        super().__init__(inner)
+        given, count = getattr(inner, "args", ()), self._family.numargs
+        self._shapes, self._named = given[:count], dict(getattr(inner, "kwds", {}))
+        self._shift = np.asarray(
+            given[count] if given[count:] else self._named.pop("loc", 0), float
+        )
+        self._table = getattr(self._family, "xk", None)
+
+    def log_density(self, x: Floats) -> Floats:
+        if self._table is None and not self._shift.any():
+            return super().log_density(x)
+        plain = x - self._shift
+        plain = np.round(plain) if self._table is None else self._table[nearest(self._table, plain)]
+        logs = self._family.logpmf(plain, *self._shapes, **self._named)
+        return np.where(same_value(plain + self._shift, x), logs, -np.inf)
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        size = (count, *self.shape())
+        plain = self._family.rvs(*self._shapes, **self._named, size=size, random_state=rng)
+        return np.asarray(plain + self._shift)
+
+    def listed_values(self) -> Floats | None:
+        return None if self._table is None else np.add.outer(self._table, self._shift).ravel()
+
+
+class _VonMises(_Univariate):
+    """`vonmises` has a periodic density on the whole line, and `vonmises_line` one period of it."""
+
+    def __init__(self, inner: Any) -> None:
+        super().__init__(inner)
+        self.is_angle = bool(np.isinf(self._family.b))
+        self.has_cdf = False  # SciPy's is only a normal approximation for a large concentration
+
+    def support(self) -> tuple[Floats, Floats]:
+        low, high = super().support()
+        return (np.maximum(low, -np.pi), np.minimum(high, np.pi)) if self.is_angle else (low, high)
+
+    def quantile(self, level: float) -> Floats:
+        return Adapter.quantile(self, level)
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        # Both wrap their draws to ±π, which can lie outside the support of `vonmises_line`.
+        owner = type(self._family) if self.is_angle else scipy.stats.rv_continuous
+        given, named, size = self._inner.args, self._inner.kwds, (count, *self.shape())
+        return np.asarray(owner.rvs(self._family, *given, **named, size=size, random_state=rng))
+
+
+class _Multivariate(Adapter):
+    has_cdf = False
+
+    def __init__(self, inner: Any) -> None:
+        super().__init__(inner)
+        self._name = type(inner).__name__.removesuffix("_frozen")
+        self.kind = {
+            "multinomial": DataType.COUNTS,
+            "multivariate_hypergeom": DataType.OTHER_COUNTS,
+            "dirichlet_multinomial": DataType.OTHER_COUNTS,
+        }.get(self._name, DataType.JOINT)
+
+    def log_density(self, x: Floats) -> Floats:
+        inner = self._inner
+        if self.kind is DataType.OTHER_COUNTS:  # these raise for anything but an array of counts
+            counts = np.maximum(x, 0).astype(np.intp)
+            return np.where((counts == x).all(axis=-1), inner.logpmf(counts), -np.inf)
+        if self._name == "dirichlet":
+            return np.asarray(inner.logpdf(x.T))
+        if self._name == "normal_inverse_gamma":
+            return np.asarray(inner.logpdf(*x.T))
+        return np.asarray((inner.logpdf if hasattr(inner, "logpdf") else inner.logpmf)(x), float)
+
+    def support(self) -> tuple[Floats, Floats]:
+        raise NotImplementedError
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        inner = self._inner
+        if self._name == "dirichlet_multinomial":  # it has no `rvs`
+            return rng.multinomial(inner.n, rng.dirichlet(inner.alpha, count)).astype(float)
+        drawn = inner.rvs(size=(count,), random_state=rng)
+        return np.asarray(np.column_stack(drawn) if isinstance(drawn, tuple) else drawn, float)
+
+    def counts(self) -> tuple[Floats, Floats]:
+        return np.asarray(self._inner.n, float), np.asarray(self._inner.p, float)

@@ -1,0 +1,101 @@
+"""A model's parameter set."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.errors import InputError
+from oracular.games.domains import Box, Domain, Simplex
+from oracular.games.grid_search import mesh
+from oracular.models.statement.constraints import ConstrainedSet
+from oracular.models.statement.functions import NumericFunction
+from oracular.models.statement.model import Model
+
+MOST_PARAMETERS = 64
+
+
+def domain_of(model: Model) -> Domain:
+    domain = model.bounds if isinstance(model.bounds, Domain) else _box(model.bounds)
+    if domain.dim > MOST_PARAMETERS:
+        raise InputError(f"a model may have {MOST_PARAMETERS} parameters, not {domain.dim}")
+    constraints = [model.constraints] if callable(model.constraints) else model.constraints
+    if not constraints:
+        return domain
+    margins = [NumericFunction("constraint", each, domain.dim) for each in constraints]
+    for each in margins:
+        each.convert = _margin
+    return ConstrainedSet(domain, margins)
+
+
+def is_small_simplex(domain: Domain) -> bool:
+    """Whether it is a segment or a triangle, which a grid can cover."""
+    return isinstance(domain, Simplex) and domain.dim <= 3
+
+
+def compositions(total: int, cells: int) -> Floats:
+    """Every row of whole numbers with that sum, in sorted order."""
+    bars = np.array(list(itertools.combinations(range(total + cells - 1), cells - 1)), float)
+    return np.asarray(np.diff(bars, prepend=-1, append=total + cells - 1) - 1)
+
+
+def simplex_lattice(cells: int, steps: float, most: int) -> Floats:
+    """Points with about `steps` along each edge, spread about evenly in √p."""
+    total = round(steps)
+    while math.comb(total + cells - 1, cells - 1) > most and total > 1:
+        total -= 1
+    roots = np.sin(np.pi / 2 * compositions(total, cells) / total)
+    return np.asarray(roots**2 / (roots**2).sum(axis=1, keepdims=True))
+
+
+def _margin(result: Any) -> Any:
+    """False counts as broken, though as a number it is not below zero."""
+    if isinstance(result, list | tuple):
+        return [_margin(each) for each in result]
+    return np.where(result, 1.0, -1.0) if np.asarray(result).dtype == bool else result
+
+
+def _box(bounds: object) -> Box:
+    try:
+        low, high = np.array(bounds, float, ndmin=2).T
+    except (TypeError, ValueError):
+        raise InputError(
+            f"bounds must be a (low, high) pair for each parameter, not {bounds!r}"
+        ) from None
+    return Box(low, high)
+
+
+class WarpedBox(Box):
+    """A box whose unit coordinates grow in step with how well the data tell parameters apart.
+
+    Along each axis, `places` are values of the parameter and `shares` their unit coordinates.
+    """
+
+    def __init__(self, places: Sequence[Floats], shares: Sequence[Floats]) -> None:
+        super().__init__([each[0] for each in places], [each[-1] for each in places])
+        self._places, self._shares = places, shares
+
+    def to_unit(self, points: Floats) -> Floats:
+        return np.column_stack(list(map(np.interp, points.T, self._places, self._shares)))
+
+    def from_unit(self, unit: Floats) -> Floats:
+        return np.column_stack(list(map(np.interp, unit.T, self._shares, self._places)))
+
+    def parted(self, axis: int, jumps: Floats, gap: float) -> "WarpedBox":
+        """The same box, with the two values in each row of `jumps` set `gap` further apart."""
+        places, shares = list(self._places), list(self._shares)
+        places[axis] = np.union1d(places[axis], jumps)
+        wider = np.interp(places[axis], self._places[axis], shares[axis])
+        wider += gap * np.searchsorted(np.sort(jumps[:, 1]), places[axis], side="right")
+        shares[axis] = wider / wider[-1]
+        return WarpedBox(places, shares)
+
+
+def spread_over(domain: Domain, count: int) -> Floats:
+    """About that many points: a grid for one or two parameters, and otherwise a sample."""
+    if domain.dim > 2:
+        return domain.sample(count, np.random.default_rng(0))
+    return np.unique(domain.from_unit(mesh(round(count ** (1 / domain.dim)), domain.dim)), axis=0)

@@ -1,0 +1,166 @@
+"""What a model's game is played for: weight(θ) · E loss − offset(θ), within limits on the prior."""
+
+from numbers import Real
+
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.errors import InputError
+from oracular.games.tables import MomentLimits
+from oracular.models.statement.functions import NumericFunction
+from oracular.models.statement.losses import ActionLoss, BregmanLoss, loss_of
+from oracular.models.statement.model import Model
+
+
+class Payoff:
+    """`pilots` cover the parameter set, and `data` are rows of possible data."""
+
+    def __init__(self, model: Model, pilots: Floats, data: Floats) -> None:
+        def wrapped(role: str) -> NumericFunction | None:
+            function = getattr(model, role)
+            return function and NumericFunction(role, function, pilots.shape[1])
+
+        self._criterion = model.criterion
+        self._target, self._weight, self._oracle = map(wrapped, ("target", "weight", "oracle_risk"))
+        self.uses_data = self._target is not None and self._target.takes_data
+        targets = self.targets(pilots, data[:: max(len(data) // 50, 1)])
+        weights = np.repeat(self.weights(pilots), targets.shape[1])
+        self.loss = loss_of(model, targets.reshape(-1, targets.shape[2]), weights)
+        if self.uses_data and not isinstance(self.loss, BregmanLoss):
+            raise InputError("a target that depends on the data needs squared or log loss")
+        single = targets.shape[2] == 1
+        self.headings = (
+            ("estimate",) if single else tuple(f"estimate {i + 1}" for i in range(targets.shape[2]))
+        )
+        if model.actions is not None:
+            self.headings = tuple(f"chance of {action}" for action in model.actions)
+        self._moments = _Moments(model, pilots)
+        self._rounding = 1e-13 * abs(self.offsets(pilots)).max()
+
+    @property
+    def name(self) -> str:
+        risk = f"expected {'weighted ' if self._weight else ''}{self.loss.name}"
+        if self._criterion != "risk":
+            risk = (
+                f"{'regret in' if self._criterion == 'regret' else 'ratio to the oracle of'} {risk}"
+            )
+        return risk + (", averaged over the worst allowed prior" if self.constrained else "")
+
+    @property
+    def constrained(self) -> bool:
+        return bool(self._moments.rows)
+
+    def targets(self, atoms: Floats, data: Floats) -> Floats:
+        """Atoms by rows of data by components; the second is 1 unless the data matter."""
+        if self._target is None:
+            return atoms[:, None]
+        if not self.uses_data:
+            return self._target(atoms)[:, None]
+        return self._target.on_pairs(atoms, data)
+
+    def paired_targets(self, atoms: Floats, data: Floats) -> Floats:
+        """Return the (atoms, components) target of each atom with its own row of `data`."""
+        if self._target is None:
+            return atoms
+        return self._target(atoms, data if self.uses_data else None)
+
+    def weighted(self, masses: Floats, atoms: Floats) -> tuple[Floats, float]:
+        """Return log(masses · weights / unit) for (atoms, nodes) masses, and the largest weight.
+
+        That weight is the unit, by which the risks of a table on those masses must be multiplied.
+        """
+        weights = self.weights(atoms)
+        unit = float(weights.max()) or 1
+        with np.errstate(divide="ignore"):
+            return np.log(masses * (weights / unit)[:, None]), unit
+
+    def weights(self, atoms: Floats) -> Floats:
+        weights = np.ones(len(atoms))
+        if self._weight is not None:
+            weights = self._weight.scalars(atoms)
+            if weights.min() < 0:
+                raise self._weight.fault(atoms[weights.argmin()], "is negative")
+        if self._criterion == "ratio" and self._oracle is not None:
+            oracle = self._oracle.scalars(atoms)
+            if oracle.min() <= 0:
+                raise self._oracle.fault(
+                    atoms[oracle.argmin()], "is not above zero, so the ratio is infinite,"
+                )
+            weights = weights / oracle
+        return weights
+
+    def offsets(self, atoms: Floats) -> Floats:
+        """For regret: the oracle's risk, which is by default that of knowing the parameter."""
+        if self._criterion != "regret":
+            return np.zeros(len(atoms))
+        if self._oracle is not None:
+            return self._oracle.scalars(atoms)
+        if self.uses_data:
+            return np.zeros(len(atoms))
+        targets = self.targets(atoms, atoms[:0])
+        if isinstance(self.loss, ActionLoss):
+            return np.asarray(self.weights(atoms) * self.loss.of_target(targets).min(axis=1))
+        return self.weights(atoms) * self.loss.at_target(targets[:, 0])
+
+    def rounding(self, atoms: Floats, data: Floats) -> Floats:
+        """What cancellation may cost each atom's payoff."""
+        sizes = self.loss.cancelling(self.targets(atoms, data[:1])[:, 0])
+        return np.asarray(1e-15 * (self.weights(atoms) * sizes + abs(self.offsets(atoms))))
+
+    def terms(self, atoms: Floats, data: Floats) -> Floats:
+        """A row for each atom, of all that the payoff takes from it apart from the data's law."""
+        targets = self.targets(atoms, data)
+        losses = [] if self.uses_data else [self.loss.of_target(targets[:, 0])]
+        return np.column_stack(
+            [
+                targets.reshape(len(atoms), -1),
+                *losses,
+                self.weights(atoms),
+                self.offsets(atoms),
+                self.constraints(atoms).values,
+            ]
+        )
+
+    def constraints(self, atoms: Floats) -> MomentLimits:
+        return self._moments.at(atoms)
+
+    def net(self, atoms: Floats, losses: Floats, multipliers: Floats | None) -> Floats:
+        """From mean losses to the payoff."""
+        payoff = self.weights(atoms) * losses - self.offsets(atoms)
+        # Where a regret has vanished, its rounding would look like a field of peaks.
+        payoff[abs(payoff) < self._rounding] = 0
+        if multipliers is not None and self.constrained:
+            payoff -= self.constraints(atoms).values @ multipliers
+        return payoff
+
+
+class _Moments:
+    """Each limit as a function whose mean must be at most zero, or exactly zero."""
+
+    def __init__(self, model: Model, pilots: Floats) -> None:
+        self.rows: list[tuple[NumericFunction, float, float]] = []
+        equal = []
+        for moment in model.moments:
+            if not (
+                isinstance(moment, tuple | list)
+                and len(moment) == 3
+                and all(x is None or (isinstance(x, Real) and not np.isnan(x)) for x in moment[1:])
+            ):
+                raise InputError(
+                    "each moment must be (function, lowest mean or None, highest mean or None)"
+                )
+            function, low, high = NumericFunction("moment", moment[0], pilots.shape[1]), *moment[1:]
+            for limit, sign in ((high, 1.0), (None if low == high else low, -1.0)):
+                if limit is not None and abs(limit) != np.inf:
+                    self.rows.append((function, limit, sign))
+                    equal.append(low == high)
+        self._equal = np.array(equal, bool)
+        spreads = np.ptp(self._values(pilots), axis=0)
+        self._spreads = np.where(spreads > 0, spreads, 1)
+
+    def at(self, atoms: Floats) -> MomentLimits:
+        return MomentLimits(self._values(atoms), self._equal, self._spreads)
+
+    def _values(self, atoms: Floats) -> Floats:
+        columns = [sign * (function.scalars(atoms) - limit) for function, limit, sign in self.rows]
+        return np.array(columns).reshape(len(columns), len(atoms)).T
