@@ -20,8 +20,11 @@ from oracular.sheets import Sheet
 
 
 @attrs.frozen(eq=False)
-class MissingProblem(GameProblem):
-    """Stands in for a user's model or an uninstalled plugin. A `ModelRule` still reads tables."""
+class MissingProblem(GameProblem, Presentation):
+    """Stands in for a user's model or an uninstalled plugin. It is its own presentation.
+
+    A `ModelRule` can still be listed and read tables. All else raises an error that names the code.
+    """
 
     name: str  # type: ignore[misc]
     _record: dict[str, Any]
@@ -34,6 +37,11 @@ class MissingProblem(GameProblem):
         if not isinstance(rule := self._rule, ModelRule):
             raise self._needs_code()
         return read_rows(sheet, column, rule.width, rule.headings, rule.excludes)
+
+    def rule_table(self, rule: Rule) -> Listing | None:
+        if not isinstance(rule, ModelRule):
+            raise self._needs_code()
+        return rule.listing()
 
     def parameters(self) -> dict[str, Any]:
         return {key: it for key, it in self._record.items() if not isinstance(it, np.ndarray)}
@@ -48,11 +56,6 @@ class MissingProblem(GameProblem):
                 "or in Python use load(path).with_model(model)"
             )
         return InputError(f"this needs the plugin that has the problem {self.name!r}: install it")
-
-
-class _RuleOnly(Presentation):
-    def rule_table(self, rule: Rule) -> Listing | None:
-        return rule.listing() if isinstance(rule, ModelRule) else None
 
 
 def solution_from(record: dict[str, Any]) -> Solution:
@@ -71,8 +74,7 @@ def solution_from(record: dict[str, Any]) -> Solution:
         outcome = outcome.with_rules(lambda rule: migration.migrated(rule, headings))
     solution = Solution(problem, outcome)
     if isinstance(problem, MissingProblem):
-        solution.problem = attrs.evolve(problem, rule=outcome.best.rule)
-        solution.presentation = _RuleOnly()
+        solution.problem = solution.presentation = attrs.evolve(problem, rule=outcome.best.rule)
     solution.comparison = records.structure(record["comparison"], Comparison)
     solution.names = records.structure(record.get("names", {}), Names)
     return solution
