@@ -14,6 +14,12 @@ def oracular_components() -> list[Component]:
         (BAYES_ORACLE, "table", "tables.oracle:TableOracle", "Exact posteriors on a game's nodes."),
         (MAX_ORACLE, "grid", "grid_search:GridSearch", "A grid, refined at each peak."),
         (MAX_ORACLE, "multistart", "multistart:MultiStart", "Local ascent from many starts."),
+        (
+            MAX_ORACLE,
+            "branch-and-bound",
+            "branch_and_bound:BranchAndBound",
+            "A grid, and the global maximum.",
+        ),
         (MAX_ORACLE, "direct", "global_search:Direct", "SciPy's DIRECT, then a local climb."),
         (MAX_ORACLE, "dragonfly", "dragonfly_search:Dragonfly", "Bayesian optimisation; slow."),
         (RULE, "lookup", "tabulated:LookupRule", "An estimate for each of a list of outcomes."),

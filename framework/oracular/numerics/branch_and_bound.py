@@ -57,11 +57,12 @@ def maximum(
     """
     point, best, ceiling = None, floor, floor
     boxes, shares = enclosure, np.ones(len(enclosure))
+    lengths = tuple((boxes.high > boxes.low).any(axis=0).tolist())  # which sides have one
     for rounds_left in range(_MOST_ROUNDS, -1, -1):
         check_time()
         boxes = boxes.trimmed(slack / 50)
         tops, most_boxes = boxes.ceilings(), most_boxes - len(boxes)
-        values, straddles = _samples(boxes), np.zeros(len(boxes), bool)
+        values, straddles = _samples(boxes, lengths), np.zeros(len(boxes), bool)
         if margins is not None and len(high := np.flatnonzero(tops + boxes.errors > best)):
             near = boxes[high]
             limits = LinearMargins.of(margins, near.low, near.high, shares[high])
@@ -70,7 +71,7 @@ def maximum(
             spreads = abs(limits.slopes).sum(axis=0) + limits.errors
             straddles[high] = (limits.centres <= spreads).any(axis=0)
         places, owners = np.nonzero((values > best) & (tops > best))
-        shift = (1 + _stencil(boxes.dim)[places]) / 2
+        shift = (1 + _stencil(lengths)[places]) / 2
         points = boxes.low[owners] * (1 - shift) + boxes.high[owners] * shift
         points, values = points.clip(boxes.low[owners], boxes.high[owners]), values[places, owners]
         if margins is not None and len(points):
@@ -81,7 +82,7 @@ def maximum(
         is_last = (
             most_boxes < 0
             or not rounds_left
-            or is_open.sum() * boxes.coefficients[..., 0].size << boxes.dim > _MOST_COEFFICIENTS
+            or is_open.sum() * boxes.coefficients[..., 0].size << sum(lengths) > _MOST_COEFFICIENTS
         )
         ceiling = (tops + boxes.errors)[~is_open | is_last].max(initial=ceiling)
         if is_last or not is_open.any():
@@ -90,11 +91,11 @@ def maximum(
     return BoundedMaximum(point, best, max(float(ceiling), best))
 
 
-def _samples(boxes: Enclosure) -> Floats:
+def _samples(boxes: Enclosure, lengths: tuple[bool, ...]) -> Floats:
     """Return the polynomials at the points of the stencil, (points, boxes)."""
     values = boxes.coefficients
-    for axis in range(boxes.dim):
-        values = along(axis, _basis(values.shape[axis] - 1), values)
+    for axis, has_length in enumerate(lengths):
+        values = along(axis, _basis(values.shape[axis] - 1)[: None if has_length else 1], values)
     return values.reshape(-1, len(boxes))
 
 
@@ -142,8 +143,8 @@ def _branched(boxes: Enclosure, shares: Floats, straddles: Bools) -> tuple[Enclo
 
 
 @functools.cache
-def _stencil(dim: int) -> Floats:
-    return np.array(list(itertools.product(_PLACES, repeat=dim)))
+def _stencil(lengths: tuple[bool, ...]) -> Floats:
+    return np.array(list(itertools.product(*(_PLACES[: None if it else 1] for it in lengths))))
 
 
 @functools.cache

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oracular import InputError
+from oracular.games.branch_and_bound import BranchAndBound
 from oracular.games.combinators import Refined
 from oracular.games.domains import Ball, Box, Simplex
 from oracular.games.global_search import Direct
@@ -12,8 +13,8 @@ from oracular.games.multistart import MultiStart
 
 oracles = pytest.mark.parametrize(
     "oracle",
-    [GridSearch(), MultiStart(), MultiStart(256, climbers=16), Direct()],
-    ids=["grid", "multistart", "screened", "direct"],
+    [GridSearch(), MultiStart(), MultiStart(256, climbers=16), Direct(), BranchAndBound()],
+    ids=["grid", "multistart", "screened", "direct", "bounded"],
 )
 
 
@@ -76,3 +77,12 @@ def test_refinement_follows_a_kinked_ridge_to_its_top(top, slope):
 
     peaks = maximise(Refined([GridSearch(9, 0)], reach=0.1), ridge, Box([0, -1], [1, 1]))
     assert peaks.values[0] == pytest.approx(1, abs=1e-4)
+
+
+def test_branch_and_bound_finds_a_peak_that_its_grid_misses():
+    def hills(x):
+        return np.exp(-(((x - 0.3) / 0.05) ** 2).sum(axis=1)) + 0.5 * x[:, 0]
+
+    coarse, square = GridSearch(3), Box([0, 0], [1, 1])
+    assert maximise(coarse, hills, square).values[0] < 0.6
+    assert maximise(BranchAndBound(coarse), hills, square).values[0] == pytest.approx(1.150156)
