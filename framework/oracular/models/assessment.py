@@ -1,4 +1,4 @@
-"""`oracular.worst_case`: how a user's own estimator stands beside the minimax one."""
+"""`oracular.worst_case`: compares a user's own estimator with the minimax one."""
 
 from typing import Any
 
@@ -16,7 +16,15 @@ from oracular.models.statement.model import Function, ModelProblem
 
 @attrs.frozen(eq=False)
 class WorstCase:
-    """The estimator's risk is highest at `at`. `risks` is its risk at each row of `parameters`."""
+    """The risk of one estimator, in the units of the model's loss.
+
+    Attributes:
+        bound: An upper bound on its risk.
+        at: The parameter value at which the risk is highest.
+        parameters: Values all over the parameter set, (points, parameters).
+        risks: The risk at each, (points,).
+        minimax: The solved model.
+    """
 
     bound: Bound
     at: Floats
@@ -31,16 +39,30 @@ class WorstCase:
 
     @property
     def evidence(self) -> dict[str, Any]:
+        """How `upper` was computed, and the error allowed for."""
         return self.bound.evidence()
 
     @property
     def ratio(self) -> float:
-        """How many times the minimax estimator's worst case that is."""
+        """`upper` over the worst case of the minimax estimator."""
         return self.upper / self.minimax.upper if self.minimax.upper else np.inf
 
 
 def worst_case(model: ModelProblem, estimator: Function, **settings: Any) -> WorstCase:
-    """`estimator` is a function of one observation. `settings` go to `oracular.solve`."""
+    """Find the highest risk of an estimator, and solve the model to compare it with.
+
+    Args:
+        model: A `Model` without moments, or a problem that is built on one.
+        estimator: A function of one observation. For a choice, it returns an action or the
+            probabilities of all the actions.
+        **settings: Passed to `oracular.solve`.
+
+    Example:
+        >>> import oracular, scipy.stats
+        >>> model = oracular.Model(lambda p: scipy.stats.binom(16, p), bounds=[(0, 1)])
+        >>> round(oracular.worst_case(model, lambda x: x / 16).ratio, 2)
+        1.56
+    """
     if not isinstance(model, ModelProblem):
         raise InputError("worst_case needs a Model, or a problem that is built on one")
     stated = model.model()

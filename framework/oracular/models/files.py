@@ -21,22 +21,26 @@ _files: weakref.WeakKeyDictionary[type[Problem], Path] = weakref.WeakKeyDictiona
 
 
 def is_model_file(name: str) -> bool:
+    """Return whether a problem's name has the form `FILE.py` or `FILE.py:NAME`."""
     return name.endswith(".py") or name.rpartition(":")[0].endswith(".py")
 
 
 def file_and_name(reference: str) -> tuple[Path, str]:
-    """The parts of `FILE.py:NAME`. The name may be left out."""
+    """Split `FILE.py:NAME` into its path and its name, which is empty if it was left out."""
     path, _, name = (reference + ":" if reference.endswith(".py") else reference).rpartition(":")
     return Path(path), name
 
 
 def file_behind(problem_type: type[Problem]) -> Path | None:
-    """The file that `problem_in_file` took this problem from, if it did."""
+    """Return the file that `problem_in_file` took this problem from, if it did."""
     return _files.get(problem_type)
 
 
 def problem_in_file(reference: str) -> type[ModelProblem]:
-    """NAME is a `Model`, or a function that builds one, whose arguments become options."""
+    """Run the file, and return the problem that NAME states.
+
+    NAME is a `Model`, or a function that builds one, whose arguments become the options.
+    """
     path, name = file_and_name(reference)
     names = _run(path)
     models = [key for key, value in names.items() if isinstance(value, Model)]
@@ -54,7 +58,7 @@ def problem_in_file(reference: str) -> type[ModelProblem]:
 
 
 def problem_from(build: Callable[..., Model]) -> type[ModelProblem]:
-    """A problem whose options are a function's arguments."""
+    """Return a problem whose options are the arguments of `build`."""
     fields = {}
     kinds: dict[str, type] = {}
     for key, argument in inspect.signature(build).parameters.items():
@@ -95,7 +99,7 @@ def problem_from(build: Callable[..., Model]) -> type[ModelProblem]:
 
 
 def _number(name: str, value: Any) -> Any:
-    """Or a tuple of them, written `1,3`."""
+    """Read text as a number, or as a tuple of them such as `1,3`, if it is one."""
     for kind in (int, float, ast.literal_eval) if isinstance(value, str) else ():
         with contextlib.suppress(ValueError, SyntaxError):
             return kind(value)

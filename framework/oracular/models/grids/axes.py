@@ -1,4 +1,4 @@
-"""Nodes for one statistic: their chances under any law, and how a rule is read between them."""
+"""Grids for one statistic: the probabilities of the nodes, and how to read a rule between them."""
 
 import functools
 import math
@@ -21,7 +21,12 @@ _STRIDE = 32
 
 @attrs.frozen(eq=False, slots=False)
 class Grid(records.SelfRecording):
-    """Beyond `bulk`, a pair of values, no parameter puts more than 1e-10 of its mass."""
+    """Finitely many nodes that stand for all the values of one statistic.
+
+    Attributes:
+        points: The values themselves, or the edges of the panels that hold the nodes.
+        bulk: A (low, high) pair, beyond which no parameter puts more than 1e-10 of its mass.
+    """
 
     points: Floats
     bulk: Floats
@@ -29,15 +34,15 @@ class Grid(records.SelfRecording):
     @property
     @abstractmethod
     def nodes(self) -> Floats:
-        """A row for each node."""
+        """The values of the statistic, (nodes, its width)."""
 
     @abstractmethod
     def masses(self, laws: Laws, statistic: Statistic) -> Floats:
-        """Atoms by nodes."""
+        """Return (atoms, nodes) probabilities, or the densities times the quadrature weights."""
 
     @abstractmethod
     def read(self, data: Floats) -> tuple[Ints, Floats]:
-        """For each row of data, some nodes and their shares in a rule's value there."""
+        """Return (rows, k) node indices, and their weights in a rule's value at each row."""
 
     def to_record(self) -> dict[str, Any]:
         form = next(name for name, kind in _FORMS.items() if isinstance(self, kind))
@@ -48,18 +53,21 @@ class Grid(records.SelfRecording):
         return records.structure_fields(record, _FORMS[record["form"]])
 
     def refined(self, parts: int) -> Self:
+        """Return the grid with each panel cut into equal `parts`. A list of values stays as is."""
         return self
 
     def matches(self, other: "Grid") -> bool:
+        """Return whether the two grids are of one kind and have the same nodes."""
         pairs = zip(*(attrs.astuple(each, recurse=False) for each in (self, other)), strict=True)
         return type(self) is type(other) and all(np.array_equal(*pair) for pair in pairs)
 
     def holds(self, data: Floats) -> Bools:
-        """Whether each row is a value that the model can be expected to give."""
+        """Return which rows of data lie within the grid, or are among its listed values."""
         return np.asarray(data[:, 0] == data[:, 0].clip(self.points.min(), self.points.max()))
 
     @property
     def rim(self) -> Bools:
+        """Which nodes lie in the far tails, beyond `bulk`."""
         return np.asarray((self.nodes[:, 0] < self.bulk[0]) | (self.nodes[:, 0] > self.bulk[1]))
 
 
@@ -117,7 +125,7 @@ class ValueGrid(Grid):
         return np.asarray(factorials[-1] - factorials[self.points.astype(int)].sum(axis=1))
 
     def _near_the_peak(self, laws: Laws, statistic: Statistic) -> Floats:
-        """Looks at a sample of a long list first, and then only where there was mass."""
+        """Evaluate a sample of a long list first, and the rest only where that shows mass."""
         values = self.points[:, 0]
         logs = laws.log_density(statistic, np.append(values[::_STRIDE], values[-1]))
         seen = logs >= logs.max(axis=1, keepdims=True) - 50
@@ -221,12 +229,12 @@ def _beside_a_pole(laws: Laws, statistic: Statistic, end: Floats, inner: Floats)
 
 
 def subdivided(edges: Floats, parts: Ints) -> Floats:
-    """The edges with each panel cut into its number of equal parts."""
+    """Return the edges with each panel cut into its own number of equal parts."""
     panel = np.repeat(np.arange(len(parts)), parts)
     share = (np.arange(len(panel)) - (np.cumsum(parts) - parts)[panel]) / parts[panel]
     return np.append(edges[panel] + share * np.diff(edges)[panel], edges[-1])
 
 
 def columns_of(axes: Sequence[Grid], rows: Floats) -> list[Floats]:
-    """Splits rows of data into each axis's columns."""
+    """Split rows of data into the columns that belong to each grid."""
     return np.split(rows, np.cumsum([axis.nodes.shape[1] for axis in axes])[:-1], axis=1)

@@ -23,13 +23,19 @@ _MOST_PLACES = 2000
 
 @attrs.frozen(eq=False)
 class Discontinuities:
-    """`jumps` has a row for each jump, with the values on its two sides. `bends` are the rest."""
+    """The values of one parameter at which a function is not smooth.
+
+    Attributes:
+        jumps: The values on the two sides of each jump, (jumps, 2).
+        bends: The kinks and narrow spikes, (bends,).
+    """
 
     jumps: Floats = attrs.Factory(lambda: np.zeros((0, 2)))
     bends: Floats = attrs.Factory(lambda: np.zeros(0))
 
     @property
     def places(self) -> Floats:
+        """All those values, sorted."""
         return np.union1d(self.jumps, self.bends)
 
     def __or__(self, other: "Discontinuities") -> "Discontinuities":
@@ -38,7 +44,7 @@ class Discontinuities:
 
 
 def scanned(columns: Columns, low: float, high: float, count: int) -> Discontinuities:
-    """Looks at `count` points or more."""
+    """Find where any column is not smooth, from at least `count` points between the bounds."""
     x = _probes(low, high, count)
     values = columns(x)
     sizes = np.ptp(values, axis=0) + 1e-4 * abs(values).max(axis=0) + 1e-300
@@ -60,7 +66,7 @@ def scanned(columns: Columns, low: float, high: float, count: int) -> Discontinu
 
 
 def steps_of(rounding: Callable[[Floats], Floats], low: float, high: float) -> Discontinuities:
-    """The jumps of a function that rounds to whole numbers."""
+    """Return the jumps between `low` and `high` of a function that rounds to whole numbers."""
     if high - low > _MOST_PLACES:
         return Discontinuities()
     halves = np.arange(math.floor(low), high + 1, 0.5)

@@ -19,7 +19,10 @@ _MOST_PANELS = _MOST_PILOTS = 5000
 
 
 def axis_for(laws: Laws, probes: Laws, statistic: Statistic) -> Grid | None:
-    """None if the statistic has too many values to list. `probes` are other values, to test on."""
+    """Return a grid that holds a statistic under all `laws`, or None if it needs too many nodes.
+
+    `probes` are laws at other parameter values, on which the grid is tested.
+    """
     if statistic.kind in (DataType.COUNTS, DataType.OTHER_COUNTS):
         return _compositions(laws.total(statistic), statistic.width)
     if statistic.kind is DataType.DISCRETE:
@@ -74,11 +77,13 @@ def _continuous(
 
 
 def check_size(pilots: int, nodes: int) -> None:
+    """Raise `InputError` if a table of that many pilots and nodes is past the limits."""
     if pilots > _MOST_PILOTS or pilots * nodes > MOST_ENTRIES:
         raise too_wide()
 
 
 def too_wide() -> InputError:
+    """Return the error for bounds that are too wide for the precision of the data."""
     return InputError(
         "the data tell apart too many values of the parameters. The limit is about 1,500 "
         "standard deviations across an interval, or 100 by 100 across a box: narrow the bounds"
@@ -86,7 +91,7 @@ def too_wide() -> InputError:
 
 
 def in_cells(axis: Grid, laws: Laws, statistic: Statistic, width: float) -> CellGrid:
-    """Cuts an axis into cells of about `width` standard deviations, and wider in the tails."""
+    """Cut a grid into cells of about `width` standard deviations, and wider ones in the tails."""
     coarse = CellGrid(axis.points, axis.bulk)
     heaviest = coarse.masses(laws, statistic).max(axis=0)
     parts = np.ceil(2.2 * heaviest ** (2 / 3) / width).astype(np.intp).clip(1)

@@ -1,4 +1,4 @@
-"""The whole sample space on nodes: a product of axes, or a fixed set of draws."""
+"""The whole sample space on nodes: a product of grids, or a fixed set of draws."""
 
 import functools
 import math
@@ -19,7 +19,13 @@ _MOST_MISSING = 1e-5
 
 
 class SampleSpace(ABC):
-    """The nodes' chances are a product of factors, each of them atoms by its own nodes."""
+    """Nodes whose probabilities are a product of independent factors.
+
+    Attributes:
+        family: The laws.
+        sizes: The number of nodes in each factor. The last factor varies fastest.
+        size: The number of nodes in all.
+    """
 
     def __init__(self, family: Family, sizes: Sequence[int]) -> None:
         self.family, self.sizes, self.size = family, tuple(sizes), math.prod(sizes)
@@ -28,24 +34,27 @@ class SampleSpace(ABC):
     @property
     @abstractmethod
     def nodes(self) -> Floats:
-        """A row of data for each node."""
+        """The data as the user has them, (size, width)."""
 
     @abstractmethod
     def _computed(self, atoms: Floats) -> Floats:
-        """The factors side by side."""
+        """Return the factors side by side, (atoms, sum of sizes)."""
 
     def factors(self, atoms: Floats) -> list[Floats]:
-        """Searches come back to the same atoms, and a user's function can be slow."""
+        """Return each factor's (atoms, its nodes) probabilities.
+
+        They are cached, since searches return to the same atoms and a user's function can be slow.
+        """
         check_time()
         rows = self._cached(self.family.canonical(atoms))
         return np.split(rows, np.cumsum(self.sizes)[:-1], axis=1)
 
     def masses(self, atoms: Floats) -> Floats:
-        """Atoms by nodes."""
+        """Return the (atoms, size) probabilities."""
         return outer(self.factors(atoms))
 
     def expect(self, atoms: Floats, features: Floats) -> Floats:
-        """The means of some functions of the node, each a column, without forming the product."""
+        """Return the (atoms, k) means of (size, k) features, without forming all the masses."""
         means = []
         for block in blocks(len(atoms), max(features.size // self.sizes[0], *self.sizes)):
             first, *others = self.factors(atoms[block])
@@ -57,7 +66,7 @@ class SampleSpace(ABC):
 
 
 class ProductGrid(SampleSpace):
-    """Independent statistics, each on its own axis."""
+    """Independent statistics, each on its own grid in `axes`."""
 
     def __init__(self, family: Family, axes: Sequence[Grid]) -> None:
         super().__init__(family, [len(axis.nodes) for axis in axes])
@@ -75,11 +84,11 @@ class ProductGrid(SampleSpace):
 
     @functools.cached_property
     def rim(self) -> Bools:
-        """The nodes in the outermost tails of any axis."""
+        """Which nodes lie in the far tails of any statistic."""
         return np.asarray(outer([(~axis.rim)[None].astype(float) for axis in self.axes])[0] == 0)
 
     def with_axes(self, axes: Sequence[Grid]) -> "ProductGrid":
-        """This very space, with all that it remembers, if the axes are its own."""
+        """Return the product of other grids, or this one with its cache if they are its own."""
         same = all(new is old for new, old in zip(axes, self.axes, strict=True))
         return self if same else ProductGrid(self.family, axes)
 
@@ -99,7 +108,7 @@ class ProductGrid(SampleSpace):
 
 
 class WeightedDraws(SampleSpace):
-    """Draws from a mixture of the laws at some pilot atoms, with importance weights."""
+    """About `count` draws from the mixture of the laws at `pilots`, with importance weights."""
 
     def __init__(
         self, family: Family, pilots: Floats, count: int, rng: np.random.Generator
@@ -125,10 +134,11 @@ class WeightedDraws(SampleSpace):
 
 
 def outer(factors: Sequence[Floats]) -> Floats:
-    """The product of the factors, row by row."""
+    """Return the outer product of some (rows, nodes) factors within each row, flattened."""
     return functools.reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(a), -1), factors)
 
 
 def nodes_of(axes: Sequence[Grid]) -> Floats:
+    """Return every combination of the grids' nodes, as rows. The last grid varies fastest."""
     indices = np.indices([len(axis.nodes) for axis in axes]).reshape(len(axes), -1)
     return np.hstack([axis.nodes[index] for axis, index in zip(axes, indices, strict=True)])

@@ -52,6 +52,11 @@ class Survey:
 
 
 def survey(family: Family, domain: Domain) -> Survey:
+    """Place pilots until neighbours are within two standard deviations, and fit nodes to them.
+
+    Raises:
+        InputError: The data tell apart too many parameter values.
+    """
     rng = np.random.default_rng(0)  # the nodes are part of the method, and no part of the run
     probes = domain.sample(9, rng)
     if is_small_simplex(domain) and domain.dim == 3:
@@ -107,7 +112,7 @@ def survey(family: Family, domain: Domain) -> Survey:
 
 
 def with_discontinuities(found: Survey, payoff: Payoff) -> Survey:
-    """Finds where the model jumps, and sets the two sides of each jump apart in the domain."""
+    """Return the survey with the model's jumps and bends, and a domain that parts each jump."""
     domain = found.domain
     abrupt = {
         axis: steps_of(rounding, domain.low[axis], domain.high[axis])
@@ -125,7 +130,7 @@ def with_discontinuities(found: Survey, payoff: Payoff) -> Survey:
 
 
 def law_is_steep(found: Survey) -> bool:
-    """Whether the law changes much within a ten-thousandth of the bounds."""
+    """Return whether the law changes much within a ten-thousandth of the bounds."""
     domain = found.domain
     if isinstance(domain, WarpedBox):  # it already stretches where the data change fast
         return False

@@ -13,6 +13,8 @@ from oracular.arrays import Bools, Floats, Ints
 
 
 class DataType(enum.Enum):
+    """What one of the user's distributions draws."""
+
     CONTINUOUS = enum.auto()  # independent numbers with densities
     DISCRETE = enum.auto()  # independent numbers with probabilities
     COUNTS = enum.auto()  # a multinomial vector
@@ -21,11 +23,19 @@ class DataType(enum.Enum):
 
     @property
     def is_vector(self) -> bool:
+        """Whether the numbers of one draw depend on each other."""
         return self not in (DataType.CONTINUOUS, DataType.DISCRETE)
 
 
 class Adapter(ABC):
-    """Without `has_cdf`, the density is integrated. `is_angle` marks a density of period 2π."""
+    """One distribution, for one parameter value or for a batch of them.
+
+    Attributes:
+        kind: What it draws.
+        has_cdf: Whether `below` and `above` work. If not, the density is integrated.
+        has_quantiles: Whether `quantile` is fast. If not, they are found from the density.
+        is_angle: Whether the density has the period 2π.
+    """
 
     kind: DataType
     has_cdf = True
@@ -37,46 +47,49 @@ class Adapter(ABC):
 
     @abstractmethod
     def log_density(self, x: Floats) -> Floats:
-        """Minus infinity outside the support."""
+        """Return the log density or probability at `x`, which is −∞ outside the support."""
 
     def below(self, x: Floats) -> Floats:
-        """The chance of falling below, for a law that `has_cdf`."""
+        """Return the probability of at most `x`."""
         raise NotImplementedError
 
     def above(self, x: Floats) -> Floats:
+        """Return the probability of more than `x`, accurately in the far tail."""
         raise NotImplementedError
 
     @abstractmethod
-    def support(self) -> tuple[Floats, Floats]: ...
+    def support(self) -> tuple[Floats, Floats]:
+        """Return the lowest and the highest possible value."""
 
     def quantile(self, level: float) -> Floats:
-        """It may be rough, since it only shows where to look. By default it is that of draws."""
+        """Return a rough quantile, which only shows where to look. The default is that of draws."""
         draws = self.draws(1024, np.random.default_rng(0))
         return np.asarray(np.quantile(draws, level, 0, method="nearest"))
 
     @abstractmethod
-    def draws(self, count: int, rng: np.random.Generator) -> Floats: ...
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        """Return `count` independent draws, along the first axis."""
 
     def counts(self) -> tuple[Floats, Floats]:
-        """A multinomial's number of trials and its probabilities."""
+        """Return a multinomial's number of trials and its probabilities."""
         raise NotImplementedError
 
     def listed_values(self) -> Floats | None:
-        """All the values, for a discrete law that is not on a lattice."""
+        """Return all the values of a discrete law that is not on a lattice, and otherwise None."""
         return None
 
     def shape(self) -> tuple[int, ...]:
-        """The shape of one draw."""
+        """Return the shape of one draw."""
         if self.kind.is_vector:
             return self.draws(2, np.random.default_rng(0)).shape[1:]
         return np.shape(self.quantile(0.5)) if self.has_cdf else np.shape(self.support()[0])
 
 
 def same_value(some: Floats, others: Floats) -> Bools:
-    """Whether values of a discrete law are equal apart from rounding, as 0.1 + 0.2 and 0.3 are."""
+    """Return which values are equal apart from rounding, as 0.1 + 0.2 and 0.3 are."""
     return np.asarray(abs(some - others) <= 1e-14 * (abs(some) + abs(others)))
 
 
 def nearest(values: Floats, x: Floats) -> Ints:
-    """The index of the sorted value that is closest to each `x`."""
+    """Return the index of the closest of the sorted `values` to each `x`."""
     return np.searchsorted((values[1:] + values[:-1]) / 2, x)

@@ -1,4 +1,4 @@
-"""A user's function from parameters to distributions, and what it is seen to be like."""
+"""A user's function from parameters to distributions, and what calling it shows of its form."""
 
 import contextlib
 import math
@@ -26,8 +26,16 @@ Rounding: TypeAlias = Callable[[Floats], Floats]
 class Family:
     """A user's function from parameters to one distribution, or to several independent ones.
 
-    `probes` are parameter values to learn its form from. The first lies inside the parameter set,
-    as `corners` do not.
+    Args:
+        function: The user's code.
+        probes: Parameter values to learn its form from. The first must lie inside the set.
+        corners: Parameter values on the boundary, where a law may be undefined.
+
+    Attributes:
+        statistics: The independent pieces of one observation, in order.
+        shapes: The shape of one draw from each distribution.
+        width: How many numbers make one observation.
+        roundings: By a parameter's index, how the function rounds it to a whole number.
     """
 
     def __init__(self, function: UserFunction, probes: Floats, corners: Floats) -> None:
@@ -63,10 +71,11 @@ class Family:
 
     @property
     def batches(self) -> bool:
+        """Whether one call of the function can give the laws of many parameter values."""
         return self._first is not None
 
     def find_roundings(self, probes: Floats, low: Floats, high: Floats) -> None:
-        """Notes the parameters that the function rounds, as seen at every one of the probes."""
+        """Fill in `roundings`, by trying `probes` in the box from `low` to `high`."""
 
         def is_idle(rounding: Rounding, axis: int, points: Floats) -> bool:
             moved = points.copy()
@@ -97,7 +106,7 @@ class Family:
                     break
 
     def canonical(self, atoms: Floats) -> Floats:
-        """Atoms with the same laws, and fewer different values."""
+        """Return atoms with the same laws, in which each rounded parameter is a whole number."""
         atoms = atoms.copy()
         for axis, rounding in self.roundings.items():
             whole, (low, high) = rounding(atoms[:, axis]), self._limits
@@ -106,7 +115,7 @@ class Family:
         return atoms
 
     def fingerprint(self, atoms: Floats) -> Floats:
-        """A row for each atom that changes if its law does: log densities at some typical data."""
+        """Return log densities at typical data: a row for each atom that changes with its law."""
         laws = self.at(atoms)
         if self._typical is None:
             return laws.log_likelihood(self._sample)
@@ -118,10 +127,11 @@ class Family:
         )
 
     def at(self, atoms: Floats) -> Laws:
+        """Return the laws at some (atoms, parameters)."""
         return Laws(self, atoms, self._groups(self._where_defined(atoms)))
 
     def draws(self, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """A row of data for each draw."""
+        """Return (count, width) independent observations at one parameter value."""
         parts = self._parts(self._where_defined(atom[None])[0])
         with self.blaming(atom[None]):
             columns = [p.draws(count, rng).reshape(count, -1) for p in parts]
@@ -153,7 +163,10 @@ class Family:
 
     @contextlib.contextmanager
     def blaming(self, atoms: Floats) -> Iterator[None]:
-        """A distribution may run the user's code, or check its arguments, only when used."""
+        """Turn any exception into one that names the user's function and the first atom.
+
+        A distribution may run the user's code, or check its arguments, only when it is used.
+        """
         check_time()
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -193,7 +206,7 @@ class Family:
         return parts
 
     def _choose_layout(self, probes: Floats) -> None:
-        """Calls are batched only if that gives the densities that single calls give."""
+        """Batch the calls only if that gives the densities that single calls give."""
         self._typical: list[Floats] | None = None
         is_joint = any(
             each.kind in (DataType.JOINT, DataType.OTHER_COUNTS) for each in self.statistics

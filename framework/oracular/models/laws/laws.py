@@ -19,7 +19,15 @@ _NO_MASS = 1e-50
 
 @attrs.frozen
 class Statistic:
-    """One independent piece of the data: a column of a distribution, or all of a joint one."""
+    """One independent piece of the data: a column of a distribution, or all of a joint one.
+
+    Attributes:
+        part: The index of its distribution, among those that the user's function returns.
+        kind: What that distribution draws.
+        column: Its column there, or None if the distribution is of one number or is joint.
+        width: How many numbers it holds.
+        has_cdf: As for `Adapter`, and so are `has_quantiles` and `is_angle`.
+    """
 
     part: int
     kind: DataType
@@ -44,7 +52,10 @@ class _Source(Protocol):
 
 @attrs.frozen(eq=False)
 class Laws:
-    """Every result has a row for each atom. Places `x` are the same for all, or a row for each."""
+    """A `Family` at some (atoms, parameters). Every result has a row for each atom.
+
+    Values `x` of a statistic are (points,), the same for all atoms, or (atoms, points).
+    """
 
     family: _Source
     atoms: Floats
@@ -52,9 +63,11 @@ class Laws:
 
     @property
     def batched(self) -> bool:
+        """Whether one call of the user's function gave the laws of all the atoms."""
         return len(self._groups) < len(self.atoms)
 
     def listed_values(self, statistic: Statistic) -> Floats | None:
+        """Return the sorted values of a discrete statistic that is not on a lattice, or None."""
         lists = [group[statistic.part].listed_values() for group in self._groups]
         if lists[0] is None:
             return None
@@ -62,10 +75,11 @@ class Laws:
         return np.asarray(values[np.append(True, ~same_value(values[1:], values[:-1]))])
 
     def log_density(self, statistic: Statistic, x: Floats) -> Floats:
+        """Return the (atoms, points) log densities or log probabilities of a scalar statistic."""
         return self._each(statistic, lambda part, at: part.log_density(at), x)
 
     def cell_masses(self, statistic: Statistic, edges: Floats) -> Floats:
-        """The chance of each stretch between edges, from the nearer tail so that none is lost."""
+        """Return the (atoms, edges − 1) probabilities, each from the nearer tail for accuracy."""
 
         def below(at: Floats) -> Floats:
             return self._each(statistic, lambda part, x: part.below(x), at)
@@ -92,12 +106,12 @@ class Laws:
         return np.asarray(masses[:, 1:-1])
 
     def support(self, statistic: Statistic) -> Floats:
-        """Each atom's lowest and highest value."""
+        """Return the lowest and highest value of a statistic, (atoms, 2)."""
         lowest = self._each(statistic, lambda part, _: part.support()[0])
         return np.hstack([lowest, self._each(statistic, lambda part, _: part.support()[1])])
 
     def landmarks(self, statistic: Statistic) -> Floats:
-        """Four central quantiles for each atom."""
+        """Return four central quantiles of a statistic, (atoms, 4)."""
         if statistic.has_quantiles:
             marks = np.hstack([self._quantile(statistic, level) for level in _CENTRAL])
         else:
@@ -109,7 +123,7 @@ class Laws:
         return marks
 
     def counts(self, statistic: Statistic) -> tuple[Floats, Floats]:
-        """A multinomial's trials and probabilities."""
+        """Return a multinomial's numbers of trials, and its (atoms, cells) probabilities."""
         trials, chances = zip(
             *(group[statistic.part].counts() for group in self._groups), strict=True
         )
@@ -124,7 +138,7 @@ class Laws:
             return int(self._groups[0][statistic.part].draws(1, np.random.default_rng(0)).sum())
 
     def log_likelihood(self, data: Floats) -> Floats:
-        """Of whole rows of data."""
+        """Return (atoms, observations) log likelihoods of the user's (observations, width) data."""
         data = self.family.statistics_of(data)
         total, start = np.zeros((len(self.atoms), len(data))), 0
         for index, shape in enumerate(self.family.shapes):
@@ -142,7 +156,7 @@ class Laws:
         return np.asarray(np.exp(logs - logs.max(axis=0)))
 
     def of_part(self, part: int, rows: Floats) -> Floats:
-        """The log densities of one of the user's distributions, at rows of its own numbers."""
+        """Return the log densities of one of the user's distributions, at rows of its numbers."""
         with self.family.blaming(self.atoms):
             return np.array([group[part].log_density(rows) for group in self._groups])
 

@@ -11,7 +11,7 @@ from oracular.models.laws.adapters import Adapter, DataType, nearest, same_value
 
 
 def from_scipy(candidate: Any) -> Adapter | None:
-    """None for an object that is no SciPy distribution."""
+    """Return the adapter, or None for an object that is not a SciPy distribution."""
     if "scipy.stats" not in sys.modules or not (
         hasattr(candidate, "logpdf") or hasattr(candidate, "logpmf")
     ):

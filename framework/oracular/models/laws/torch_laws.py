@@ -11,11 +11,14 @@ from oracular.models.statement.precision import double_precision
 
 
 def is_torch(candidate: Any) -> bool:
+    """Return whether the object is a torch distribution."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(candidate, torch.distributions.Distribution)
 
 
 class TorchLaw(Adapter):
+    """Any torch distribution, evaluated in double precision and drawn from with NumPy's seed."""
+
     has_cdf = False  # its cdfs are few, and lose the upper tail
 
     def __init__(self, inner: Any) -> None:

@@ -1,4 +1,4 @@
-"""Calls a user's functions: on many points at once where that is seen to work, else one by one."""
+"""Calls a user's functions: on many points at once if that gives the same, or else one by one."""
 
 import contextlib
 import inspect
@@ -28,7 +28,19 @@ class VectorLayout(NamedTuple):
 
 
 class UserFunction:
-    """A function of `width` numbers, taken one by one or as a vector, and perhaps of `data`."""
+    """A user's function of some numbers, which it takes one by one or as a vector.
+
+    Args:
+        role: What errors call it, such as "target".
+        function: The user's code. It may also have an argument named `data`.
+        width: How many numbers it takes.
+        last_is_given: Whether its last argument is not one of those, as a simulator's `rng` is not.
+
+    Attributes:
+        names: The names of its arguments, if it takes the numbers one by one.
+        takes_data: Whether it has the argument `data`.
+        uses_torch: Whether it is given tensors.
+    """
 
     def __init__(
         self, role: str, function: Callable[..., Any], width: int, last_is_given: bool = False
@@ -50,14 +62,14 @@ class UserFunction:
         return f"the {self.role} function" + ("" if name == "<lambda>" else f" {name!r}")
 
     def fault(self, point: Floats, what: str) -> InputError:
-        """The error for something wrong at one point."""
+        """Return an error that names this function, says `what` is wrong, and gives the point."""
         numbers = [f"{x:.10g}" for x in point]
         if self.names:
             numbers = [f"{name}={x}" for name, x in zip(self.names, numbers, strict=True)]
         return InputError(f"{self} {what} at {', '.join(numbers)}")
 
     def at(self, point: Floats, data: Floats | None = None) -> Any:
-        """The result at one point."""
+        """Return the raw result at one (width,) point, with one observation if it takes data."""
         try:
             return self._call(point, data, True)
         except Exception as error:
@@ -75,7 +87,10 @@ class UserFunction:
             raise self.fault(point, f"raised {type(error).__name__} ({error})") from error
 
     def across(self, points: Floats, data: Floats | None, first: bool) -> Any:
-        """One call for many points, which have their components on the last axis."""
+        """Return the raw result of one call on (..., width) points.
+
+        With `first`, the function gets their components along the first axis.
+        """
         if first or self._spread:
             points = np.moveaxis(points, -1, 0)
         return self._call(points, data, first)
@@ -104,24 +119,28 @@ class UserFunction:
         return values
 
     def _own(self, values: Floats) -> Any:
-        """A copy, since the function may change what it is given."""
+        """Return a copy, since the function may change what it is given."""
         copy = np.array(values, order="C")
         return sys.modules["torch"].from_numpy(copy) if self.uses_torch else copy[()]
 
 
 class NumericFunction(UserFunction):
-    """A function whose value is a finite number or vector."""
+    """A function whose value is a finite number or vector.
+
+    Attributes:
+        convert: Maps the function's raw result to numbers.
+    """
 
     def __init__(self, role: str, function: Callable[..., Any], width: int) -> None:
         super().__init__(role, function, width)
-        self.convert: Callable[[Any], Any] = lambda result: result  # from a result to numbers
+        self.convert: Callable[[Any], Any] = lambda result: result
         self._layouts = list(
             itertools.starmap(VectorLayout, itertools.product([True, False], repeat=2))
         )
         self._checks_left, self._pairs_broadcast = _FIRST_CHECKS, True
 
     def __call__(self, points: Floats, data: Floats | None = None) -> Floats:
-        """A row for each point."""
+        """Return (points, outputs) values for (points, width) points, each with its row of data."""
 
         def one(index: int) -> Floats:
             result = self.at(points[index], None if data is None else data[index])
@@ -156,12 +175,12 @@ class NumericFunction(UserFunction):
         return bool(self._layouts)
 
     def unchecked(self, points: Floats, width: int) -> Floats:
-        """The same (points, `width`) values as a call gives, trusting the checks made so far."""
+        """Return the same (points, `width`) values as a call, trusting the checks made so far."""
         values = self._at_once(points, None, width, {}) if self._layouts else None
         return self(points) if values is None else self._finite(points, values)
 
     def on_pairs(self, points: Floats, data: Floats) -> Floats:
-        """Points by rows of data by components. It is far faster if the two broadcast."""
+        """Return the (points, observations, outputs) values at every pair of a point and a row."""
         shape = (len(points), len(data))
         if self._pairs_broadcast and math.prod(shape) > 4 * _FIRST_CHECKS:
             point, row = np.random.default_rng(0).integers(shape, size=(_FIRST_CHECKS, 2)).T
@@ -177,6 +196,7 @@ class NumericFunction(UserFunction):
         return self(*pairs).reshape(*shape, -1)
 
     def scalars(self, points: Floats) -> Floats:
+        """Return (points,) values, or raise `InputError` if the function gives vectors."""
         values = self(points)
         if values.shape[1] != 1:
             raise self.fault(points[0], f"gave {values.shape[1]} numbers in place of one")
@@ -185,7 +205,7 @@ class NumericFunction(UserFunction):
     def _at_once(
         self, points: Floats, data: Floats | None, width: int, checks: dict[int, Floats]
     ) -> Floats | None:
-        """None unless one call agrees with single calls at the checked points."""
+        """Return values from one call, or None if they differ from the single calls `checks`."""
         layout, shape = self._layouts[0], (len(points), width)
         try:
             result = self.convert(self.across(points, data, layout.first_in))
@@ -225,7 +245,7 @@ class UserSimulator(UserFunction):
         self._batched = batched
 
     def __call__(self, points: Floats, rng: np.random.Generator) -> Floats:
-        """A row of data for each point."""
+        """Return (points, numbers) data, with one independent draw for each parameter value."""
         if self._batched:
             (drawn,) = self._each([points.T.copy()], points, rng)
             rows = (
@@ -257,6 +277,7 @@ class UserSimulator(UserFunction):
 
 
 def check_width(width: int, most: int) -> None:
+    """Raise `InputError` if an observation of `width` numbers is past the limit `most`."""
     if width > most:
         raise InputError(
             f"an observation may be {most:,} numbers, not {width:,}: "

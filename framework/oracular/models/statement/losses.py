@@ -1,4 +1,4 @@
-"""The kinds of loss. A rule's values are rows, and so are targets."""
+"""The kinds of loss that a model may have."""
 
 import functools
 from abc import ABC, abstractmethod
@@ -18,41 +18,54 @@ from oracular.models.statement.model import Model
 
 
 class ModelLoss(ABC):
-    """`targets` is always atoms by nodes by components, where either of the first two may be 1."""
+    """A loss between a rule's values and the target.
+
+    `values` is (nodes, outputs). `targets` is (atoms, nodes, components), in which either of the
+    first two may be 1, except where a method says that it takes rows: (rows, components).
+
+    Attributes:
+        name: The loss in words.
+        jumps: Whether Bayes rules are step functions of the data.
+        kinked: Whether the loss has a kink, so that a prior can have several Bayes rules.
+    """
 
     name: str
-    jumps = False  # whether Bayes rules are step functions of the data
+    jumps = False
     kinked = False
 
     @abstractmethod
     def each(self, values: Floats, targets: Floats) -> Floats:
-        """Atoms by nodes."""
+        """Return the (atoms, nodes) losses."""
 
     @abstractmethod
     def table(self, log_mass: Floats, targets: Floats) -> DenseTable:
-        """Its actions become a rule's values through `outward`."""
+        """Return the table for (atoms, nodes) log probabilities."""
 
     def outward(self, actions: Floats) -> Floats:
+        """Return a rule's values, given the mean actions on such a table, which may be rescaled."""
         return actions
 
     def at_target(self, targets: Floats) -> Floats:
-        """The loss of the right answer, for each row."""
+        """Return the (rows,) losses of an estimate that equals each row of `targets`."""
         return np.zeros(len(targets))
 
     def of_target(self, targets: Floats) -> Floats:
-        """For each row, the losses of a few fixed answers, if the user's code gives them."""
+        """Return (rows, answers) losses of a few fixed answers, if the loss is a user's code."""
         return np.zeros((len(targets), 0))
 
     def cancelling(self, targets: Floats) -> Floats:
-        """For each row, the size of the terms that cancel in its risk."""
+        """Return the (rows,) sizes of the terms that cancel in a risk, which bound its rounding."""
         return np.zeros(len(targets))
 
     def separated(self, values: Floats) -> tuple[Floats, Callable[[Floats], Floats]] | None:
-        """Features of the values, and a map from targets to the features' weights in the loss."""
+        """Write the loss as an inner product, if it is one, so that a risk needs only some means.
+
+        Return (nodes, k) features of the values, and a map from targets to (atoms, 1, k) weights.
+        """
         return None
 
     def least(self, log_mass: Floats, targets: Floats, weights: Floats) -> Floats:
-        """For each node, no more than its part of the Bayes risk."""
+        """Return a lower bound on each node's part of the Bayes risk of prior `weights`."""
         table = self.table(log_mass, targets)
         values = self.outward(table.actions(weights[None]).mean)
         joint = table.joint(weights) * table.node_scale
@@ -60,7 +73,10 @@ class ModelLoss(ABC):
 
 
 class BregmanLoss(ModelLoss):
-    """Works on (target − centre) / spread, so that little cancels and no scale is special."""
+    """Squared error or log loss, whose Bayes rule is the posterior mean.
+
+    It works on (target − centre) / spread, so that little cancels and no scale is special.
+    """
 
     def __init__(
         self, name: str, divergence: Divergence, centre: Floats | float = 0, spread: float = 1
@@ -104,7 +120,10 @@ class BregmanLoss(ModelLoss):
 
 
 class ConvexLoss(ModelLoss):
-    """A convex function of a scalar estimate, which is least where the estimate is the target."""
+    """A convex function of a scalar estimate, which is least where the estimate is the target.
+
+    Both properties are checked on a grid that spans `targets`, a sample of the possible ones.
+    """
 
     def __init__(self, name: str, function: PairLoss, targets: Floats) -> None:
         self.name, self._function = name, function
@@ -156,7 +175,7 @@ class ConvexLoss(ModelLoss):
 
 
 class ActionLoss(ModelLoss):
-    """A rule's values are the probabilities of the actions."""
+    """The loss of a choice among finitely many actions. A rule's values are their probabilities."""
 
     name, jumps = "loss", True
 
@@ -167,7 +186,7 @@ class ActionLoss(ModelLoss):
         ]
 
     def of_target(self, targets: Floats) -> Floats:
-        """Atoms by actions."""
+        """Return the (rows, actions) losses."""
         return np.column_stack(
             [each.scalars(targets.reshape(len(targets), -1)) for each in self._losses]
         )
@@ -183,7 +202,7 @@ class ActionLoss(ModelLoss):
 
 
 def loss_of(model: Model, targets: Floats, weights: Floats) -> ModelLoss:
-    """`targets` are rows that span what the target can be, each with the weight of its loss."""
+    """Return the model's loss, given (rows, components) targets that span it and their weights."""
     if model.loss == "squared":
         low, high = targets.min(axis=0), targets.max(axis=0)
         # A weight multiplies what cancels too, so the centre goes where the weight is.

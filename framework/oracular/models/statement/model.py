@@ -1,4 +1,4 @@
-"""`oracular.Model`, and problems that are a few lines over it."""
+"""`oracular.Model`, and the base class of problems that build one from their options."""
 
 import importlib
 from abc import abstractmethod
@@ -33,7 +33,7 @@ class ModelProblem(GameProblem):
 
     @abstractmethod
     def model(self) -> "Model":
-        """The model that these options state."""
+        """Return the model that these options state."""
 
     def game(self) -> Game:
         return self.model().game()
@@ -53,9 +53,35 @@ class ModelProblem(GameProblem):
 
 @attrs.frozen(eq=False)
 class Model(ModelProblem):
-    """A statistical decision problem. `docs/models.md` describes every argument.
+    """A statistical decision problem: the law of the data, a parameter set, a target and a loss.
 
     A function of the parameters takes them one by one, or as one vector. It need not broadcast.
+
+    Args:
+        distribution: Maps the parameters to a SciPy or torch distribution, or to a list of
+            independent ones.
+        bounds: A (low, high) pair for each parameter, a `Ball` or a `Simplex`.
+        target: What to estimate, a number or a vector. By default it is the parameters. With an
+            argument named `data`, it may depend on the observation too.
+        loss: "squared", "absolute", "log", or a function of (estimate or action, target).
+        weight: A function of the parameters that multiplies the loss.
+        actions: The possible actions, for a choice in place of an estimate.
+        criterion: "risk", "regret" (less the oracle's risk) or "ratio" (over the oracle's risk).
+        oracle_risk: That risk, as a function of the parameters. For regret, the default is the
+            loss of the best action at the true parameter.
+        constraints: Functions of the parameters that must be at least zero, or true.
+        moments: Limits on the prior, each (function, lowest mean or None, highest mean or None).
+        simulator: In place of `distribution`, a function (parameters, rng) that draws one data set.
+        batched: Whether the simulator takes an array for each parameter, and returns an
+            independent row for each entry.
+        symmetric: Whether the cells of a multinomial over a `Simplex` may be relabelled.
+        baselines: Estimators by name, whose worst cases are reported beside the answer.
+
+    Example:
+        >>> import oracular, scipy.stats
+        >>> model = oracular.Model(lambda p: scipy.stats.binom(16, p), bounds=[(0, 1)])
+        >>> round(oracular.solve(model).upper, 4)
+        0.01
     """
 
     name = NAME

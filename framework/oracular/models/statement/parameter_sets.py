@@ -19,6 +19,7 @@ MOST_PARAMETERS = 64
 
 
 def domain_of(model: Model) -> Domain:
+    """Return the set that the model's bounds and constraints state."""
     domain = model.bounds if isinstance(model.bounds, Domain) else _box(model.bounds)
     if domain.dim > MOST_PARAMETERS:
         raise InputError(f"a model may have {MOST_PARAMETERS} parameters, not {domain.dim}")
@@ -32,18 +33,18 @@ def domain_of(model: Model) -> Domain:
 
 
 def is_small_simplex(domain: Domain) -> bool:
-    """Whether it is a segment or a triangle, which a grid can cover."""
+    """Return whether the set is a segment or a triangle, which a grid can cover."""
     return isinstance(domain, Simplex) and domain.dim <= 3
 
 
 def compositions(total: int, cells: int) -> Floats:
-    """Every row of whole numbers with that sum, in sorted order."""
+    """Return every row of `cells` whole numbers with that sum, in sorted order."""
     bars = np.array(list(itertools.combinations(range(total + cells - 1), cells - 1)), float)
     return np.asarray(np.diff(bars, prepend=-1, append=total + cells - 1) - 1)
 
 
 def simplex_lattice(cells: int, steps: float, most: int) -> Floats:
-    """Points with about `steps` along each edge, spread about evenly in √p."""
+    """Return at most `most` points of a simplex, `steps` along an edge, about even in √p."""
     total = round(steps)
     while math.comb(total + cells - 1, cells - 1) > most and total > 1:
         total -= 1
@@ -52,7 +53,7 @@ def simplex_lattice(cells: int, steps: float, most: int) -> Floats:
 
 
 def _margin(result: Any) -> Any:
-    """False counts as broken, though as a number it is not below zero."""
+    """Turn false into −1, since as the number 0 it would count as a constraint that is met."""
     if isinstance(result, list | tuple):
         return [_margin(each) for each in result]
     return np.where(result, 1.0, -1.0) if np.asarray(result).dtype == bool else result
@@ -85,7 +86,7 @@ class WarpedBox(Box):
         return np.column_stack(list(map(np.interp, unit.T, self._shares, self._places)))
 
     def parted(self, axis: int, jumps: Floats, gap: float) -> "WarpedBox":
-        """The same box, with the two values in each row of `jumps` set `gap` further apart."""
+        """Return the box with the two sides of each of (jumps, 2) set `gap` further apart."""
         places, shares = list(self._places), list(self._shares)
         places[axis] = np.union1d(places[axis], jumps)
         wider = np.interp(places[axis], self._places[axis], shares[axis])
@@ -95,7 +96,7 @@ class WarpedBox(Box):
 
 
 def spread_over(domain: Domain, count: int) -> Floats:
-    """About that many points: a grid for one or two parameters, and otherwise a sample."""
+    """Return about `count` points: a grid for one or two parameters, and otherwise a sample."""
     if domain.dim > 2:
         return domain.sample(count, np.random.default_rng(0))
     return np.unique(domain.from_unit(mesh(round(count ** (1 / domain.dim)), domain.dim)), axis=0)

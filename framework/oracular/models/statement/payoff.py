@@ -1,4 +1,4 @@
-"""What a model's game is played for: weight(θ) · E loss − offset(θ), within limits on the prior."""
+"""The payoff of a model's game: weight(θ) · expected loss − offset(θ), and limits on the prior."""
 
 from numbers import Real
 
@@ -13,7 +13,18 @@ from oracular.models.statement.model import Model
 
 
 class Payoff:
-    """`pilots` cover the parameter set, and `data` are rows of possible data."""
+    """A model's target, loss and criterion. Every `atoms` is (atoms, parameters).
+
+    Args:
+        model: The statement.
+        pilots: Parameter values that cover the set.
+        data: Rows of possible data.
+
+    Attributes:
+        loss: The loss between an estimate and the target.
+        uses_data: Whether the target depends on the observation.
+        headings: A name for each output of a rule.
+    """
 
     def __init__(self, model: Model, pilots: Floats, data: Floats) -> None:
         def wrapped(role: str) -> NumericFunction | None:
@@ -39,6 +50,7 @@ class Payoff:
 
     @property
     def name(self) -> str:
+        """The payoff in words, such as "expected squared error"."""
         risk = f"expected {'weighted ' if self._weight else ''}{self.loss.name}"
         if self._criterion != "risk":
             risk = (
@@ -48,10 +60,11 @@ class Payoff:
 
     @property
     def constrained(self) -> bool:
+        """Whether the prior's moments are limited."""
         return bool(self._moments.rows)
 
     def targets(self, atoms: Floats, data: Floats) -> Floats:
-        """Atoms by rows of data by components; the second is 1 unless the data matter."""
+        """Return (atoms, observations, components), with one observation unless `uses_data`."""
         if self._target is None:
             return atoms[:, None]
         if not self.uses_data:
@@ -75,6 +88,7 @@ class Payoff:
             return np.log(masses * (weights / unit)[:, None]), unit
 
     def weights(self, atoms: Floats) -> Floats:
+        """Return (atoms,) factors on the loss, which for a ratio divide by the oracle's risk."""
         weights = np.ones(len(atoms))
         if self._weight is not None:
             weights = self._weight.scalars(atoms)
@@ -90,7 +104,7 @@ class Payoff:
         return weights
 
     def offsets(self, atoms: Floats) -> Floats:
-        """For regret: the oracle's risk, which is by default that of knowing the parameter."""
+        """Return the (atoms,) risks of the oracle under regret, and otherwise zeros."""
         if self._criterion != "regret":
             return np.zeros(len(atoms))
         if self._oracle is not None:
@@ -103,12 +117,12 @@ class Payoff:
         return self.weights(atoms) * self.loss.at_target(targets[:, 0])
 
     def rounding(self, atoms: Floats, data: Floats) -> Floats:
-        """What cancellation may cost each atom's payoff."""
+        """Return an (atoms,) bound on the rounding error that cancellation causes in the payoff."""
         sizes = self.loss.cancelling(self.targets(atoms, data[:1])[:, 0])
         return np.asarray(1e-15 * (self.weights(atoms) * sizes + abs(self.offsets(atoms))))
 
     def terms(self, atoms: Floats, data: Floats) -> Floats:
-        """A row for each atom, of all that the payoff takes from it apart from the data's law."""
+        """Return a row for each atom, of all that the payoff depends on apart from the law."""
         targets = self.targets(atoms, data)
         losses = [] if self.uses_data else [self.loss.of_target(targets[:, 0])]
         return np.column_stack(
@@ -122,10 +136,11 @@ class Payoff:
         )
 
     def constraints(self, atoms: Floats) -> MomentLimits:
+        """Return the limits on the moments of a prior on these atoms."""
         return self._moments.at(atoms)
 
     def net(self, atoms: Floats, losses: Floats, multipliers: Floats | None) -> Floats:
-        """From mean losses to the payoff."""
+        """Return payoffs from expected losses, less any `multipliers` times the moments."""
         payoff = self.weights(atoms) * losses - self.offsets(atoms)
         # Where a regret has vanished, its rounding would look like a field of peaks.
         payoff[abs(payoff) < self._rounding] = 0

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def double_precision() -> contextlib.AbstractContextManager[Any]:
-    """Makes torch treat float32 tensors as float64 in this thread, so that the two can be mixed."""
+    """Return a context in which torch treats this thread's float32 tensors as float64."""
     return _double_precision_mode()()  # type: ignore[no-any-return]
 
 
