@@ -1,7 +1,7 @@
-"""Classical decision problems, each a few lines over `oracular.Model`."""
+"""Classical decision problems, most of them a few lines over `oracular.Model`."""
 
-from oracular import Problem, hookimpl
-from oracular_plugins.classical.combining import Combining
+from oracular import Component, Problem, hookimpl
+from oracular_plugins.classical.combining.problem import Combining
 from oracular_plugins.classical.counts import Binomial, MissingMass, MultinomialProblem, Poisson
 from oracular_plugins.classical.treatment import TreatmentChoice, TwoArms
 
@@ -9,3 +9,9 @@ from oracular_plugins.classical.treatment import TreatmentChoice, TwoArms
 @hookimpl
 def oracular_problems() -> list[type[Problem]]:
     return [Binomial, MultinomialProblem, Poisson, MissingMass, TreatmentChoice, TwoArms, Combining]
+
+
+@hookimpl
+def oracular_components() -> list[Component]:
+    path = f"{__name__}.combining.rule:CombiningRule"
+    return [Component("rule", "combining", path, "A posterior mean of the bias.")]
