@@ -14,7 +14,14 @@ from oracular.games.oracles import Objective
 from oracular.games.simulator import Draws, Kind, Simulator
 from oracular.games.strategies import BayesRule, Prior, Rule
 from oracular.games.tables import Actions, MeanTable, Tabulation
-from oracular_plugins.entropy import additive, levels, lower_bounds, network, partitions
+from oracular_plugins.entropy import (
+    additive,
+    levels,
+    lower_bounds,
+    mixing_laws,
+    network,
+    partitions,
+)
 from oracular_plugins.entropy.additive import AdditiveRule, AdditiveTabulation
 from oracular_plugins.entropy.bayes import (
     Background,
@@ -118,6 +125,8 @@ class EntropyGame(Game):
             value, note = self._easier_value, "from an easier game, and not from the prior shown"
             error = lower_bounds.TOLERANCE * value
             bounds.append(Bound(value - error, Method.EXACT_SUM, error, note=note))
+        if mixing_laws.can_help(self.sampling):
+            bounds.append(mixing_laws.lower_bound(self.sampling, context))
         if self._uses_bayes_rules(context):
             table = MeanTable(
                 self._nodes.log_law(prior.atoms), self.entropy(prior.atoms)[:, None, None]

@@ -17,10 +17,10 @@ from oracular.games.game import Context
 from oracular.games.neural.oracle import NeuralOracle
 from oracular.games.solution import Solution
 from oracular.games.verification import verify
-from oracular_plugins.entropy import additive, baselines, bayes, levels, lower_bounds
+from oracular_plugins.entropy import additive, baselines, bayes, levels, lower_bounds, mixing_laws
 from oracular_plugins.entropy.moments import CountMoments
 from oracular_plugins.entropy.partitions import Partitions
-from oracular_plugins.entropy.profiles import Profiles
+from oracular_plugins.entropy.profiles import Profiles, Sampling
 
 
 def solved(symbols, samples, driver="exchange", units="nats"):
@@ -295,7 +295,7 @@ def test_a_wide_bracket_is_called_settled_and_not_converged(cli):
     ran = cli("run", "entropy", "--symbols", 20_000, "--samples", 320, "--out", "wide.json")
     saved = oracular.load("wide.json")
     assert (ran.status, saved.converged, saved.summary()["status"]) == (3, False, "settled")
-    assert saved.gap > 1
+    assert 0.2 < saved.gap < 1
     assert "the run settled, but the bracket is wide" in " ".join(ran.out.split())
 
 
@@ -306,3 +306,32 @@ def test_a_saved_rule_does_not_depend_on_how_the_game_is_solved_today(monkeypatc
     monkeypatch.setattr(bayes.Background, "spread_over", None)
     loaded = oracular.load(tmp_path / "result.json")
     assert np.array_equal(loaded.estimator(counts), solution.estimator(counts))
+
+
+@given(st.integers(0, 1000))
+def test_the_terms_from_mixing_laws_are_below_the_exact_bayes_risk_of_their_prior(seed):
+    rng, symbols, samples = np.random.default_rng(seed), 4, 3
+    rates = np.sort(rng.uniform(0.05, [0.3, 1, 4]))
+    laws = mixing_laws.MixingLaws(rates, rng.dirichlet([1] * 3, 2))
+    levels_of = np.array(list(itertools.product(range(3), repeat=symbols)))
+    prior = laws.chances[:, levels_of].prod(axis=2).mean(axis=0)
+    each = rates[levels_of] / rates[levels_of].sum(axis=1, keepdims=True)
+    joint = prior * np.transpose([chances(all_counts(symbols, samples), p) for p in each])
+    truths = stats.entropy(each.T)
+    least = (joint * ((joint @ truths / joint.sum(axis=1))[:, None] - truths) ** 2).sum()
+    sampling = Sampling(symbols, samples, "nats")
+    terms = np.ravel([mixing_laws.risk_terms(laws, law, sampling, 2000, rng) for law in (0, 1)])
+    assert terms.mean() - 4 * stats.sem(terms) <= least
+
+
+def test_no_usual_estimator_beats_the_bound_for_rare_symbols_under_its_prior():
+    symbols, samples, rng = 20_000, 320, np.random.default_rng(0)
+    bound = mixing_laws.lower_bound(Sampling(symbols, samples, "nats"), Context(rng, 0.1)).value
+    laws = mixing_laws.hardest_laws(symbols, samples)
+    rates = np.array([rng.choice(laws.rates, symbols, p=laws.chances[i % 2]) for i in range(600)])
+    counts = rng.multinomial(samples, rates / rates.sum(axis=1, keepdims=True))
+    # The best linear function of the numbers of symbols seen once, twice and so on.
+    features = np.column_stack([np.ones(600), *((counts == k).sum(axis=1) for k in range(1, 5))])
+    truths = stats.entropy(rates.T)
+    losses = (features @ np.linalg.lstsq(features, truths)[0] - truths) ** 2
+    assert 2 * lower_bounds.bayes_risk(symbols, samples) < bound <= losses.mean()
