@@ -1,8 +1,8 @@
 """What a plugin states about a game, so that the framework can solve it."""
 
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -44,24 +44,7 @@ class Game(ABC):
     tolerance: float = 1e-4
     slack: float = 0.0
     unique_bayes_rule: bool = True
-
-    @functools.cached_property
-    def suggestions(self) -> Mapping[str, Any]:
-        same = [
-            "idle_rounds",
-            "certificate_share",
-            "resolution",
-            "most_atoms",
-            "tidying_rounds",
-            "most_tidied",
-            "min_weight",
-        ]
-        names = {name: name for name in same} | {
-            "sheds_atoms": "drop_light_atoms",
-            "perturbs_linearly": "linear_perturbation",
-            "inexact_tolerance": "finest_default",
-        }
-        return {new: getattr(self, old) for old, new in names.items() if hasattr(self, old)}
+    suggestions: Mapping[str, Any] = MappingProxyType({})
 
     @abstractmethod
     def start(self, context: Context) -> Floats:

@@ -5,7 +5,7 @@ Both are plain data, so that a result or a checkpoint can be saved without pickl
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import attrs
 import numpy as np
@@ -56,9 +56,6 @@ class Rule(records.SelfRecording):
     """
 
     family: ClassVar[str]
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
 
     def __init_subclass__(cls) -> None:
         if isinstance(family := cls.__dict__.get("family"), str):

@@ -7,6 +7,7 @@ hold a sample of that size, so no estimator does better than the Bayes rule does
 """
 
 import math
+from typing import Any
 
 import attrs
 import numpy as np
@@ -119,32 +120,24 @@ def _farthest_apart(rates: Floats, symbols: int, total: float, distance: float) 
     two sets of numbers, a − b, a + b and the terms.
     """
     counts = _count_laws(rates).T[:80]
-    counts, one = sparse.csr_array(counts * (counts > 1e-9)), sparse.eye_array(len(counts))
-    moments, slopes = (
-        np.array([np.ones_like(rates), rates]),
-        np.outer([1, -1], 0.5 ** np.arange(13)),
-    )
-    slopes = slopes.reshape(-1, 1)
-    rows = sparse.block_array(
-        [
-            [moments, None, None, None, None],
-            [None, moments, None, None, None],
-            [counts, -counts, -one, None, None],
-            [counts, counts, None, -one, None],
-            [None, None, None, None, np.ones((1, one.shape[0]))],
-            [
-                None,
-                None,
-                *(sparse.kron(each, one) for each in (slopes, -(slopes**2) / 2, -(slopes**0))),
-            ],
-        ],
-        format="csr",
-    )
-    limits, equalities = np.zeros(rows.shape[0]), 4 + 2 * one.shape[0]
+    counts, one = counts * (counts > 1e-9), sparse.eye_array(len(counts))
+    moments = np.array([np.ones_like(rates), rates])
+    slopes = np.outer([1, -1], 0.5 ** np.arange(13)).reshape(-1, 1)
+    tangents = [sparse.kron(each, one) for each in (slopes, -(slopes**2) / 2, -(slopes**0))]
+    parts: list[list[Any]] = [
+        [moments, None, None, None, None],
+        [None, moments, None, None, None],
+        [counts, -counts, -one, None, None],
+        [counts, counts, None, -one, None],
+        [None, None, None, None, np.ones((1, len(counts)))],
+        [None, None, *tangents],
+    ]
+    rows = sparse.block_array(parts, format="csr")
+    limits, equalities = np.zeros(rows.shape[0]), 4 + 2 * len(counts)
     limits[:4], limits[equalities] = [symbols, total] * 2, distance**2
     gains = np.zeros(rows.shape[1])
     gains[: 2 * len(rates)] = np.append(special.entr(rates), -special.entr(rates))
-    lowest = np.repeat([0, -np.inf, 0], [2 * len(rates), one.shape[0], 2 * one.shape[0]])
+    lowest = np.repeat([0, -np.inf, 0], [2 * len(rates), len(counts), 2 * len(counts)])
     found = optimize.milp(
         -gains,
         bounds=optimize.Bounds(lowest),

@@ -83,7 +83,7 @@ def test_the_command_takes_the_estimates_as_options_or_from_a_table(cli, tmp_pat
     )
     assert 0.26 < ran.json["combined"] < 0.43
     (tmp_path / "t.csv").write_text("Biased,Unbiased\n0.26,0.43\n50.5,0.25\n")
-    estimates = cli("apply", "r.json", "t.csv", "--json").json["estimates"]
+    estimates = cli("apply", "r.json", "t.csv", "--json").json["estimate"]
     assert np.ravel(estimates) == pytest.approx([ran.json["combined"], 0.25])
 
 

@@ -14,7 +14,7 @@ def read_rows(
     column: str | None,
     width: int,
     headings: tuple[str, ...],
-    excludes: Callable[[Floats], Bools],
+    excludes: Callable[[Floats], Bools] | None = None,
 ) -> Observations:
     """Return the observations, or raise an error that names the first impossible one.
 
@@ -33,7 +33,7 @@ def read_rows(
             f"{sheet.source} gives {len(columns)} numbers a row, and the model has {width}{hint}"
         )
     rows, names = sheet.numbers(columns), [each.name for each in columns]
-    if (excluded := excludes(rows)).any():
+    if excludes and (excluded := excludes(rows)).any():
         shown = ", ".join(f"{x:g}" for x in rows[excluded.argmax()])
         raise InputError(
             f"{sheet.source}, line {sheet.lines[excluded.argmax()]}: {CANNOT_GIVE.format(shown)}. "

@@ -1,7 +1,10 @@
 """The baselines, findings and curves of `combining`."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.game import Context
 from oracular.games.listings import ESTIMATE, RISK, Finding, Listing, Presentation
@@ -9,7 +12,7 @@ from oracular.games.strategies import Rule
 from oracular_plugins.classical.combining.game import CombiningGame
 
 _REACH = 25.0  # of the curves, in standard errors of the difference
-_BASELINES = {
+_BASELINES: dict[str, Callable[[Floats], Floats]] = {
     "unbiased": lambda t: t[:, None],
     "pre-test": lambda t: (t * (abs(t) > 1.96))[:, None],
 }

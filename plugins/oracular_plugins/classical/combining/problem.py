@@ -92,17 +92,19 @@ class Combining(GameProblem):
                 errors = unbiased + t - estimator(t)
             else:
                 errors = estimator(np.column_stack([unbiased, unbiased + units.se * t]))
-            return errors**2 / (variance - units.shift**2 * (1 - oracle_risk(abs(atom))))
+            return np.asarray(
+                errors**2 / (variance - units.shift**2 * (1 - oracle_risk(abs(atom))))
+            )
 
         return Experiment(losses, size=2)
 
     def read(self, sheet: Sheet, column: str | None) -> Observations:
         """The unbiased estimates come first, unless the header says otherwise."""
-        from oracular.models.reading import rows_of
+        from oracular.models.statement.reading import read_rows
 
         if self.correlation is not None:
-            return rows_of(sheet, column, 1, ("estimate",))
-        found = rows_of(sheet, column, 2, ("combined",))
+            return read_rows(sheet, column, 1, ("estimate",))
+        found = read_rows(sheet, column, 2, ("combined",))
         first, second = (each.name for each in found.columns)
         if _says_unbiased(second) > _says_unbiased(first):
             first, second = second, first
