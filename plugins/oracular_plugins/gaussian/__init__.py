@@ -16,6 +16,7 @@ _RULES = [
     ("gaussian-whitened", "ellipsoid.rule:WhitenedRule", "The same, for nearly equal errors."),
     ("gaussian-groups", "ellipsoid.group_rule:GroupRule", "Shrinks each group of similar errors."),
     ("gaussian-pinsker", "ellipsoid.linear:PinskerRule", "The minimax linear rule in a ball."),
+    ("gaussian-relaxed", "ellipsoid.relaxed:RelaxedRule", "Shrinks precise estimates less."),
     ("random-design-ridge", "regression.ridge:RidgeRule", "Ridge regression."),
     ("random-design-spheres", "regression.sphere_rule:SphereRule", "A posterior mean on spheres."),
 ]

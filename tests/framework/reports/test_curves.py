@@ -62,11 +62,8 @@ def test_the_sequence_rule_is_what_the_estimator_does():
 )
 def test_unequal_curves_are_the_risks_along_their_ray(errors, radius, center):
     solution = solve("gaussian-sequence", se=errors, radius=radius, center=center)
-    game, rule = solution.game, solution.outcome.best.rule
-    on_axes = game.model.on_axes(np.eye(len(errors)))
-    direction = np.eye(on_axes.shape[1])[0]
-    if rule.family != "pinsker":
-        direction = game.along_ray(rule, np.ones(1))[0]
+    rule = solution.outcome.best.rule
+    on_axes, direction = rule.model.on_axes(np.eye(len(errors))), rule.along_ray(np.ones(1))[0]
     noise = np.random.default_rng(0).normal(size=(5 * DRAWS, len(errors))) * errors
     for distance, risk in solution.curve.rows[[0, 120, 200], :2]:
         theta = distance * on_axes @ direction

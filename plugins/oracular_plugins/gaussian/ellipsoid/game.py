@@ -18,7 +18,13 @@ from oracular_plugins.gaussian.ellipsoid.group_rule import GroupRule, GroupTable
 from oracular_plugins.gaussian.ellipsoid.groups import nonlinear_sizes
 from oracular_plugins.gaussian.ellipsoid.linear import PinskerRule
 from oracular_plugins.gaussian.ellipsoid.lower_bounds import lower_bound
-from oracular_plugins.gaussian.ellipsoid.rule import AnyModel, WhitenedRule, as_equal_noise
+from oracular_plugins.gaussian.ellipsoid.relaxed import relaxed
+from oracular_plugins.gaussian.ellipsoid.rule import (
+    AnyModel,
+    AxisRule,
+    WhitenedRule,
+    as_equal_noise,
+)
 from oracular_plugins.gaussian.radial.game import RadialGame
 from oracular_plugins.gaussian.rules import BallRule, made_for
 
@@ -48,7 +54,7 @@ class GroupGame(Game):
         risk_name: What the risk is, in words.
     """
 
-    tolerance = 0.15
+    tolerance, slack = 0.15, 0.01
 
     def __init__(self, pinsker: PinskerRule, risk_name: str) -> None:
         self._pinsker, self.risk_name = pinsker, risk_name
@@ -95,6 +101,12 @@ class GroupGame(Game):
         if isinstance(rule, BayesRule):
             return GroupRule(self._model, self._radius, self._sizes, rule)
         return made_for(self._model, rule)
+
+    def restricted_rule(
+        self, minimax: Rule, prior: Prior, lower: float | None, upper: float, context: Context
+    ) -> Rule | None:
+        assert isinstance(minimax, AxisRule) and context.slack is not None
+        return relaxed(minimax, self._radius, upper, context.slack)
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound:
         return lower_bound(self._pinsker, context)

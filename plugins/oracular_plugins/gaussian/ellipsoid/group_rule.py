@@ -17,7 +17,7 @@ from oracular_plugins.gaussian.ellipsoid.budget import SumOfRisks, highest_sum
 from oracular_plugins.gaussian.ellipsoid.groups import Group, LinearGroup, NonlinearGroup
 from oracular_plugins.gaussian.ellipsoid.linear import LevelRule
 from oracular_plugins.gaussian.ellipsoid.model import AxisModel, Shrink
-from oracular_plugins.gaussian.ellipsoid.rule import AxisRule, whitened_lengths
+from oracular_plugins.gaussian.ellipsoid.rule import AnyModel, AxisRule, whitened_lengths
 
 _BUDGET_CELLS = 4096
 
@@ -75,9 +75,14 @@ class GroupRule(AxisRule):
 
     family = "gaussian-groups"
 
+    model: AnyModel
     radius: float
     sizes: tuple[int, ...]
     reply: BayesRule
+
+    @property
+    def nonlinear_axes(self) -> int:
+        return len(self.model.deviations) if self.reply.randomised else sum(self.sizes)
 
     def shrink(self, rng: np.random.Generator) -> Shrink:
         factors = [(group.axes, group.factor(reply)) for group, reply in self._by_group()]

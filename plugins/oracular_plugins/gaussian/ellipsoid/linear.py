@@ -30,7 +30,9 @@ class PinskerRule(AxisRule):
     """
 
     family = "gaussian-pinsker"
+    nonlinear_axes = 0
 
+    model: AnyModel
     radius: float
     steps: int
     penalty: float

@@ -77,11 +77,17 @@ class AboutMean(AxisModel):
         """Return (rows, dim) data as (rows, axes) values of X."""
         return np.asarray((moderate_numbers(rows) - rows[:, :1]) @ self._contrasts[1])
 
+    def reported(self, values: Floats, tilted: Floats) -> Floats:
+        """The result is the means less the data's precision-weighted mean, (rows, dim)."""
+        levels = tilted[:, None] / math.sqrt(len(self.errors))
+        return np.asarray(values @ self._contrasts[1].T - levels)
+
+    def from_reported(self, values: Floats) -> tuple[Floats, Floats]:
+        return values @ self._contrasts[1], -values.sum(axis=1) / math.sqrt(len(self.errors))
+
     def estimator(self, shrink: Shrink) -> Estimator:
         def estimates(rows: Floats) -> Floats:
-            spread, tilted = shrink(self.on_axes(rows))
-            levels = rows @ self._weights - tilted / math.sqrt(len(self.errors))
-            return np.asarray(levels[:, None] + spread @ self._contrasts[1].T)
+            return (rows @ self._weights)[:, None] + self.reported(*shrink(self.on_axes(rows)))
 
         return vector_estimator(estimates, len(self.errors), len(self.errors))
 

@@ -8,14 +8,15 @@ from oracular.games.game import Context, Game
 from oracular.games.listings import RISK, Finding, Listing, Presentation
 from oracular.games.strategies import Rule
 from oracular_plugins.gaussian.ellipsoid.design import GivenDesign
+from oracular_plugins.gaussian.ellipsoid.empirical_bayes import EmpiricalBayes
 from oracular_plugins.gaussian.ellipsoid.linear import PinskerRule, ridge_risks
 from oracular_plugins.gaussian.ellipsoid.means import AboutMean
+from oracular_plugins.gaussian.ellipsoid.relaxed import RelaxedRule
 from oracular_plugins.gaussian.ellipsoid.rule import AxisRule
 from oracular_plugins.gaussian.findings import ON_SPHERES, error_findings
 from oracular_plugins.gaussian.radial.game import RadialGame
 
 _MOST_AXES_LISTED = 5
-_PRECISE, _OVERSHRUNK = 0.1, 0.7  # of the radius, and of the data
 _ON_GROUPS = (
     "This prior is hardest only for rules that shrink each group of axes by a factor of its "
     "own. The lower bound holds for all rules, and comes from another prior."
@@ -23,7 +24,7 @@ _ON_GROUPS = (
 
 
 class AxisPresentation(Presentation):
-    """Compares the rule with linear rules. `game` is one that `game_of` returned."""
+    """Compares the rule with linear rules and empirical Bayes. `game` is from `game_of`."""
 
     def __init__(self, game: Game) -> None:
         [pinsker] = game.known_rules()
@@ -37,7 +38,7 @@ class AxisPresentation(Presentation):
         return {
             name: Bound(np.max(risk), Method.CLOSED_FORM, maximum=Maximum.BOUNDED)
             for name, risk in self._linear_risks(farthest, pinsker).items()
-        }
+        } | {"empirical-bayes": EmpiricalBayes(self._model).worst_case(self._radius, context)}
 
     def findings(self, rule: Rule, upper: Bound, context: Context) -> list[Finding]:
         assert isinstance(rule, AxisRule)
@@ -56,18 +57,28 @@ class AxisPresentation(Presentation):
                     f"it, every estimator's worst case is at least {self._radius**2:.5g}."
                 )
             found.append(Finding("design", {"kind": "given", "rank": rank}, text))
-        return found + self._overshrinking(rule, context)
+        if isinstance(rule, RelaxedRule):
+            rise, moved = rule.cost / (upper.value - rule.cost), int((rule.shares > 0).sum())
+            kind = "directions" if isinstance(model, GivenDesign) else "estimates"
+            text = (
+                f"Precise {kind} ({moved:,} of {count:,}) are shrunk less than in the strictly "
+                f"minimax rule, which adds {rise:.2%} to the bound. --slack 0 gives that rule."
+            )
+            found.append(Finding("shrunk_less", {"count": moved, "rise": rise}, text))
+        return found
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
         assert isinstance(rule, AxisRule)
         distances = np.linspace(0, self._radius, 201)
         direction, risks, note = rule.along_ray(distances)
         thetas = distances[:, None] * direction
+        empirical = EmpiricalBayes(self._model).rough_risks(thetas, context.rng)
         return Listing.of(
             {"distance of θ from the centre": distances},
             {RISK: risks},
-            self._linear_risks(thetas, self._pinsker.risks(thetas)),
-            note=note,
+            self._linear_risks(thetas, self._pinsker.risks(thetas))
+            | {"empirical-bayes": empirical},
+            note=f"{note} The risk of empirical Bayes is simulated on few draws.",
             is_path=len(direction) > 1,
         )
 
@@ -98,18 +109,3 @@ class AxisPresentation(Presentation):
             return {"standard": self._model.unbiased_risk, "best-linear": pinsker}
         ridge = ridge_risks(self._model, self._radius, thetas)
         return {"ols": self._model.unbiased_risk, "ridge": ridge, "pinsker": pinsker}
-
-    def _overshrinking(self, rule: AxisRule, context: Context) -> list[Finding]:
-        """Where one noisy axis sets the worst case, shrinking the precise ones costs it nothing."""
-        radius, (most, least) = self._radius, self._model.deviations[[0, -1]]
-        row = radius / 2 * np.eye(1, len(self._model.deviations))[:, ::-1]
-        kept = max(float(rule.shrink(context.rng)(row)[0][0, -1] / row[0, -1]), 0)
-        if least > _PRECISE * radius or kept > _OVERSHRUNK or most < 4 * least:
-            return []
-        text = (
-            f"The worst case is set by directions with a standard error of up to {most:.3g}, so "
-            f"even along the best measured one, with {least:.3g}, the estimate keeps only about "
-            f"{kept:.0%} of the data's distance from the centre. That suits the summed error, but "
-            "not any one number: for those, leave out what the data barely measure."
-        )
-        return [Finding("kept_of_most_precise", kept, text)]

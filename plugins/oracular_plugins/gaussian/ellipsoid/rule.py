@@ -20,11 +20,15 @@ AnyModel = AboutCenter | AboutMean | GivenDesign
 """Every kind of `AxisModel`. A saved one is recognised by the names of its fields."""
 
 
-@attrs.frozen(eq=False, slots=False)
 class AxisRule(BallRule):
     """A rule that shrinks the data on the axes of its `model`."""
 
     model: AnyModel
+
+    @property
+    def nonlinear_axes(self) -> int:
+        """A count k such that only the estimates on the first k axes can be nonlinear in X."""
+        return len(self.model.deviations)
 
     @abstractmethod
     def shrink(self, rng: np.random.Generator) -> Shrink:
@@ -44,6 +48,7 @@ class WhitenedRule(AxisRule):
 
     family = "gaussian-whitened"
 
+    model: AnyModel
     shrinkage: RadialShrinkage
 
     def shrink(self, rng: np.random.Generator) -> Shrink:

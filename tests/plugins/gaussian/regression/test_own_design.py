@@ -14,9 +14,9 @@ import oracular
 RUN = ("run", "regression", "--radius", 4, "--noise", 1, "--data", "x.csv")
 
 
-def solve(design, radius, noise=1.0, driver="exchange"):
+def solve(design, radius, noise=1.0, driver="exchange", slack=None):
     problem = oracular.problem("regression", design=design, radius=radius, noise=noise)
-    return oracular.solve(problem, driver=driver)
+    return oracular.solve(problem, driver=driver, slack=slack)
 
 
 def responses(x, theta, count, noise=1.0):
@@ -46,7 +46,7 @@ def test_a_centred_orthogonal_design_is_the_gaussian_sequence(digits):
 @pytest.mark.parametrize("driver", ["exchange", "ftpl"])
 def test_the_diabetes_data_get_a_bracket_within_a_tenth(driver):
     x = load_diabetes().data
-    solution, total = solve(x, 1000, 54, driver), 54**2 * np.trace(np.linalg.inv(x.T @ x))
+    solution, total = solve(x, 1000, 54, driver, slack=0), 54**2 * np.trace(np.linalg.inv(x.T @ x))
     assert solution.gap < 0.1
     assert solution.baselines["ols"] == pytest.approx(total)
     assert solution.baselines["pinsker"] == pytest.approx(1 / (1 / total + 1e-6))
@@ -62,7 +62,9 @@ def test_the_saved_estimator_keeps_under_its_bound(tmp_path_factory, seed, rows,
     solve(x, 3).save(path)
     saved, seen = oracular.load(path), linalg.orth((x - x.mean(axis=0)).T, 1e-9)
     assert saved.summary()["design"]["rank"] == min(rows - 1, 4 - repeated)
-    assert saved.upper <= saved.baselines["pinsker"] <= saved.baselines["ridge"] * (1 + 1e-12)
+    assert (
+        saved.upper / 1.01 <= saved.baselines["pinsker"] <= saved.baselines["ridge"] * (1 + 1e-12)
+    )
     for theta in [*(3 * seen.T), np.zeros(4), np.full(4, 1.5)]:
         slopes = saved.estimator(responses(x, theta, 8000))[:, :-1]
         losses = ((slopes - seen @ seen.T @ theta) ** 2).sum(axis=1)
@@ -111,14 +113,6 @@ def test_a_huge_column_does_not_hide_a_small_one():
     solution = solve(x, 4000, noise=1e-3)
     assert solution.summary()["design"]["rank"] == 3
     assert solution.estimator(responses(x, theta, 1, 1e-3))[0, :3] == pytest.approx(theta, rel=1e-2)
-
-
-def test_it_says_when_a_barely_measured_slope_shrinks_the_others():
-    x = np.random.default_rng(2).standard_normal((20, 2)) * [1, 1e-3]
-    solution = solve(x, 4)
-    slope = solution.estimator(responses(x, np.array([2.0, 0]), 1))[0, 0]
-    assert solution.summary()["kept_of_most_precise"] == pytest.approx(slope / 2, rel=0.4)
-    assert "kept_of_most_precise" not in solve(x * [1, 1e3], 4).summary()
 
 
 def test_a_lone_column_that_counts_the_rows_is_a_regressor(cli):

@@ -124,7 +124,7 @@ def test_the_saved_estimator_keeps_under_its_bound(tmp_path_factory, seed, cente
     solve(tuple(se), radius, center if center == "mean" else center * unit).save(path)
     saved, errors = oracular.load(path), se * rng.standard_normal((20_000, len(se)))
     assert saved.converged
-    assert saved.upper <= saved.baselines["best-linear"]
+    assert saved.upper <= 1.01 * saved.baselines["best-linear"]
     for direction in [*np.eye(len(se)), se]:
         direction = direction - (center == "mean") * direction.mean()
         theta = 2.5 * unit + radius * direction / np.linalg.norm(direction)
