@@ -1,15 +1,12 @@
 """The base of a linear model's problem. A plugin gives it a name and a loss."""
 
-from abc import abstractmethod
 from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
 
 from oracular.arrays import Ints
-from oracular.linear.losses import Loss
-from oracular.poisoning.problems import TrainingProblem
-from oracular.problems import one_of, option
+from oracular.linear.options import LinearOptions
 
 if TYPE_CHECKING:
     from oracular.datasets.data import Dataset
@@ -19,21 +16,8 @@ if TYPE_CHECKING:
 
 
 @attrs.frozen(kw_only=True)
-class LinearProblem(TrainingProblem):
-    weighs_rows = True
-
-    scale: str = option(
-        default="auto",
-        check=one_of("auto", "each", "none"),
-        help="Scale each column, or none. auto scales unlike columns, unless a penalty is given.",
-    )
-
-    @abstractmethod
-    def loss(self) -> Loss: ...
-
-    def keeps_units(self) -> bool:
-        """A stated penalty is on the weights in the user's own units, unless told otherwise."""
-        return self.scale == "none" or (self.scale == "auto" and self.penalty is not None)
+class LinearProblem(LinearOptions):
+    """A linear model to be trained on rows that may be poisoned."""
 
     def trainer(self, data: "Dataset", session: "Session") -> "LinearTrainer":
         from oracular.linear.trainer import LinearTrainer

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -18,6 +18,7 @@ from oracular.linear.mixtures import check_sizes
 from oracular.linear.models import LinearModel, LinearPredictor
 from oracular.linear.multinomial import Mixed
 from oracular.linear.objective import LinearObjective
+from oracular.linear.options import LinearOptions
 from oracular.linear.scaling import Scaling, robust_scaling
 from oracular.linear.sketching import leading_axes, sketch
 from oracular.linear.tuning import Leading, tune_penalty
@@ -30,16 +31,13 @@ from oracular.subspace.drivers import find_driver, walk_driver
 from oracular.subspace.newton import NewtonSolver
 from oracular.subspace.spaces import check_basis_size
 
-if TYPE_CHECKING:
-    from oracular.linear.problems import LinearProblem
-
 _STEPS_OF_A_DEFENSIVE_WALK = 10
 _FIRST_PENALTY = 0.25  # where tuning starts, in squared lengths of a row over the number of rows
 _UNSEEN = -10.0  # the score, in a loss, of a class that a model has not seen
 
 
 class LinearTrainer(Trainer[LinearModel]):
-    def __init__(self, problem: "LinearProblem", data: Dataset, session: Session) -> None:
+    def __init__(self, problem: LinearOptions, data: Dataset, session: Session) -> None:
         self.problem, self.data, self.session = problem, data, session
         self.targets, self.classes = data.targets, len(data.classes)
         self.loss: Loss = problem.loss()

@@ -11,7 +11,7 @@ from oracular.linear.design import Design
 from oracular.linear.direct import optimum
 from oracular.linear.losses import signs
 from oracular.linear.objective import LinearObjective
-from oracular.linear.problems import LinearProblem
+from oracular.linear.options import LinearOptions
 from oracular.linear.scaling import robust_scaling
 from oracular.poisoning.attacks import Attack, Sample, Threat, Victim, flips
 from oracular.poisoning.fit import Fit
@@ -23,7 +23,7 @@ _LARGEST_ATTACK = 2 * 10**7
 class LinearVictim(Victim):
     """A loss with kinks is attacked through its smooth stand-in, whose gradient says more."""
 
-    problem: LinearProblem
+    problem: LinearOptions
     clean: Dataset  # in the columns that the attack works in
     penalty: float
     _last: Floats | None = attrs.field(default=None, init=False)
@@ -71,7 +71,7 @@ class LinearVictim(Victim):
 
 
 def poison(
-    problem: LinearProblem,
+    problem: LinearOptions,
     data: Dataset,
     attack: Attack,
     share: float,

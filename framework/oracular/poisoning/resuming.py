@@ -10,14 +10,14 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.checkpoints import once
 from oracular.datasets.data import Dataset
-from oracular.poisoning.problems import TrainingProblem
+from oracular.poisoning.options import TrainingOptions
 from oracular.subspace.drivers import Settings
 from oracular.subspace.objectives import Objective
 from oracular.subspace.solvers import BlackBoxSolver, Minimum
 
 
 def identity(
-    problem: TrainingProblem,
+    problem: TrainingOptions,
     data: Dataset,
     trusted: Dataset | None,
     rng: np.random.Generator,

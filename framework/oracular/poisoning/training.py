@@ -4,7 +4,7 @@ import math
 import os
 import time
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import attrs
@@ -21,7 +21,7 @@ from oracular.poisoning.condensed import Condensed
 from oracular.poisoning.confidence import fit_confidence
 from oracular.poisoning.fit import Fit, Predictor
 from oracular.poisoning.learners import Defence, Defended, Learner, ModelT, Plan
-from oracular.poisoning.problems import TrainingProblem
+from oracular.poisoning.options import TrainingOptions
 from oracular.poisoning.resuming import NotedSettings, identity
 from oracular.running import Run, Status, Watcher, acknowledge_interrupt, run_steps
 from oracular.subspace.drivers import Settings, find_driver
@@ -70,7 +70,8 @@ class Trainer(Learner[ModelT]):
 
 
 def train(
-    problem: TrainingProblem,
+    problem: TrainingOptions,
+    trainer_for: Callable[[Dataset, Session], Trainer[Any]],
     data: Dataset,
     test: Any,
     rng: np.random.Generator,
@@ -107,7 +108,7 @@ def train(
         watch,
         keep_on_interrupt,
     )
-    trainer = problem.trainer(data, session)
+    trainer = trainer_for(data, session)
     this_run = checkpoint and identity(problem, data, trusted, rng, {"driver": driver, **given})
     limit = time_limit(seconds, start_up=1 + now() - called)
     with limit, recording(checkpoint, this_run, resume=resume):
@@ -168,7 +169,7 @@ def encoded_like(data: Dataset, rows: Any, role: str = "test") -> Dataset | None
 
 
 def _mean_of_kept(
-    problem: TrainingProblem, data: Dataset, trainer: Trainer[ModelT], defended: Defended[ModelT]
+    problem: TrainingOptions, data: Dataset, trainer: Trainer[ModelT], defended: Defended[ModelT]
 ) -> float:
     kept = ~defended.flagged
     losses = np.mean([trainer.losses(model)[kept] for model in defended.models], axis=0)
@@ -176,7 +177,7 @@ def _mean_of_kept(
 
 
 def _confidence(
-    problem: TrainingProblem, data: Dataset, predictor: Predictor, defended: Defended[Any]
+    problem: TrainingOptions, data: Dataset, predictor: Predictor, defended: Defended[Any]
 ) -> float:
     if defended.in_doubt is None:
         return 1.0
@@ -198,7 +199,7 @@ def _findings(defended: Defended[Any], data: Dataset) -> Iterator[str]:
 
 
 def row_weights(
-    problem: TrainingProblem, data: Dataset, targets: Ints, sample_weight: Floats | None = None
+    problem: TrainingOptions, data: Dataset, targets: Ints, sample_weight: Floats | None = None
 ) -> Floats:
     """Weights that add up to 1, for rows with these targets and sample weights.
 

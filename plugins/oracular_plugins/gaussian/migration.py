@@ -13,9 +13,6 @@ from oracular_plugins.gaussian.ellipsoid.groups import nonlinear_sizes
 from oracular_plugins.gaussian.ellipsoid.linear import PinskerRule
 from oracular_plugins.gaussian.ellipsoid.rule import AnyModel, WhitenedRule, as_equal_noise
 from oracular_plugins.gaussian.radial.shrinkage import RadialShrinkage
-from oracular_plugins.gaussian.regression.ridge import BestRidge, RandomDesign, RidgeRule
-from oracular_plugins.gaussian.regression.sphere_rule import SphereRule
-from oracular_plugins.gaussian.spheres import Contour
 
 
 def unequal_noise(rule: Rule, model: AnyModel, radius: float) -> Rule:
@@ -31,14 +28,3 @@ def unequal_noise(rule: Rule, model: AnyModel, radius: float) -> Rule:
         return WhitenedRule(model, RadialShrinkage.of(rule, units.dim, units.noise))
     sizes = nonlinear_sizes(model.deviations / radius, 4, 1.5, 1 / 25, 1 / 4)
     return GroupRule(model, radius, sizes, rule)
-
-
-def random_design(rule: Rule, dim: int, samples: int, noise: float, radius: float) -> Rule:
-    """Return the standalone form of a rule for regression on a random design."""
-    ridge = BestRidge(RandomDesign(dim, samples, noise), radius)
-    if not isinstance(rule, BayesRule):
-        return ridge.rule
-    spacing = math.sqrt(ridge.risk / dim) * min(max(dim**0.5 / 4, 0.5), 1.5)
-    if ridge.gap < 0.005 or math.ceil(ridge.ratio / spacing) + 1 > 64:
-        return RidgeRule.of(ridge.model, rule)
-    return SphereRule.of(ridge.model, rule, Contour(14, 2.0, 1.3, 2.1, 25.0))

@@ -113,11 +113,12 @@ class Regression(GameProblem):
         return AxisPresentation(game) if self.design else RandomDesignPresentation(game)
 
     def migrated(self, rule: Rule) -> Rule:
-        from oracular_plugins.gaussian import migration
+        from oracular_plugins.gaussian.migration import unequal_noise
+        from oracular_plugins.gaussian.regression.migration import random_design
 
         if (design := self.design) is None:
-            return migration.random_design(rule, self.dim, self.samples, self.noise, self.radius)
-        return migration.unequal_noise(rule, design, self.radius)
+            return random_design(rule, self.dim, self.samples, self.noise, self.radius)
+        return unequal_noise(rule, design, self.radius)
 
     def experiment(self) -> Experiment:
         return experiment(self.samples, self.dim, self.noise, self.design)
