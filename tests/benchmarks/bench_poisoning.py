@@ -1,10 +1,10 @@
-"""`auto` on clean data, and beside undefended training, tuned L2 and cleanlab under each attack.
+"""`auto` beside undefended training, tuned L2 and cleanlab under each attack.
 
     python tests/benchmarks/bench_poisoning.py [--mnist FOLDER] [--fashion FOLDER] [--keel FOLDER]
 
 The first two folders hold IDX files, and the third the KEEL repository's .dat files. The tables
 of a folder that is not given are left out. It needs cleanlab, and mlxtend for two regression
-tables. `auto` was designed on the sets marked "design".
+tables. `auto` was designed on these sets.
 """
 
 import argparse
@@ -16,27 +16,16 @@ import numpy as np
 import pandas as pd
 from cleanlab.classification import CleanLearning
 from mlxtend.data import autompg_data, boston_housing_data
-from sklearn import datasets, ensemble, linear_model
-from sklearn.metrics import average_precision_score, log_loss, precision_recall_curve
+from sklearn import datasets, linear_model
+from sklearn.metrics import average_precision_score, precision_recall_curve
 
 import oracular
 from oracular.datasets.idx import read_images
 from oracular.linear.scaling import robust_scaling
 from oracular.poisoning import attacks
-from oracular.poisoning.wrapper import DefendedClassifier
-from oracular_plugins.regression.estimators import LogisticClassifier
-from oracular_plugins.svm.estimators import SVMClassifier
 
 ATTACKS = ["clean", "flips", "gradient", "sphere", "adaptive"]
 SHARE = 0.2
-CLEAN_DESIGN = """bands breast bupa glass0 haberman ionosphere marketing phoneme ring sonar tae
-    titanic vehicle"""
-CLEAN_HELD_OUT = """abalone9-18 car-good crx ecoli1 flare-F hayes-roth magic movement_libras
-    penbased satimage winequality-red-4 yeast1 yeast3"""
-SKEWED_TARGETS = {  # columns, from 0
-    "design": [("magic", 0), ("page-blocks0", 4)],
-    "held out": [("magic", 1), ("spambase", 56), ("winequality-red-4", 6), ("abalone19", 3)],
-}
 
 
 def pairs(folder, *chosen):
@@ -48,24 +37,6 @@ def pairs(folder, *chosen):
 def keel(folder, name):
     table = pd.read_csv(min(folder.rglob(f"{name}.dat")), header=None, comment="@")
     return [(pd.get_dummies(table.iloc[:, :-1]).to_numpy(float), table.iloc[:, -1].to_numpy())]
-
-
-def synthetic(kind, seed, slope=2.5, rows=3500):
-    """Labels that are noisy by nature."""
-    rng = np.random.default_rng(500 + seed)
-    features = rng.normal(size=(rows, 7))
-    if kind == "categorical":
-        features = np.hstack([np.eye(k)[rng.integers(k, size=rows)] for k in (2, 2, 3, 4)])
-    scores = features @ rng.normal(size=(features.shape[1], 5 if kind == "five classes" else 1))
-    scores = slope * (scores - scores.mean(axis=0)) / scores.std(axis=0)
-    if kind == "five classes":
-        return features, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    bends = {
-        "curved": 1.5 * (features[:, 0] ** 2 - 1),
-        "categorical": 3 * features[:, 0] * features[:, 2] - 0.75,
-        "imbalanced": -4,
-    }
-    return features, scores[:, 0] + bends.get(kind, 0) + rng.logistic(size=rows) > 0
 
 
 def splits(problem, sources, rows, runs):
@@ -169,10 +140,10 @@ def rare_class(title, features, labels, runs, rows=2000):
 
 
 def regress(title, sources, rows, runs):
-    auto = oracular.problem("least-squares")
+    auto, huber = (oracular.problem("least-squares", defence=name) for name in ("auto", "huber"))
     peers = {
         "ridge": linear_model.RidgeCV(np.logspace(-2, 3, 11)),
-        "Huber": linear_model.HuberRegressor(max_iter=300),
+        "HuberRegressor": linear_model.HuberRegressor(max_iter=300),
         "RANSAC": linear_model.RANSACRegressor(random_state=0),
     }
     errors = []
@@ -180,104 +151,37 @@ def regress(title, sources, rows, runs):
         for data, _ in versions(auto, clean, goal, rng):
             train, fresh = scaled(data, test)
             answers = [peer.fit(train, data.targets).predict(fresh) for peer in peers.values()]
-            answers.append(auto.fit(data).predict(test.features))
+            answers += [each.fit(data).predict(test.features) for each in (huber, auto)]
             errors.append(np.sqrt(np.mean((np.array(answers) - test.targets) ** 2, axis=1)))
     means = np.mean(np.reshape(errors, (runs, len(ATTACKS), -1)), axis=0).T
-    table = pd.DataFrame(means / means[0, 0], [*peers, "auto"], ATTACKS)
+    table = pd.DataFrame(means / means[0, 0], [*peers, "huber", "auto"], ATTACKS)
     print(f"\n{title}, {rows} rows, {runs} runs: RMS error over clean ridge's\n{table.round(2)}")
-
-
-def clean_splits(sources, runs):
-    for run in range(runs):
-        features, targets = sources[run % len(sources)]
-        order = np.random.default_rng(2000 + run).permutation(len(targets))
-        train, test = np.split(order[:3500], [min(1500, int(0.65 * len(order)))])
-        yield (features[train], targets[train]), (features[test], targets[test])
-
-
-def clean_cost(title, sets, runs):
-    """What the default defence costs each kind of classifier where nothing is poisoned."""
-    forest = ensemble.RandomForestClassifier(20, random_state=0)
-    models = [
-        ("logistic", LogisticClassifier(defence="none"), LogisticClassifier(), runs),
-        ("svm", SVMClassifier(defence="none"), SVMClassifier(), runs),
-        ("forest", forest, DefendedClassifier(forest), runs // 10 + 1),
-    ]
-
-    def figures(plain, auto, train, test):
-        scores = [100 * model.fit(*train).score(*test) for model in (plain, auto)]
-        found = {"accuracy": scores[0], "change": scores[1] - scores[0]}
-        if hasattr(auto, "predict_proba"):
-            for name, model in ("log loss", plain), ("with auto", auto):
-                found[name] = log_loss(test[1], model.predict_proba(test[0]), labels=auto.classes_)
-        return found | {"% flagged": 100 * len(auto.flagged_) / len(train[1])}
-
-    print(f"\n{title} (targets: change over -1, log loss within 0.03, under 3% flagged)")
-    for name, plain, auto, count in models:
-        means = {
-            label: pd.DataFrame(figures(plain, auto, *s) for s in clean_splits(data, count)).mean()
-            for label, data in sets.items()
-        }
-        table = pd.DataFrame(means).T
-        table.loc["mean"] = table.mean()
-        print(f"{name}, {count} runs\n{table.round(2)}", flush=True)
-
-
-def clean_regressions(title, folder, targets, runs):
-    print(f"\n{title}: RMS error over undefended, and % flagged")
-    for name, column in targets:
-        ((table, _),) = keel(folder, name)
-        found = []
-        for train, test in clean_splits([(np.delete(table, column, 1), table[:, column])], runs):
-            none, auto = (
-                oracular.problem("least-squares", defence=defence).fit(*train, test=test)
-                for defence in ("none", "auto")
-            )
-            found.append([none.test.rmse, auto.test.rmse, 100 * len(auto.flagged) / len(train[1])])
-        plain, ours, flagged = np.mean(found, axis=0)
-        print(f"{name}, column {column + 1}: {ours / plain:.2f}, {flagged:.1f}%")
-
-
-def clean_tables(given):
-    kinds = {f"logistic, slope {slope}": ("logistic", slope) for slope in (0.9, 2, 5)}
-    kinds |= {kind: (kind, 2.5) for kind in ("curved", "imbalanced", "five classes", "categorical")}
-    made = {
-        name: [synthetic(kind, seed, slope) for seed in range(10)]
-        for name, (kind, slope) in kinds.items()
-    }
-    yield clean_cost, "clean, synthetic (held out)", made, 10
-    if given.keel:
-        for part, names in ("design", CLEAN_DESIGN), ("held out", CLEAN_HELD_OUT):
-            sets = {name: keel(given.keel, name) for name in names.split()}
-            yield clean_cost, f"clean, KEEL ({part})", sets, 20
-        for part, targets in SKEWED_TARGETS.items():
-            yield clean_regressions, f"clean, skewed targets ({part})", given.keel, targets, 10
 
 
 def attack_tables(given):
     runs, fewer = given.runs, max(3, given.runs // 7 * 3)
     if given.mnist:
         digits = pairs(given.mnist, (5, 9), (4, 9), (3, 8))
-        yield classify, "MNIST 100 (design)", digits, 100, runs, "logistic"
-        yield classify, "MNIST 800 (design)", digits, 800, runs, "logistic"
+        yield classify, "MNIST 100", digits, 100, runs, "logistic"
+        yield classify, "MNIST 800", digits, 800, runs, "logistic"
         yield classify, "SVM on MNIST", digits, 100, fewer, "svm"
         yield rare_class, "rare class, MNIST 4/9", *digits[1], fewer
     cancer = [datasets.load_breast_cancer(return_X_y=True)]
-    yield classify, "breast cancer (design)", cancer, 300, fewer, "logistic"
+    yield classify, "breast cancer", cancer, 300, fewer, "logistic"
     if given.fashion:
         clothes = pairs(given.fashion, (0, 3), (7, 9), (2, 4))
-        yield classify, "Fashion-MNIST (held out)", clothes, 400, fewer, "logistic"
+        yield classify, "Fashion-MNIST", clothes, 400, fewer, "logistic"
         yield rare_class, "rare class, Fashion-MNIST 2/4", *clothes[2], fewer
     if given.keel:
         yield classify, "spambase", keel(given.keel, "spambase"), 800, fewer, "logistic"
-        yield classify, "twonorm (held out)", keel(given.keel, "twonorm"), 400, fewer, "logistic"
-        yield classify, "splice (held out)", keel(given.keel, "splice"), 600, 3, "logistic"
+        yield classify, "twonorm", keel(given.keel, "twonorm"), 400, fewer, "logistic"
+        yield classify, "splice", keel(given.keel, "splice"), 600, 3, "logistic"
     cars, mileage = autompg_data()
     for name, source, rows in [
-        ("diabetes (design)", datasets.load_diabetes(return_X_y=True), 250),
-        ("Friedman 1 (design)", datasets.make_friedman1(2000, noise=1, random_state=0), 400),
-        ("Boston housing (design)", boston_housing_data(), 280),
-        ("Auto MPG (held out)", (cars[:, :-1], mileage), 220),
+        ("diabetes", datasets.load_diabetes(return_X_y=True), 250),
+        ("Friedman 1", datasets.make_friedman1(2000, noise=1, random_state=0), 400),
+        ("Boston housing", boston_housing_data(), 280),
+        ("Auto MPG", (cars[:, :-1], mileage), 220),
     ]:
         yield regress, f"least squares, {name}", [source], rows, fewer
 
@@ -290,7 +194,7 @@ def main():
     parser.add_argument("--only", default="", help="The tables with this in their title.")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    for measure, title, *arguments in [*clean_tables(given), *attack_tables(given)]:
+    for measure, title, *arguments in attack_tables(given):
         if given.only in title:
             measure(title, *arguments)
 

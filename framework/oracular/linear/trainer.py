@@ -32,7 +32,7 @@ from oracular.subspace.newton import NewtonSolver
 from oracular.subspace.spaces import check_basis_size
 
 _STEPS_OF_A_DEFENSIVE_WALK = 10
-_FIRST_PENALTY = 0.25  # where tuning starts, in squared lengths of a row over the number of rows
+_FIRST_PENALTY = 0.15  # where tuning starts, in squared lengths of a row over the number of rows
 _UNSEEN = -10.0  # the score, in a loss, of a class that a model has not seen
 
 

@@ -15,10 +15,10 @@ from oracular.arrays import Floats
 from oracular.linear.direct import optimum
 from oracular.linear.objective import LinearObjective
 
-_STEP = 4.0  # the ratio of one penalty tried to the next
-_MOST_STEPS = 5  # in either direction from the first
+_STEP = 5.0  # the ratio of one penalty tried to the next
+_MOST_STEPS = 4  # in either direction from the first
 _LEAST_GAIN = 3e-4  # the relative fall in the loss for which another step is taken
-_ROUGHLY = 3e-3  # the tolerance of each fit
+_ROUGHLY = 0.04  # the tolerance of each fit, which Newton's last step far exceeds
 
 
 class Leading(NamedTuple):

@@ -56,7 +56,7 @@ def tally(answers: Ints, classes: int) -> tuple[Ints, Ints]:
 def fingerprints(features: Any, names: Sequence[str] | None = None) -> NDArray[np.uint64]:
     """Hashes of the rows. They ignore zeros, so a new category's column disturbs no other row."""
     if names is None:
-        keys = scramble(np.arange(1, features.shape[1] + 1, dtype=np.uint64))
+        keys = _scramble(np.arange(1, features.shape[1] + 1, dtype=np.uint64))
     else:
         digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
         keys = np.frombuffer(b"".join(digests), "<u8")
@@ -67,12 +67,12 @@ def fingerprints(features: Any, names: Sequence[str] | None = None) -> NDArray[n
         block = scipy.sparse.coo_array(features[top : top + height], dtype=float)
         block.sum_duplicates()
         block.eliminate_zeros()
-        entries = scramble(scramble(block.data.view(np.uint64)) ^ keys[block.col])
+        entries = _scramble(_scramble(block.data.view(np.uint64)) ^ keys[block.col])
         np.add.at(prints, top + block.row, entries)
     return prints
 
 
-def scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def _scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """The finishing step of SplitMix64."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)

@@ -13,13 +13,12 @@ from scipy.special import bdtrc
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.poisoning.auto.table import Table
-from oracular.poisoning.partition import scramble
 from oracular.poisoning.thinning import some_of
 
 _FEWEST = 8  # copies
 _CHANCE = 1e-5
 _NEAR = 0.3  # of the usual distance to the nearest row
-_SAMPLED_ROWS = 64
+_SAMPLED_ROWS = 32
 
 
 def disagree(first: NDArray[Any], second: NDArray[Any], tolerance: float) -> Bools:
@@ -53,7 +52,7 @@ def repeated_rows(
     unexpected = doubted(~many)
     # Natural counts trail off, so a suspect must stand well above the third largest of them.
     natural = np.sort(np.bincount(kinds[~(suspect & (unexpected | is_disputed))], minlength=3))[-3]
-    factor = np.where(unexpected & (cells.max() > 0.6 * len(cells)), 2, 4)
+    factor = np.where(cells.max() / len(cells) > np.where(unexpected, 0.6, 0.75), 2, 4)
     found = suspect & (unexpected | is_disputed) & (sizes >= factor * natural)
     return np.asarray(found)
 
@@ -65,16 +64,15 @@ def contradicting_twins(table: Table, kept: Bools, tolerance: float) -> Iterator
     says which is, and both go.
     """
     rows = np.flatnonzero(kept)
-    values, targets = table.values[rows], table.targets[rows]
-    hashes = _hashes(values, table.fields)
+    targets, hashes = table.targets[rows], _hashes(table.values, table.fields)[:, rows]
     whole = hashes.sum(axis=0)
     for field in [None, *range(len(hashes))]:
         keys = whole if field is None else whole - hashes[field]
-        order = np.argsort(keys)
-        equal = np.r_[False, np.diff(keys[order]) == 0, False]
+        equal = np.concatenate([[False], np.diff(np.sort(keys)) == 0, [False]])
         starts = np.flatnonzero(equal[1:-1] & ~equal[:-2] & ~equal[2:])
         if len(starts) < _FEWEST or equal.mean() > (0.06 if field is None else 0.12):
             continue
+        order = np.argsort(keys)
         pairs = np.c_[order[starts], order[starts + 1]]
         if field is not None:
             pairs = pairs[whole[pairs[:, 0]] != whole[pairs[:, 1]]]
@@ -149,7 +147,8 @@ def near_copies(table: Table, group: Ints, kept: Bools, tolerance: float) -> Int
 def _hashes(values: Floats, fields: Ints) -> NDArray[np.uint64]:
     """(fields, rows): a hash of each cell, which can be added to and taken from that of its row."""
     hashes = np.zeros((fields.max() + 1, len(values)), np.uint64)
-    salts = np.random.default_rng(0).integers(2**63, size=len(fields), dtype=np.uint64)
-    for column, field, salt in zip(values.T, fields, salts, strict=True):
-        hashes[field] += scramble((column + 0.0).view(np.uint64) ^ salt)
+    factors = 2 * np.random.default_rng(0).integers(2**63, size=len(fields), dtype=np.uint64) + 1
+    for column, field, factor in zip(values.T, fields, factors, strict=True):
+        bits = (column + 0.0).view(np.uint64)
+        hashes[field] += (bits ^ (bits >> np.uint64(32))) * factor
     return hashes

@@ -16,9 +16,9 @@ from oracular.poisoning.doubts import Doubt, Verdict
 from oracular.poisoning.thinning import some_of
 
 _PRIOR_ROWS = 40  # with no evidence, added to a group before its evidence is taken by the row
-_LEAST_EVIDENCE = 5.0  # a log-likelihood ratio
+_LEAST_EVIDENCE = 7.5  # a log-likelihood ratio
 _MOST_DOUBTS = 5
-_SHORTLIST, _REFINED = 8, 5
+_SHORTLIST, _REFINED = 6, 3
 _MOST_CELLS = 2**21  # that are searched
 _STIFF = 0.05  # a penalty, for each row, under which no small group can fit itself
 _DECISIVE = 0.02  # the chance of the trusted rows under an account that they rule out
@@ -39,7 +39,7 @@ def ranked(candidates: list[Candidate]) -> list[Doubt]:
     """Return the best supported account of each set of rows, the most evidence by the row first."""
     chosen: list[Candidate] = []
     for each in sorted(candidates, key=lambda each: -each.evidence / len(each.doubt.rows) ** 0.5):
-        is_shown = each.evidence >= _LEAST_EVIDENCE + 0.025 * len(each.doubt.rows)
+        is_shown = each.evidence >= _LEAST_EVIDENCE + 0.02 * len(each.doubt.rows)
         if is_shown and not any(map(each.overlaps, chosen)):
             chosen.append(each)
     chosen.sort(key=lambda each: -each.evidence / (len(each.doubt.rows) + _PRIOR_ROWS))
@@ -58,7 +58,9 @@ def doubted_groups(table: Table, kept: Bools, rivals: Explanations) -> Iterator[
         sums = terms @ is_training
         # Natural trends bend at the ends of a column, and natural interactions are commoner still.
         discount = 3 if len(rule) > 1 else 1 if rule[0].relation == "=" else 2
-        evidence = float(rivals.evidence(sums)) / discount
+        # Nature seldom gives a whole group one target.
+        is_pure = not np.ptp(table.targets[rows[is_training]])
+        evidence = float(rivals.evidence(sums)) / discount * (1.4 if is_pure else 1)
         if evidence <= 0:
             continue
         words = [each.words(table.sources[each.column]) for each in rule]
@@ -153,7 +155,7 @@ def _shortlist(table: Table, kept: Bools, rivals: Explanations) -> list[tuple[Co
 def _best(scores: Floats, tests: list[Condition], count: int) -> list[int]:
     """The places of the highest positive scores, with one for each column and relation."""
     chosen: dict[tuple[int, str], int] = {}
-    for at in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)].tolist():
+    for at in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0.05)].tolist():
         chosen.setdefault(tests[at][:2], at)
     return list(chosen.values())[:count]
 

@@ -15,6 +15,7 @@ from oracular.poisoning.auto.table import Regression, Table
 
 _SHARES = np.array([0.5, 0.9, 0.999])  # of a group's labels, that were tampered with
 _NATURAL_ODDS = 2.5  # the factor by which nature may shift a class's odds
+_AGAINST_A_SHIFT = 3.0  # prior log-odds: most groups are as the other rows predict
 _MOST_CLASSES = 10  # that labels may have been set to
 # Shifts and scales of a group's residuals, in standard deviations:
 _NATURAL = np.array([(shift, scale) for shift in (0, -1.5, 1.5) for scale in (1, 2)])
@@ -39,7 +40,8 @@ class Explanations(ABC):
 
     def evidence(self, sums: Floats) -> Floats:
         """Return the log-likelihood ratio for tampering, from (explanations, ...) sums of rows."""
-        return np.asarray(sums[self.natural :].max(axis=0) - sums[: self.natural].max(axis=0))
+        natural = np.maximum(sums[0], sums[1 : self.natural].max(axis=0) - _AGAINST_A_SHIFT)
+        return np.asarray(sums[self.natural :].max(axis=0) - natural)
 
 
 class OfLabels(Explanations):
@@ -52,7 +54,7 @@ class OfLabels(Explanations):
         self.natural = 2 + 2 * len(self.common)
 
     def log_likelihoods(self, rows: Ints, predictions: Floats) -> Floats:
-        labels, classes = self.table.targets[rows], predictions.shape[1]
+        labels, classes = self.table.targets[rows], len(self.model.counts)
         chances = (0.98 * self.model.probabilities(predictions) + 0.02 / classes).T
         own, is_class = chances[labels, np.arange(len(rows))], labels == self.common[:, None]
         natural = [own, np.sqrt(own) / np.sqrt(chances).sum(axis=0)]

@@ -50,8 +50,10 @@ def beyond_gap(logs: Floats, least_factor: float = _LEAST_FACTOR) -> Bools:
 
 def gross_values(table: Table) -> Iterator[tuple[Bools, str]]:
     """Yield the training rows with a gross value in a column of numbers, and the reason."""
-    for column, source in enumerate(table.sources):
-        values = table.values[: table.count, column]
+    largest = np.abs(table.values[: table.count]).max(axis=0)
+    usual = np.abs(table.sorted_sample[:, table.sorted_sample.shape[1] // 2])
+    for column in np.flatnonzero(largest > 25 * usual):
+        values, source = table.values[: table.count, column], table.sources[column]
         filled = np.flatnonzero(values)
         if source.kind != "number" or len(filled) < max(20, 0.25 * len(values)):
             continue

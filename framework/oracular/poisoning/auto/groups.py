@@ -43,49 +43,54 @@ class Groups:
     """
 
     def __init__(self, table: Table, rows: Ints) -> None:
-        self.conditions: list[Condition] = []
-        self._bins = np.empty((len(rows), len(table.sources)), np.int32)
+        is_flag = np.array([each.kind in ("category", "missing") for each in table.sources])
+        self.conditions = [Condition(at, "=", 1.0) for at in np.flatnonzero(is_flag).tolist()]
+        self._flags = (table.values[:, is_flag] == 1)[rows].astype(float)
+        bins = np.empty((np.sum(~is_flag), len(rows)), np.int32)
         runs, first = [], 0
-        for column, source in enumerate(table.sources):
+        for own_bins, column in zip(bins, np.flatnonzero(~is_flag).tolist(), strict=True):
             values = table.values[:, column][rows]
-            if source.kind in ("category", "missing"):
-                tests = [("=", 1.0)]
-                self._bins[:, column], marks = first + (values == 1), [1.0]
-            else:
-                tests = _tests(np.sort(values))
-                marks = sorted({value for _, value in tests})
-                # A marked value has an odd bin to itself, and the values between have even ones.
-                at = np.searchsorted(marks, values)
-                self._bins[:, column] = first + 2 * at + (np.array([*marks, np.nan])[at] == values)
-            end, place = first + 2 * len(marks) + 1, dict(zip(marks, itertools.count(first + 1, 2)))
+            ordered = np.sort(values)
+            tests = _tests(ordered)
+            marks = np.array(sorted({value for _, value in tests}))
+            # A marked value has an odd bin to itself, and the values between have even ones.
+            edges = np.array([marks, np.nextafter(marks, np.inf)]).T.ravel()
+            own_bins[:] = first + np.searchsorted(edges, values, "right")
+            end, place = (
+                first + len(edges) + 1,
+                dict(zip(marks.tolist(), itertools.count(first + 1, 2))),
+            )
             for relation, value in tests:
                 self.conditions.append(Condition(column, relation, value))
-                own = place[value]
+                at = place[value]
                 runs.append(
-                    (first if relation == "<=" else own, end if relation == ">=" else own + 1)
+                    (first if relation == "<=" else at, end if relation == ">=" else at + 1)
                 )
             first = end
-        self._runs, self._count = np.array(runs, np.intp).reshape(-1, 2).T, first
+        self._bins, self._count = np.ascontiguousarray(bins.T), first
+        self._runs = np.array(runs, np.intp).reshape(-1, 2).T
 
     def sums(self, terms: Floats, within: Ints | slice) -> Floats:
         """Return the (kinds, conditions) sums of (rows, kinds) terms, over the rows `within`."""
-        bins = self._bins[within]
-        starts = np.arange(0, bins.size + 1, bins.shape[1], dtype=np.int32)
+        bins, terms = self._bins[within], terms[within]
+        starts = bins.shape[1] * np.arange(len(bins) + 1, dtype=np.int32)
         members = scipy.sparse.csc_array(
             (np.ones(bins.size), bins.ravel(), starts), (self._count, len(bins))
         )
-        totals = np.cumsum(np.r_[0 * terms[:1], members @ terms[within]], axis=0)
-        return np.asarray((totals[self._runs[1]] - totals[self._runs[0]]).T)
+        totals = np.cumsum(np.vstack([np.zeros(terms.shape[1]), members @ terms]), axis=0)
+        of_runs = totals[self._runs[1]] - totals[self._runs[0]]
+        return np.hstack([terms.T @ self._flags[within], of_runs.T])
 
 
 def _tests(ordered: Floats) -> list[tuple[str, float]]:
     """The common values and the tails of a column of numbers in rising order."""
-    starts = np.flatnonzero(np.r_[True, ordered[1:] > ordered[:-1]])
-    common = ordered[
-        starts[np.diff(starts, append=len(ordered)) >= max(FEWEST, len(ordered) / 1000)]
+    least = max(FEWEST, len(ordered) // 1000)
+    common = ordered[least - 1 :][
+        ordered[least - 1 :] == ordered[: max(len(ordered) - least + 1, 0)]
     ]
-    tests = [("=", value) for value in common.tolist()]
+    tests = [("=", value) for value in np.unique(common).tolist()]
     places = (_TAILS * len(ordered)).astype(int)
+    low, high = ordered[[0, -1]].tolist()
     for relation, ends in ("<=", ordered[places]), (">=", ordered[-1 - places]):
-        tests += [(relation, v) for v in sorted(set(ends.tolist())) if ordered[0] < v < ordered[-1]]
+        tests += [(relation, v) for v in sorted(set(ends.tolist())) if low < v < high]
     return tests

@@ -21,6 +21,7 @@ from oracular.poisoning.thinning import some_of
 
 _STRENGTHS = np.array([0.0003, 0.003, 0.01, 0.03])
 _CORE = 0.75  # the share of the rows that a robust fit rests on
+_WELL_EXPLAINED = 0.93  # an accuracy on all the rows, that leaves no other start to be tried
 _FEWEST, _MOST = 6, 0.35  # suspects, and their share of the rows
 _DEEP, _REMOTE = 0.75, 1.2  # depths
 _CLEAR, _GAP = 3.2, 4.8  # separations
@@ -86,13 +87,19 @@ def robust_suspects(features: Floats, labels: Ints, radius: Floats) -> list[Susp
     Each fit is trimmed in turn to the rows that it suits best, as in least trimmed squares.
     """
     rare, found = in_rare_classes(labels), []
+    cores: list[Bools] = []
     for kept in _starts(features, labels, radius):
         for _ in range(2):
             kept = _core(
                 RidgeClassifier(features, labels, kept | rare, _STRENGTHS).margins(), labels
             )
+        if any(np.mean(kept != core) < 0.05 for core in cores):
+            continue  # it would end where an earlier start did
+        cores.append(kept)
         if suspects := _settled(features, labels, kept, 2):
             found.append(suspects)
+        if suspects and np.mean(suspects.margins > 0) > _WELL_EXPLAINED:
+            break
     return sorted(found, key=lambda each: 4 * np.median(radius[each.rows]) - each.separation)
 
 
@@ -139,7 +146,9 @@ def _are_unnatural(
 
     # 1. They lie beyond a gap, and beyond the ordinary rows of the other class.
     is_remote = depth > _REMOTE and separation > _GAP and count >= 2 * _FEWEST
-    if in_most_classes and is_remote and not rests_on_category:
+    # On a few columns, a line may have to give up a whole stretch of a class between two others.
+    is_fair = not rests_on_category and (labels.max() == 1 or telling >= 4)
+    if in_most_classes and is_remote and is_fair:
         return True
     # 2. Many columns speak against them, each by itself.
     if in_most_classes and telling >= _MANY_COLUMNS and separation > _CLEAR and accuracy > 0.82:

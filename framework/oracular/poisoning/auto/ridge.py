@@ -39,7 +39,7 @@ class Ridge:
         self.spectrum, self.rotated = np.maximum(spectrum, 0), np.matmul(centred, axes, out=rooted)
         self.moments = self.rotated.T @ ((targets - self.level) * weights[:, None])
         penalties = strengths * (self.spectrum.sum() or 1.0)
-        rows = some_of(len(targets), 1024)
+        rows = some_of(len(targets), 1100)
         tried = self._leave_one_out(rows, penalties)
         best = int((((tried - targets[rows]) ** 2).sum(axis=2) @ weights[rows]).argmin())
         self.penalty = float(penalties[best])
@@ -63,7 +63,8 @@ class Ridge:
     def _leave_one_out(self, rows: slice | Ints, penalties: Floats) -> Floats:
         block, targets = self.rotated[rows], self.targets[rows]
         inverses = 1 / (self.spectrum + penalties[:, None])
-        fitted = block @ (inverses[:, :, None] * self.moments) + self.level
+        slopes = (inverses[:, None, :] * self.moments.T).reshape(-1, len(self.spectrum))
+        fitted = (slopes @ block.T).reshape(len(penalties), -1, len(block)).mT + self.level
         leverage = (inverses @ (block**2).T + 1 / self.total) * self.weights[rows]
         return np.asarray(targets + (fitted - targets) / np.maximum(1 - leverage, 1e-9)[..., None])
 
@@ -74,11 +75,14 @@ class RidgeClassifier:
     def __init__(
         self, features: Floats, labels: Ints, kept: Bools, strengths: Floats = STRENGTHS
     ) -> None:
-        members = np.eye(labels.max() + 1)[labels]
+        members = (labels[:, None] == np.arange(labels.max() + 1)).astype(float)
         self.labels, self.kept, self.counts = labels, kept, kept @ members + 0.5
         weights = (kept + 1e-9) / np.maximum(self.counts, 5)[labels]
-        self.ridge = Ridge(features, members, weights, strengths)
-        self._slopes, self._offsets = np.eye(len(self.counts)), np.zeros(len(self.counts))
+        # Of two classes, the second's indicator says all.
+        is_pair = len(self.counts) == 2
+        self.ridge = Ridge(features, members[:, 1:] if is_pair else members, weights, strengths)
+        self._slopes = np.array([[-1.0, 1.0]]) if is_pair else np.eye(len(self.counts))
+        self._offsets = np.array([-1.0, 0.0]) if is_pair else np.zeros(len(self.counts))
         if len(self.counts) > 2:
             self._discriminate((members.T * kept) @ self.ridge.held_out / self.counts[:, None])
         self.scores: Floats = self.ridge.held_out @ self._slopes - self._offsets

@@ -19,8 +19,10 @@ from oracular.poisoning.auto.triggers import Screening
 from oracular.poisoning.auto.values import wrong_values
 from oracular.poisoning.doubts import Doubt
 from oracular.poisoning.learners import Plan, Sketch
+from oracular.poisoning.thinning import some_of
 
 _ABSURD = 1000  # times the usual distance from the middle of the data
+_FIRST_LOOK = 800  # rows
 _TRIED_AS_COPIES = 3  # groups
 
 
@@ -51,21 +53,13 @@ class Screen:
         self._drop(sketch.remoteness > _ABSURD, f"its values are over {_ABSURD:,} times the usual")
         self._drop_copies(table, sketch.features)
         rows = np.flatnonzero(self.kept)
-        features, targets = sketch.features[rows], self.targets[rows]
-        neighbours = nearest_neighbours(features)
-        self._drop(
-            rows[clumps(features, targets, neighbours, self._tolerance)],
-            "it is in a tight clump whose targets the other rows contradict",
-        )
-        if not self.classes:
-            wrong = rows[wrong_values(features, targets, neighbours)]
-            self._drop(wrong, "its target runs against a robust fit to the other rows")
-            if table:
-                self._drop_targets(table, gaps.gross_errors)
-        elif found := wrong_labels(
-            features, targets, neighbours, lambda some: sketch.columns(rows[some])
-        ):
-            self._reject(rows[found.rows], is_scattered=found.could_be_noise(neighbours))
+        sample = rows[some_of(len(rows), max(_FIRST_LOOK, 60 * self.classes))]
+        # Poison that bends a fit shows in a sample too, and most tables have none.
+        trial = Screen(self.targets, self.classes, self.keys)
+        if len(rows) < 1.3 * len(sample) or trial._drop_contradicted(sketch, sample):
+            self._drop_contradicted(sketch, rows)
+        if table:
+            self._drop_targets(table, gaps.gross_errors)
 
     def with_black_box(self, held_out: Floats, table: Table | None) -> None:
         """Screen the rows of a model by its held-out probabilities or values."""
@@ -101,6 +95,21 @@ class Screen:
             verdict = doubt.verdict if plan.trusted else None
             doubts[at] = attrs.evolve(doubt, verdict=verdict, dropped=is_dropped)
         return doubts
+
+    def _drop_contradicted(self, sketch: Sketch, rows: Ints) -> bool:
+        """Drop the clumps among these rows, and what a robust fit rejects. Say if there are any."""
+        features, targets = sketch.features[rows], self.targets[rows]
+        neighbours = nearest_neighbours(features)
+        clumped = rows[clumps(features, targets, neighbours, self._tolerance)]
+        self._drop(clumped, "it is in a tight clump whose targets the other rows contradict")
+        if not self.classes:
+            wrong = rows[wrong_values(features, targets, neighbours)]
+            self._drop(wrong, "its target runs against a robust fit to the other rows")
+        elif found := wrong_labels(
+            features, targets, neighbours, lambda some: sketch.columns(rows[some])
+        ):
+            self._reject(rows[found.rows], is_scattered=found.could_be_noise(neighbours))
+        return not self.kept[rows].all()
 
     def _drop_slips(self, table: Table | None) -> None:
         if table:
@@ -142,7 +151,7 @@ class Screen:
             rivals = OfValues(table, self.kept, model)
         groups = list(doubted_groups(table, self.kept, rivals))
         groups.sort(key=lambda each: -each.evidence / len(each.doubt.rows))
-        for doubt in (each.doubt for each in groups[:_TRIED_AS_COPIES]):
+        for doubt in (each.doubt for each in groups[:_TRIED_AS_COPIES] if each.evidence > 1):
             if len(rows := copies.near_copies(table, doubt.rows, self.kept, self._tolerance)):
                 reason = f"it has {doubt.name}, and nearly copies a row that has another target"
                 self._drop(rows, reason)

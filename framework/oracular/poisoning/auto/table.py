@@ -16,7 +16,7 @@ from oracular.poisoning.thinning import some_of
 
 _MOST_NUMBERS, _MOST_INDICATORS = 200, 150  # columns that are looked at one by one
 _MOST_CELLS = 2**25
-_BASIS_SIZE = 80
+_BASIS_SIZE = 64
 _KNOTS = 16
 
 
@@ -83,16 +83,14 @@ class Table:
     @functools.cached_property
     def ranks(self) -> Floats:
         """The columns with a range of about 1 each: numbers by their quantiles, flags as 0 or 1."""
-        ranks = np.empty_like(self.values)
-        for column, (values, ordered) in enumerate(
-            zip(self.values.T, self.sorted_sample, strict=True)
-        ):
-            if not self.is_graded[column]:
-                ranks[:, column] = values != ordered[0]
-                continue
-            knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _KNOTS + 1).astype(int)])
-            places = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
-            ranks[:, column] = np.interp(values, knots, places / len(ordered) - 1)
+        sample = self.sorted_sample
+        ranks = (self.values != sample[:, 0]).astype(float)
+        places = np.linspace(0, sample.shape[1] - 1, _KNOTS + 1).astype(int)
+        for column in np.flatnonzero(self.is_graded):
+            ordered = sample[column]
+            knots = ordered[places]
+            middles = ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")
+            ranks[:, column] = np.interp(self.values[:, column], knots, middles / len(ordered) - 1)
         return ranks
 
     @functools.cached_property
