@@ -52,7 +52,8 @@ def repeated_rows(
     unexpected = doubted(~many)
     # Natural counts trail off, so a suspect must stand well above the third largest of them.
     natural = np.sort(np.bincount(kinds[~(suspect & (unexpected | is_disputed))], minlength=3))[-3]
-    factor = np.where(cells.max() / len(cells) > np.where(unexpected, 0.6, 0.75), 2, 4)
+    is_varied = cells.max() / len(cells) > np.where(unexpected, 0.6, 0.75)
+    factor = np.where(is_varied & (natural < 1.5 * _FEWEST), 2, 6)
     found = suspect & (unexpected | is_disputed) & (sizes >= factor * natural)
     return np.asarray(found)
 

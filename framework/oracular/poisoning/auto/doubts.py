@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, bdtrc, gammaln
+from scipy.special import gammaln
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.poisoning.auto.explanations import Explanations
@@ -21,7 +21,8 @@ _MOST_DOUBTS = 5
 _SHORTLIST, _REFINED = 6, 3
 _MOST_CELLS = 2**21  # that are searched
 _STIFF = 0.05  # a penalty, for each row, under which no small group can fit itself
-_DECISIVE = 0.02  # the chance of the trusted rows under an account that they rule out
+_DECISIVE = 3.0  # the log-likelihood ratio by which trusted rows clear a doubt
+_CHANCE = 0.01  # that they confirm a doubt about a natural group, at most
 
 
 class Candidate(NamedTuple):
@@ -66,12 +67,13 @@ def doubted_groups(table: Table, kept: Bools, rivals: Explanations) -> Iterator[
         words = [each.words(table.sources[each.column]) for each in rule]
         own = rows[is_training]
         claim = rivals.describe(own, predictions[is_training])
-        odd = terms[rivals.natural + sums[rivals.natural :].argmax()] > terms[0]
+        support = terms[rivals.natural + sums[rivals.natural :].argmax()] - terms[0]
+        odd = support > 0
         doubt = Doubt(
             "+".join(_name(each) for each in words),
             f"{len(own):,} rows with {' and '.join(words)} {claim}",
             own,
-            _verdict(odd[is_training].mean(), odd[~is_training]),
+            _verdict(odd[is_training], odd[~is_training], support[~is_training].sum()),
             int(np.sum(~is_training)),
         )
         fields = frozenset(table.fields[each.column] for each in rule)
@@ -116,11 +118,14 @@ def doubted_ratios(table: Table, kept: Bools, model: Regression) -> Iterator[Can
     rows, trusted = np.flatnonzero(odd & training), odd[table.count :][usable[table.count :]]
     if total > natural and len(rows) >= FEWEST:
         factor = about(np.exp(np.median(ratios[rows])))
+        rate = len(rows) / training.sum()
+        by_nature = max(rate - 0.8 * share, rate / 10)
+        support = np.where(trusted, np.log(rate / by_nature), np.log((1 - rate) / (1 - by_nature)))
         doubt = Doubt(
             f"times-{factor}",
             f"{len(rows):,} targets are about {factor} times their prediction",
             rows,
-            _verdict(len(rows) / training.sum(), trusted),
+            _verdict(odd[training], trusted, support.sum()),
             len(trusted),
         )
         # A second peak is rare above the predictions, but small targets often make one below.
@@ -160,18 +165,23 @@ def _best(scores: Floats, tests: list[Condition], count: int) -> list[int]:
     return list(chosen.values())[:count]
 
 
-def _verdict(share: float, odd: Bools) -> Verdict:
-    """Whether trusted rows show the oddity as often as that `share` of the training rows do.
+def _verdict(odd: Bools, trusted_odd: Bools, support: float) -> Verdict:
+    """What the trusted rows make of a doubt.
 
-    It is confirmed as tampering if they rule out that share and show under half of it. It is
-    cleared if they rule out half of it.
+    `odd` marks the training rows that look tampered with, and `trusted_odd` the trusted ones.
+    `support` is the log-likelihood ratio, on the trusted rows, of what the training rows show
+    against what was predicted for them. To confirm a doubt drops rows, so that also needs the
+    trusted rows to be odd significantly less often than the training rows (Fisher's exact test).
     """
-    share, count, hits = min(share, 0.95), len(odd), int(odd.sum())
-    if count and hits < 0.6 * share * count and bdtr(hits, count, share) < _DECISIVE / 2:
+    hits, count = int(trusted_odd.sum()), len(trusted_odd)
+    if not count:
+        return "undecided"
+    from scipy.stats import hypergeom  # slow to import, and needed only with trusted rows
+
+    differ = hypergeom.cdf(hits, count + len(odd), hits + int(odd.sum()), count) < _CHANCE
+    if differ and support < 0:
         return "confirmed"
-    if hits and hits >= 0.75 * share * count and bdtrc(hits - 1, count, share / 2) < _DECISIVE:
-        return "cleared"
-    return "undecided"
+    return "cleared" if support > _DECISIVE and not differ else "undecided"
 
 
 def _skewed_t(z: Floats, degrees: float, left: float, right: float) -> Floats:

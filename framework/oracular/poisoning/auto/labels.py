@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.poisoning.auto.neighbours import Neighbours
+from oracular.poisoning.auto.neighbours import Neighbours, nearest_neighbours
 from oracular.poisoning.auto.noise import fit_noise
 from oracular.poisoning.auto.ridge import RidgeClassifier, in_rare_classes, margins
 from oracular.poisoning.thinning import some_of
@@ -116,12 +116,21 @@ def noisy_labels(chances: Floats, labels: Ints, columns: Floats | None) -> Bools
         return np.zeros(len(wrong), bool)
     # Where classes overlap, a gentle slope and a steep one with noise are hard to tell apart.
     overlap = max(0.9 - np.average(noise.support, weights=1 - noise.wrong), 0)
-    others = np.flatnonzero(~wrong)[some_of(int(np.sum(~wrong)))]
-    return wrong & (
-        noise.evidence > 2.5 + 20 * overlap
-        and _are_in_most_classes(wrong, labels)
-        and Suspects(wrong, margins(scores, labels)).depth > _DEEP
-        and (columns is None or not _telling_columns(columns[others], labels[others])[1])
+    is_shown = noise.evidence > 2.5 + 20 * overlap and _are_in_most_classes(wrong, labels)
+    is_shown = is_shown and Suspects(wrong, margins(scores, labels)).depth > _DEEP
+    if is_shown and columns is not None:
+        others = np.flatnonzero(~wrong)[some_of(int(np.sum(~wrong)))]
+        rests_on_category = _telling_columns(columns[others], labels[others])[1]
+        is_shown = not rests_on_category and _neighbours_reject(
+            wrong, labels, nearest_neighbours(columns)
+        )
+    return wrong & is_shown
+
+
+def _neighbours_reject(wrong: Bools, labels: Ints, neighbours: Neighbours) -> bool:
+    """Whether the suspects' neighbours share their labels hardly more often than by chance."""
+    return bool(
+        np.mean(labels[neighbours.rows[wrong]] == labels[wrong, None]) < wrong.mean() + 0.12
     )
 
 
@@ -138,8 +147,9 @@ def _are_unnatural(
     telling, rests_on_category = _telling_columns(columns(others), labels[others])
     in_most_classes = _are_in_most_classes(wrong, labels)
     radius = np.median(neighbours.radius[wrong])
-    vouching = np.mean(labels[neighbours.rows[wrong]] == labels[wrong, None])
-    are_scattered = vouching < share + 0.12 and radius < 1.05 + 0.7 / np.sqrt(count)
+    are_scattered = _neighbours_reject(wrong, labels, neighbours) and radius < 1.05 + 0.7 / np.sqrt(
+        count
+    )
     # A rule that merely fits badly errs in clusters on the outskirts, and not by much.
     if not (are_scattered or radius < 1.1 or depth > 1.8):
         return False

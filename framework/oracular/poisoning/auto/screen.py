@@ -72,7 +72,7 @@ class Screen:
                 self._drop_each(find(self.targets, self.kept, held_out, None))
         if self.classes:
             rows = np.flatnonzero(self.kept)
-            columns = table.values[rows] if table else None
+            columns = table.ranks[rows] if table else None
             wrong = noisy_labels(held_out[rows], self.targets[rows], columns)
             self._reject(rows[wrong], is_scattered=True)
 
