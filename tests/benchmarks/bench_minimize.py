@@ -149,6 +149,11 @@ def profile(results, solver, setting, budgets, problems=PROBLEMS, share=SHARES[0
     return [sum(cost <= budget for cost in costs) for budget in budgets]
 
 
+def solvers_for(setting):
+    """COBYQA's cap ends it within 10 d evaluations, so one setting is enough to show that."""
+    return [name for name in SOLVERS if name != "COBYQA" or setting == "exact"]
+
+
 def print_row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
@@ -157,7 +162,7 @@ def print_profiles(results):
     print_row("Setting", "Solver", "5 d", "10 d", "25 d", "50 d", "100 d", "Held out", "Capped")
     cases = [(each, SHARES[0]) for each in SETTINGS] + [("exact", SHARES[1])]
     for setting, share in cases:
-        for solver in SOLVERS:
+        for solver in solvers_for(setting):
             counts = profile(results, solver, setting, (5, 10, 25, 50, BUDGET), share=share)
             held_out = profile(results, solver, setting, [BUDGET], HELD_OUT, share)
             capped = sum(
@@ -169,7 +174,8 @@ def print_profiles(results):
     print("\nWhere a peer needs under half of our evaluations (for each variable):")
     for setting in SETTINGS:
         for each in PROBLEMS:
-            costs = {name: results.cost(name, each, setting) / len(each.start) for name in SOLVERS}
+            size, names = len(each.start), solvers_for(setting)
+            costs = {name: results.cost(name, each, setting) / size for name in names}
             if costs[best := min(costs, key=costs.get)] < costs["Oracular"] / 2:
                 print_row(
                     setting, each.name, f"{costs['Oracular']:.1f}", best, f"{costs[best]:.1f}"

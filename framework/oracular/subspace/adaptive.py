@@ -25,6 +25,7 @@ from oracular.subspace.walk import Iterate
 
 DEFAULT_DIMENSION, DEFAULT_STEPS = 20, 10_000
 _TOLERANCE = 1e-12
+_FEW_VARIABLES = 12  # up to this many, one model of them all does better than gradients
 _SAMPLED_AXES = 8
 _ESCAPE_DIMENSION, _ESCAPE_ROUNDS = 6, 10
 
@@ -118,7 +119,7 @@ class _Adaptive:
     def _explore(self) -> Iterator[bool]:
         """Searches the few directions that matter, if they are few."""
         search, size = self._search, np.count_nonzero(self._search.sizes)
-        if size <= self._most:
+        if size <= min(self._most, _FEW_VARIABLES):
             yield from (False for _ in search_axes(search))
             return
         first = scaled_probe(search, search.stride)
@@ -130,10 +131,8 @@ class _Adaptive:
             yield is_minimum and self._axes_agree()
 
     def _axes_agree(self) -> bool:
-        """Random directions can miss a bound that should be left, or variables in larger units."""
+        """Random directions can miss variables that are in much larger units than the rest."""
         search, differences = self._search, self._differences
-        if ((search.point == search.box.low) != (search.point == search.box.high)).any():
-            return False
         axes = self._rng.permutation(len(search.point))[:_SAMPLED_AXES]
         differences.central(CLEAR * search.negligible, axes)
         gains = differences.slopes[axes] ** 2 / differences.bounded_curvatures[axes] / 2
@@ -192,7 +191,7 @@ class _Adaptive:
     def _directions(self, newton: QuasiNewton, count: int) -> list[Floats]:
         """The latest search directions and steps, and random directions for at least a third."""
         steps = [step for step, _ in reversed(newton.pairs) if step.any()]
-        kept = [*reversed(newton.directions), *steps][: count - count // 3]
+        kept = [*reversed(newton.directions), *steps][: max(2 * count // 3, 1)]
         return kept + [0.1 * self._draw() for _ in range(count - len(kept))]
 
     def _draw(self) -> Floats:

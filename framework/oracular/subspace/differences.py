@@ -10,7 +10,6 @@ from oracular.subspace.search import ROUNDING, Search
 
 _MOST_PASSES = 8
 _PILOT_AXES = 5
-_VISIBLE = 4.0  # times the noise: the least change of value that counts
 
 
 class Differences:
@@ -50,7 +49,7 @@ class Differences:
         intervals = self._within_limits(axes, self._intervals[axes] * shares)
         has_room = search.point[axes] + intervals <= search.box.high[axes]
         offsets, rises = self._rises(axes, np.where(has_room, intervals, -intervals))
-        is_idle = (np.abs(rises) < _VISIBLE * search.noise) & (self.curvatures[axes] == 0)
+        is_idle = (np.abs(rises) < 16 * search.noise) & (self.slopes[axes] == 0)
         slopes = rises / offsets - self.curvatures[axes] * offsets / 2
         self.slopes[axes] = np.where(is_idle | np.isinf(rises), 0, slopes)
         self.errors[axes], self.walls[axes] = math.sqrt(2) * search.noise / intervals, 0
@@ -82,8 +81,10 @@ class Differences:
         narrow, _, products = self._parabolas(axes, halves)
         wide = self.slopes[axes] + 4 * products * self._thirds[axes]
         is_biased = np.abs(wide - narrow) * halves > 2.5 * self._search.noise  # three deviations
+        is_biased &= self.slopes[axes] != 0
         self._thirds[axes] = np.where(is_biased, (wide - narrow) / (3 * products), 0)
-        self.slopes[axes] = wide - 4 * products * self._thirds[axes]
+        corrected = wide - 4 * products * self._thirds[axes]
+        self.slopes[axes] = np.where(self.slopes[axes] != 0, corrected, 0)
         changes = np.where(is_biased, 0.7, 1.4)
         self._widenings[axes] = np.clip(self._widenings[axes] * changes, 0.3, 8)
 
@@ -109,12 +110,13 @@ class Differences:
                 return
             intervals = self._intervals[axes] = wanted
             slopes, curvatures, products = self._parabolas(axes, intervals)
-            slopes -= products * self._thirds[axes]
+            slopes -= np.nan_to_num(products) * self._thirds[axes]
             found = np.abs(curvatures) * intervals * intervals / 2
             changes = found + np.abs(slopes) * intervals
             # A variable that has no effect would only wander on the noise in its slope.
-            self.slopes[axes] = np.where(changes >= _VISIBLE * noise, slopes, 0)
-            self.curvatures[axes] = np.where(found > 2 * noise, curvatures, 0)
+            is_visible = changes >= noise * np.where(intervals < self._longest(axes) / 2, 4, 16)
+            self.slopes[axes] = np.where(is_visible, slopes, 0)
+            self.curvatures[axes] = np.where(is_visible & (found > 2 * noise), curvatures, 0)
             self.errors[axes] = noise / math.sqrt(2) / intervals
             self._heights[axes] = np.fmax(found, 2 * noise)
 
@@ -131,11 +133,16 @@ class Differences:
             self.is_unknown[axes] = again | np.isnan(slopes)
             axes, wanted = axes[again], wanted[again]
 
+    def _longest(self, axes: Ints) -> Floats:
+        """The interval at which a variable that still has no effect is taken to have none."""
+        search = self._search
+        scale = max(float(np.abs(search.stride).max()), 1)
+        return 100 * np.maximum(np.maximum(np.abs(search.point[axes]), search.sizes[axes]), scale)
+
     def _within_limits(self, axes: Ints, intervals: Floats) -> Floats:
         search = self._search
-        at = np.abs(search.point[axes])
-        reach = np.maximum(np.maximum(at, search.sizes[axes]), max(np.abs(search.stride).max(), 1))
-        intervals = np.clip(intervals, np.maximum(8 * ROUNDING * at, 1e-140), 100 * reach)
+        shortest = np.maximum(8 * ROUNDING * np.abs(search.point[axes]), 1e-140)
+        intervals = np.clip(intervals, shortest, self._longest(axes))
         return np.minimum(intervals, search.box.widths[axes] / 4)
 
     def _parabolas(self, axes: Ints, intervals: Floats) -> tuple[Floats, Floats, Floats]:

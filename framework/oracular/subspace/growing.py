@@ -15,7 +15,7 @@ from oracular.subspace.solvers import OneAtATime
 from oracular.subspace.trust_region import TrustRegion
 
 _QUIET_PROBES, _FLAT_PROBES = 10, 4
-_MOST_ROUNDS = 40  # a model that needs more is crawling along a kink
+_MOST_ROUNDS = 25  # a model that needs more is crawling along a kink
 _SPENT = 3e-4  # of a round's gain: a model that promises less has nearly reached its minimum
 
 
@@ -90,7 +90,8 @@ class GrowingSubspace:
                     break
                 self._keep(found)
             yield False
-        search.restart(first.direction)
+        if latest.gain > 1e-6 * offered:
+            search.restart(first.direction)
         return False
 
     def _probe_like(self, earlier: Probe, direction: Floats) -> Probe:

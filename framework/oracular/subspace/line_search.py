@@ -14,6 +14,7 @@ class Landing(NamedTuple):
     length: float
     value: float
     gain: float  # below the noise it is a parabola's estimate, and not a difference of values
+    is_blocked: bool = False  # whether the function ceased to be finite while it was still falling
 
 
 def search_line(
@@ -29,7 +30,7 @@ def search_line(
     """
     tried, length = {0.0: value}, 1.0
     if -slope < _CLEAR * noise:
-        found = _below_noise(value_at, value, slope, noise)
+        found = _below_noise(value_at, value, slope, noise, 1.0)
         if found.gain < _CLEAR * noise:
             return found
         tried[found.length], length = found.value, 3 * found.length
@@ -43,8 +44,8 @@ def search_line(
             guess = _vertex(slope, shortest, tried[shortest] - value)
             length = min(max(guess, shortest / 10), shortest / 2)
             length = shortest / 3 if tried[shortest] == math.inf else length
-            if -slope * length < noise:
-                break
+            if -slope * length < 3 * noise:
+                return _below_noise(value_at, value, slope, noise, length)
             continue
         near = lengths[at - 1 : at + 2] if best < lengths[-1] else lengths[-3:]
         if len(near) < 3 or tried[near[-1]] == math.inf:
@@ -59,27 +60,30 @@ def search_line(
         if best / slack <= length <= best * slack or length in tried:
             break
     best = min(tried, key=tried.__getitem__)
-    return Landing(best, tried[best], value - tried[best])
+    beyond = min((each for each in tried if each > best), default=0.0)
+    is_blocked = tried[beyond] == math.inf and _vertex(slope, best, tried[best] - value) > beyond
+    return Landing(best, tried[best], value - tried[best], is_blocked)
 
 
 def _below_noise(
-    value_at: Callable[[float], float], value: float, slope: float, noise: float
+    value_at: Callable[[float], float], value: float, slope: float, noise: float, guess: float
 ) -> Landing:
-    """Finds a gain that the noise hides, from a parabola through values much farther out."""
-    reach = min(math.sqrt(2 * _CLEAR * noise / -slope), 1e30)
+    """Finds a gain near `guess` that noise hides, from a parabola through values farther out."""
+    reach = min(math.sqrt(2 * _CLEAR * noise * guess / -slope), 1e30)
     for widening in range(1, 7):
         ahead, behind = value_at(reach), value_at(-reach)
         height = (ahead + behind) / 2 - value
         if ahead < value - _CLEAR * noise:
             return Landing(reach, ahead, value - ahead)
         if height > _CLEAR * noise / 3:
-            length = reach * (behind - ahead) / (4 * height) if height < math.inf else 1.0
-            gain = height * (length / reach) ** 2 if height < math.inf else -slope / 2
-            if length > 0 and (end := value_at(length)) < value + 4 * noise - gain / 2:
+            length = reach * (behind - ahead) / (4 * height) if height < math.inf else guess
+            gain = height * (length / reach) ** 2 if height < math.inf else -slope * guess / 2
+            # The value at 0 was chosen for being low, so it is likely to be luckily so.
+            if length > 0 and (end := value_at(length)) < value + 8 * noise - gain / 2:
                 return Landing(length, end, gain)
             break
         reach *= 3**widening
-    return Landing(0.0, value, 0.0)
+    return Landing(0.0, value, 0.0, ahead == math.inf)
 
 
 def _vertex(slope: float, length: float, rise: float) -> float:

@@ -81,7 +81,7 @@ class QuasiNewton:
         self._last: tuple[Floats, Floats, Floats] | None = None  # point, gradient, its errors
         self._known: dict[bytes, Floats] = {}  # gradients that came with the values on a line
         self._scales = _Scales(len(search.point))
-        self._steps, self._gain = 0, math.inf
+        self._steps, self._blocked_steps, self._gain = 0, 0, math.inf
         self._has_failed = self._is_extrapolated = self._has_shifted = False
 
     def step(self) -> Outcome:
@@ -98,14 +98,19 @@ class QuasiNewton:
         directions = [self._direction(gradient, each, room) for each in self._metrics(gradient)]
         self.directions = [each for each in directions if each @ gradient < 0]
         promises = [-float(each @ gradient) / 2 for each in self.directions] or [0.0]
-        best, heading = Landing(0.0, search.value, 0.0), gradient
+        best, heading, is_blocked = Landing(0.0, search.value, 0.0), gradient, False
         for direction in self.directions:
-            if (landing := self._follow(direction, gradient)).gain > best.gain:
+            landing = self._follow(direction, gradient)
+            is_blocked |= landing.is_blocked
+            if landing.gain > best.gain:
                 best, heading = landing, direction
         if best.gain > 0:
             search.move(search.point + best.length * heading, best.value, best.gain)
             self._gain = best.gain
         self._has_failed = best.gain < max(min(promises) / 10, search.noise)
+        self._blocked_steps += best.is_blocked
+        if is_blocked and self._has_jac:
+            return Outcome(best.gain, math.inf)
         return Outcome(best.gain, self._expected(max(promises), gradient, is_walled))
 
     def _expected(self, promised: float, gradient: Floats, is_walled: Bools) -> float:
@@ -142,10 +147,13 @@ class QuasiNewton:
         self._last = None
 
     def _given_gradient(self) -> Floats:
-        if (key := self._search.point.tobytes()) not in self._known:
-            self._value_at(self._search.point)
-        self._known = {key: self._known[key]}
-        return self._known[key]
+        point = self._search.point
+        for _ in range(3):  # the value was finite here before, so a failure is a passing one
+            if point.tobytes() not in self._known:
+                self._value_at(point)
+        gradient = self._known.get(point.tobytes(), np.full(len(point), np.nan))
+        self._known = {point.tobytes(): gradient}
+        return gradient
 
     def _estimated_gradient(self) -> Floats:
         """Takes the cheapest differences whose errors are small beside the last step's gain."""
@@ -243,7 +251,15 @@ class QuasiNewton:
                 )
         # Beside a gradient by differences, a closer search is cheap.
         slack = 3.0 if self._has_jac else 1.1 + 2 / len(direction)
-        return search_line(value_at, search.value, slope, search.noise, slack)
+        landing = search_line(value_at, search.value, slope, search.noise, slack)
+        if landing.is_blocked and landing.length:
+            # A short step teaches as much about the curvature, and leaves room to turn away.
+            # If that goes on failing, the minimum may lie on the wall, and the steps lengthen.
+            patience = 1 - self._blocked_steps / (len(direction) + 50)
+            length = landing.length * 0.03 ** max(patience, 0)
+            if (value := value_at(length)) < search.value - 100 * search.noise:
+                return Landing(length, value, search.value - value, True)
+        return landing
 
     def _value_at(self, point: Floats) -> float:
         search = self._search

@@ -119,5 +119,6 @@ class Search:
 
     @property
     def is_bottomless(self) -> bool:
-        """Whether the value has fallen so far that the function can have no minimum."""
-        return self.value < -BOTTOMLESS
+        """Whether the value has fallen, or the point gone, so far that there can be no minimum."""
+        is_far = np.abs(self.point).max() > BOTTOMLESS * max(self.sizes.max(), 1)
+        return self.value < -BOTTOMLESS or bool(is_far)

@@ -218,3 +218,24 @@ def test_noise_is_estimated_whatever_the_stride(seed, power, length):
         estimate_noise(values, point, values(point[None])[0], length * point, 0) for _ in range(9)
     ]
     assert 0.4 < np.median(estimates) / 10.0**power < 2.5
+
+
+@pytest.mark.parametrize(("size", "has_jac"), [(8, True), (30, True), (14, False)])
+def test_it_gets_round_a_wall_that_the_gradient_runs_into(size, has_jac):
+    curvatures, best = np.geomspace(1, 100, size), np.ones(size)
+    normal = curvatures - curvatures.mean()  # at right angles to the way from zero to `best`
+    normal /= np.linalg.norm(normal)
+    found = oracular.minimize(
+        lambda x: curvatures @ (x - best) ** 2 if normal @ x < 0.1 else np.nan,
+        np.zeros(size),
+        (lambda x: 2 * curvatures * (x - best)) if has_jac else None,
+    )
+    assert found.success
+    assert found.fun < 1e-10
+
+
+def test_a_gradient_that_is_held_by_a_wall_is_no_success():
+    found = oracular.minimize(
+        lambda x: x @ x if x @ [1, 2] > 1 else np.nan, [5.0, -1.0], lambda x: 2 * x, maxfev=2000
+    )
+    assert not found.success
