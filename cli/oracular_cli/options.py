@@ -72,9 +72,10 @@ def open_result(path: Path, model: str | None) -> Any:
     saved = load(path)
     if model is None:
         return saved
-    if saved.kind != "game" or not is_model_file(model):
+    if not hasattr(saved, "with_model") or not is_model_file(model):
         raise InputError("--model takes FILE.py:NAME, and is for the result of a model")
-    return saved.with_model(problem_in_file(model).from_options(saved.problem.parameters()))
+    options = saved.parameters if saved.kind == "interval" else saved.problem.parameters()
+    return saved.with_model(problem_in_file(model).from_options(options))
 
 
 def for_each_problem(

@@ -1,6 +1,6 @@
 """Reads a game's data, and matches new data by name to those that a result was made from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -16,16 +16,24 @@ if TYPE_CHECKING:
 
 
 def to_solve(
-    problem_type: type[GameProblem], options: dict[str, Any], file: TableFile, column: str | None
+    problem_type: type[GameProblem],
+    options: dict[str, Any],
+    file: TableFile,
+    column: str | None,
+    reader: Callable[[Sheet], list[tuple[Any, Observations]]] | None = None,
 ) -> tuple[list[GameProblem], list[Observations], Sequence[str]]:
-    """Return the problems that a table poses, their observations, and notes on what is unused."""
+    """Return the problems that a table poses, their observations, and notes on what is unused.
+
+    A `reader` takes the place of the problem's `for_data`.
+    """
+    cases_in = reader or (lambda sheet: problem_type.for_data(options, sheet, column))
 
     def observe(sheet: Sheet) -> int:
-        cases = problem_type.for_data(options, _used_part(sheet), column)
+        cases = cases_in(_used_part(sheet))
         return sum(len(found.values) for _, found in cases)
 
     whole = file.read([column], observe, problem_type.width(options))
-    cases = problem_type.for_data(options, sheet := _used_part(whole), column)
+    cases = cases_in(sheet := _used_part(whole))
     ignored = whole.names_of([each for each in whole.columns if each.is_ignored])
     observed = [
         attrs.evolve(found, names=attrs.evolve(found.names, ignored=ignored)) for _, found in cases

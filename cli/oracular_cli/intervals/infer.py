@@ -8,13 +8,14 @@ import attrs
 import numpy as np
 import typer
 
-from oracular import InputError
+from oracular import InputError, IntervalProblem, ModelProblem
 from oracular.games.problem import GameProblem, Observations
 from oracular.inference.intervals import Interval
 from oracular.models.files import file_behind
 from oracular.reports import intervals, wording
+from oracular.sheets import Sheet
 from oracular_cli.games.inputs import to_solve
-from oracular_cli.options import Ignore, Json, Out, Transpose
+from oracular_cli.options import Ignore, Json, Out, Seed, Transpose
 from oracular_cli.output import check_outputs, print_json, printable, table
 from oracular_cli.table_files import TableFile
 
@@ -36,6 +37,10 @@ def infer(
     transpose: Transpose = False,
     level: Level = 0.95,
     tails: Tails = "central",
+    ordering: Annotated[
+        str | None, typer.Option(help="For a model: likelihood-ratio or score, to match SAS.")
+    ] = None,
+    seed: Seed = 0,
     null: Annotated[float | None, typer.Option(help="Give the p-value of this value.")] = None,
     estimates_out: Annotated[
         Path | None, typer.Option("--estimates", help="Write the rows to this CSV file.")
@@ -56,12 +61,14 @@ def infer(
         problem, read = problem_type.from_options(options), None
         values = np.squeeze(numbers_in(str(observed), "--observed"))
     else:
-        file = TableFile(data, ignore, transpose)
-        (problem, *others), (read, *_), notes = to_solve(problem_type, options, file, column)
-        if others:
-            raise InputError(f"{data} poses {len(others) + 1} problems: split it into one for each")
+        problem, read, notes = _read(
+            problem_type, options, TableFile(data, ignore, transpose), column
+        )
         values = read.values[0] if len(read.values) == 1 else read.values
-    found = _labelled(inferring.infer(problem, values, level, tails), read)
+    if ordering and isinstance(problem, IntervalProblem):
+        raise InputError(f"{problem.name} has no choice of ordering")
+    chosen = {} if isinstance(problem, IntervalProblem) else {"ordering": ordering, "seed": seed}
+    found = _labelled(inferring.infer(problem, values, level, tails, **chosen), read)
     tested = {} if null is None else {"pvalue": found.pvalue(null)}
     more = {name: np.atleast_1d(each).tolist() for name, each in tested.items()}
     try:
@@ -78,6 +85,24 @@ def infer(
         if estimates_out:
             rows = [[*row, *rest] for row, *rest in zip(found.rows(), *more.values(), strict=True)]
             write_table(estimates_out, [*found.labels, *found.columns(), *more], rows)
+
+
+def _read(
+    problem_type: type[GameProblem], options: dict[str, Any], file: TableFile, column: str | None
+) -> tuple[GameProblem, Observations, Sequence[str]]:
+    """The problem, its observations, and notes on what the table holds besides."""
+    from oracular.inference.reading import observations_in
+
+    def cases_in(sheet: Sheet) -> list[tuple[Any, Observations]]:
+        problem = problem_type.from_options(options)
+        assert isinstance(problem, ModelProblem)
+        return [(problem, observations_in(problem, sheet, column))]
+
+    reader = None if issubclass(problem_type, IntervalProblem) else cases_in
+    (problem, *others), observed, notes = to_solve(problem_type, options, file, column, reader)
+    if others:
+        raise InputError(f"{file.path} poses {len(observed)} problems: split it into one for each")
+    return problem, observed[0], notes
 
 
 def numbers_in(text: str, option: str) -> list[float]:

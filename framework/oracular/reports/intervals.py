@@ -19,7 +19,7 @@ _KINDS = {
     "greater": "lower confidence limit",
 }
 _MAXIMA = {
-    "bounded": "maximum over the nuisance bounded",
+    "bounded": "maximum over the null bounded",
     "searched": "maximum over the nuisance searched for, not bounded",
 }
 _OUTWARDS = {"low": decimal.ROUND_FLOOR, "high": decimal.ROUND_CEILING}

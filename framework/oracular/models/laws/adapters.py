@@ -61,8 +61,12 @@ class Adapter(ABC):
     def support(self) -> tuple[Floats, Floats]:
         """Return the lowest and the highest possible value."""
 
-    def quantile(self, level: float) -> Floats:
-        """Return a rough quantile, which only shows where to look. The default is that of draws."""
+    def moments(self) -> tuple[Floats, Floats]:
+        """Return the mean and the variance of a scalar law, or NaN if they are not known."""
+        return np.array(np.nan), np.array(np.nan)
+
+    def quantile(self, level: float | Floats) -> Floats:
+        """Return a quantile. Without `has_quantiles` it may be rough, as that of draws is."""
         draws = self.draws(1024, np.random.default_rng(0))
         return np.asarray(np.quantile(draws, level, 0, method="nearest"))
 

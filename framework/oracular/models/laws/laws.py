@@ -1,5 +1,6 @@
 """The law of the data at many parameter values at once."""
 
+import functools
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -110,6 +111,16 @@ class Laws:
         lowest = self._each(statistic, lambda part, _: part.support()[0])
         return np.hstack([lowest, self._each(statistic, lambda part, _: part.support()[1])])
 
+    def moments(self, statistic: Statistic) -> tuple[Floats, Floats]:
+        """Return the (atoms, 1) means and variances of a scalar statistic, or NaN if unknown."""
+        once = functools.cache(lambda part: part.moments())
+        means = self._each(statistic, lambda part, _: once(part)[0])
+        return means, self._each(statistic, lambda part, _: once(part)[1])
+
+    def quantiles(self, statistic: Statistic, levels: Floats) -> Floats:
+        """Return the (atoms, levels) quantiles of a statistic that `has_quantiles`."""
+        return self._each(statistic, lambda part, at: part.quantile(at), levels)
+
     def landmarks(self, statistic: Statistic) -> Floats:
         """Return four central quantiles of a statistic, (atoms, 4)."""
         if statistic.has_quantiles:
@@ -159,6 +170,14 @@ class Laws:
         """Return the log densities of one of the user's distributions, at rows of its numbers."""
         with self.family.blaming(self.atoms):
             return np.array([group[part].log_density(rows) for group in self._groups])
+
+    def of_part_paired(self, part: int, rows: Floats) -> Floats:
+        """Return the (atoms,) log densities of one of the user's distributions, each at its row."""
+        shaped = rows.reshape(len(rows), 1, *self.family.shapes[part])
+        pairs = zip(self._groups, [shaped] if self.batched else shaped, strict=True)
+        with self.family.blaming(self.atoms):
+            logs = np.array([group[part].log_density(x) for group, x in pairs])
+            return np.asarray(logs.reshape(len(rows), -1).sum(axis=1))
 
     def _quantile(self, statistic: Statistic, level: float) -> Floats:
         return self._each(statistic, lambda part, _: part.quantile(level))

@@ -53,7 +53,12 @@ class _Univariate(Adapter):
         low, high = np.broadcast_arrays(*self._inner.support())
         return low.astype(float), high.astype(float)
 
-    def quantile(self, level: float) -> Floats:
+    def moments(self) -> tuple[Floats, Floats]:
+        inner = self._inner
+        mean, variance = (inner.mean(), inner.variance()) if self._modern else inner.stats("mv")
+        return np.asarray(mean, float), np.asarray(variance, float)
+
+    def quantile(self, level: float | Floats) -> Floats:
         return np.asarray((self._inner.icdf if self._modern else self._inner.ppf)(level), float)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
@@ -103,7 +108,7 @@ class _VonMises(_Univariate):
         low, high = super().support()
         return (np.maximum(low, -np.pi), np.minimum(high, np.pi)) if self.is_angle else (low, high)
 
-    def quantile(self, level: float) -> Floats:
+    def quantile(self, level: float | Floats) -> Floats:
         return Adapter.quantile(self, level)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:

@@ -67,6 +67,12 @@ class TorchLaw(Adapter):
         low, high = (self._transformed(self._torch.tensor(zeros + end)) for end in ends)
         return np.minimum(low, high), np.maximum(low, high)
 
+    def moments(self) -> tuple[Floats, Floats]:
+        try:
+            return self._inner.mean.detach().numpy(), self._inner.variance.detach().numpy()
+        except NotImplementedError:  # as for a transformed distribution
+            return super().moments()
+
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         with double_precision():
             return np.asarray(self._sample(self._inner, count, rng).numpy(), float)

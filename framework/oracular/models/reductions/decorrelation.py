@@ -114,7 +114,7 @@ class _NormalPair(Adapter):
     def support(self) -> tuple[Floats, Floats]:
         return np.full(2, -np.inf), np.full(2, np.inf)
 
-    def quantile(self, level: float) -> Floats:
+    def quantile(self, level: float | Floats) -> Floats:
         return np.asarray(self._means + self._spreads * scipy.special.ndtri(level))
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:

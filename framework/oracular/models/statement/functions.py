@@ -230,6 +230,13 @@ class NumericFunction(UserFunction):
         return values if agrees else None
 
 
+class ExtendedFunction(NumericFunction):
+    """A function whose value may be infinite or NaN at some points, as that of a ratio is."""
+
+    def _finite(self, points: Floats, values: Floats) -> Floats:
+        return values
+
+
 class UserSimulator(UserFunction):
     """A function of the parameters and a generator, which gives one data set.
 

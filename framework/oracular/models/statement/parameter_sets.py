@@ -28,7 +28,7 @@ def domain_of(model: Model) -> Domain:
         return domain
     margins = [NumericFunction("constraint", each, domain.dim) for each in constraints]
     for each in margins:
-        each.convert = _margin
+        each.convert = as_margin
     return ConstrainedSet(domain, margins)
 
 
@@ -52,10 +52,10 @@ def simplex_lattice(cells: int, steps: float, most: int) -> Floats:
     return np.asarray(roots**2 / (roots**2).sum(axis=1, keepdims=True))
 
 
-def _margin(result: Any) -> Any:
+def as_margin(result: Any) -> Any:
     """Turn false into −1, since as the number 0 it would count as a constraint that is met."""
     if isinstance(result, list | tuple):
-        return [_margin(each) for each in result]
+        return [as_margin(each) for each in result]
     return np.where(result, 1.0, -1.0) if np.asarray(result).dtype == bool else result
 
 

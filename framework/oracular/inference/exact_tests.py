@@ -1,0 +1,443 @@
+"""Exact tests of one value of the target, by sums over a grid of outcomes.
+
+The p-value is the largest chance, over the parameters with that target, of an outcome at least as
+extreme as the one observed. Any ordering of the outcomes that is fixed before the data are seen
+makes it valid.
+"""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from oracular.arrays import Floats, Ints
+from oracular.inference.climbing import climb
+from oracular.inference.lattices import Lattice, peaks_among
+from oracular.inference.orderings import Fits, Ordering, margins, signed_root
+from oracular.inference.outcomes import Outcomes
+from oracular.numerics.blocks import blocks, in_blocks
+
+_MOST_PEAKS = 32
+_ANCHORS_A_NODE = 2.0
+_QUADRATURE_ALLOWANCE = {1: 2e-5, 2: 2e-3}  # relative, by the number of statistics
+
+
+@attrs.frozen(eq=False)
+class Region:
+    """The parameters at which `observed` has a log likelihood of at least `least`.
+
+    The true parameter lies outside with a chance of at most `miss`. So a p-value stays valid if its
+    maximum is taken over the region only, and `miss` is added (Berger and Boos, 1994).
+    """
+
+    observed: Floats
+    least: float
+    miss: float
+
+
+@attrs.frozen(eq=False)
+class NullSet:
+    """Points spread over the parameters with one target, and the outcomes' chances at each."""
+
+    value: float
+    points: Floats
+    logs: Sequence[Floats]
+    masses: Sequence[Floats]
+
+
+class Tail(ABC):
+    """The outcomes that are at least as extreme as an observed one, under one null value.
+
+    A `side` is "greater", "less" or "shortest", which counts both directions.
+    """
+
+    null: float
+    statistic: float
+
+    @abstractmethod
+    def chance(self, side: str, near: float | None = None) -> float:
+        """Return the largest chance of the tail. It is accurate only around `near`, if given."""
+
+    def bound(self, other: "Tail", side: str, near: float) -> float:
+        """Return the most that `chance` can be between this null value and a nearby tail's."""
+        return max(self.chance(side, near), other.chance(side, near))
+
+    def jumps(self, other: "Tail", side: str) -> list[float]:
+        """Return null values that bracket a change of the tail between the two, if known."""
+        return []
+
+
+@attrs.define
+class Rejected(Tail):
+    """The tail at a null value that no parameter of the `Region` has."""
+
+    null: float
+    statistic: float
+    miss: float
+
+    def chance(self, side: str, near: float | None = None) -> float:
+        return 1.0 if side == ("less" if self.statistic > 0 else "greater") else self.miss
+
+
+class Test(ABC):
+    """A test of every value of the target.
+
+    Attributes:
+        lattice: Covers the parameters over which the p-value is maximised.
+        region: Those parameters, unless they are the whole set.
+        tolerance: The relative precision to which it is worth matching a p-value to the size.
+        evidence: What the p-values rest on, as `Interval.evidence` gives it.
+    """
+
+    tolerance: float
+    evidence: dict[str, Any]
+
+    def __init__(self, lattice: Lattice, ordering: Ordering, region: Region | None) -> None:
+        self.lattice, self.ordering, self.region = lattice, ordering, region
+        self.model = lattice.model
+
+    @abstractmethod
+    def tail(self, observed: Floats, null: float, is_one_sided: bool) -> Tail | None:
+        """Return the tail of a (width,) observation, or None if no parameter has that target."""
+
+
+class Summed(Test):
+    """Tests by sums over some outcomes, for the parameters of a lattice or those in a region."""
+
+    def __init__(
+        self, lattice: Lattice, outcomes: Outcomes, ordering: Ordering, region: Region | None = None
+    ) -> None:
+        super().__init__(lattice, ordering, region)
+        self.outcomes, has_nuisance = outcomes, self.model.dim > 1
+        self.tolerance = 1e-4 if has_nuisance and region else 1e-6 if has_nuisance else 1e-8
+        self.evidence = {
+            "method": "quadrature" if outcomes.continuous else "exact sum",
+            "ordering": ordering.name,
+        }
+        self._free: dict[int, Floats] = {}
+
+    def null_set(self, value: float) -> NullSet | None:
+        """Return the parameters whose target is `value`, or None if there are none."""
+        points = self.lattice.with_target(value)
+        if self.region is not None and self.model.dim > 1 and len(points):
+            likely = self.model.at(points).log_likelihood(self.region.observed) >= self.region.least
+            points = points[likely]
+        if not len(points):
+            return None
+        laws = self.model.at(points)
+        if self.region is not None and self.model.dim == 1:
+            if not (likely := laws.log_likelihood(self.region.observed) >= self.region.least).any():
+                return None
+            points, laws = points[likely], laws if likely.all() else self.model.at(points[likely])
+        logs = self.outcomes.log_masses(laws)
+        return NullSet(value, points, logs, [np.exp(each) for each in logs])
+
+    def tail(self, observed: Floats, null: float, is_one_sided: bool) -> Tail | None:
+        if (null_set := self.null_set(null)) is None:
+            return None
+        outcome = self.outcomes.index_of(observed)
+        assert outcome is not None
+        return SummedTail(self, null_set, self.statistics(null_set, is_one_sided), outcome)
+
+    def statistics(self, null_set: NullSet, is_one_sided: bool) -> "Statistics":
+        """Return the statistic of every outcome."""
+        inner = float(np.clip(null_set.value, *self.lattice.inner_reach))
+        if is_one_sided and inner != null_set.value and self.ordering.name == "likelihood-ratio":
+            # At an end of the target's range half of the outcomes tie. Just inside it none do.
+            null_set = self.null_set(inner) or null_set
+        return Statistics(self, null_set)
+
+    def anchors_between(self, low: float, high: float) -> Floats:
+        """Return the null values at which the ordering changes abruptly."""
+        return np.zeros(0)
+
+    def largest(self, null_set: NullSet, shares: Floats, near: float | None = None) -> float:
+        """Return the largest chance over a null set of the outcomes with these (size,) shares.
+
+        The search between the set's points is left out if the result is far from `near`.
+        """
+        outcomes, region = self.outcomes, self.region
+        chances = outcomes.chance(null_set.masses, shares)
+        top, doubt = float(chances.max()), 0.8 ** (self.model.dim - 1)
+        if (
+            self.model.dim > 1
+            and 0 < top < 1
+            and (near is None or doubt * near < top < 1.05 * near)
+        ):
+
+            def log_chance(angles: Floats, _: Ints) -> Floats:
+                laws = self.model.at(angles)
+                masses = [np.exp(each) for each in outcomes.log_masses(laws)]
+                logs = np.log(np.maximum(outcomes.chance(masses, shares), 1e-300))
+                if region is None:
+                    return logs
+                return np.where(laws.log_likelihood(region.observed) >= region.least, logs, -np.inf)
+
+            high = np.where(chances > doubt * top, chances, -np.inf)
+            peaks = peaks_among(self.lattice.positions(null_set.points), high, _MOST_PEAKS)
+            starts = null_set.points[peaks]
+            steps = self.lattice.spacing(starts) / 2
+            precision = 5e-3 if region is None else 0.1
+            found = climb(
+                self.model, log_chance, starts, steps, null_set.value, precision=precision
+            )
+            top = max(top, float(np.exp(found[1].max())))
+        if outcomes.continuous:
+            top *= 1 + _QUADRATURE_ALLOWANCE[len(outcomes.axes)]
+        return min(top + (region.miss if region else 0), 1.0)
+
+    @functools.cached_property
+    def at_knots(self) -> Fits:
+        """The maximum likelihood fits of the outcomes' knots."""
+        points, outcomes = self.lattice.points, self.outcomes
+        # A stride that is prime to the lattice's sides visits all of its rows and columns.
+        most = max(2e6 // outcomes.knot_count, 64)
+        if len(points) > most:
+            points = points[np.random.default_rng(0).permutation(len(points))[: int(most)]]
+        best, _ = outcomes.likeliest(outcomes.log_masses(self.model.at(points)), outcomes.knots)
+        return Fits.of(self.lattice, outcomes.data(outcomes.knots), points[best])
+
+    def free_fits(self, chosen: Ints) -> Fits:
+        """Return the maximum likelihood fits of some outcomes. They serve every null value."""
+        if len(new := np.array([each for each in chosen.tolist() if each not in self._free])):
+            starts = self.at_knots.angles[self.outcomes.nearest_knots(new)]
+            found = Fits.of(self.lattice, self.outcomes.data(new), starts)
+            self._free.update(
+                zip(new.tolist(), np.column_stack([found.angles, found.logs]), strict=True)
+            )
+        rows = np.array([self._free[each] for each in chosen.tolist()])
+        return Fits(rows[:, :-1], rows[:, -1])
+
+
+class Statistics:
+    """The statistic of every outcome under one null value.
+
+    It is computed at the knots and interpolated between them. `settle` then computes it for the
+    outcomes that are close enough to a threshold for the difference to matter.
+    """
+
+    def __init__(self, test: Summed, null_set: NullSet, values: Floats | None = None) -> None:
+        self._test, self._null_set, outcomes = test, null_set, test.outcomes
+        self._exact = None
+        if values is not None:
+            self.values = values
+        elif not test.ordering.needs_fits:
+            given = test.ordering.given
+            every = np.arange(outcomes.size)
+            self.values = in_blocks(lambda at: given(outcomes.data(at), null_set.value), every)
+        else:
+            best, logs = outcomes.likeliest(null_set.logs, outcomes.knots)
+            data = outcomes.data(outcomes.knots)
+            if test.model.dim == 1 and not outcomes.continuous:
+                self._fits = Fits(null_set.points[best], logs)
+            else:
+                self._fits = Fits.of(test.lattice, data, null_set.points[best], null_set.value)
+            found = test.ordering.from_fits(
+                test.lattice, data, null_set.value, self._fits, lambda: test.at_knots
+            )
+            self.values = found
+            if outcomes.knot_count < outcomes.size:
+                # Far from any threshold, a gentler function is easier to interpolate.
+                gentle = np.arcsinh(found / 10)
+                cubic = outcomes.interpolate(gentle)
+                self.values = 10 * np.sinh(cubic)
+                self._doubt = 7 * abs(cubic - outcomes.interpolate(gentle, degree=1))
+                self._exact = np.zeros(outcomes.size, bool)
+                self._exact[outcomes.knots] = True
+
+    def compute(self, chosen: Ints) -> float:
+        """Replace the interpolated values of some outcomes. Return the largest surprise."""
+        if self._exact is None or not len(chosen := chosen[~self._exact[chosen]]):
+            return 0.0
+        test, null_set = self._test, self._null_set
+        data = test.outcomes.data(chosen)
+        best, logs = test.outcomes.likeliest(null_set.logs, chosen)
+        fits = Fits(null_set.points[best], logs)
+        if test.model.dim > 1 or test.outcomes.continuous:
+            fits = Fits.of(test.lattice, data, fits.angles, null_set.value)
+        found = test.ordering.from_fits(
+            test.lattice, data, null_set.value, fits, lambda: test.free_fits(chosen)
+        )
+        change = abs(np.arcsinh(found / 10) - np.arcsinh(self.values[chosen] / 10)) * 10
+        self.values[chosen], self._exact[chosen] = found, True
+        return float((change - self._doubt[chosen] / 2).max(initial=0))
+
+    def settle(self, outcome: int, both_ways: bool) -> None:
+        """Make the statistic exact for an outcome, and for all that could be on its other side."""
+        if self._exact is None:
+            return
+        radius = 0.004
+        for _ in range(6):
+            mine = self.values[outcome]
+            gaps = abs(abs(self.values) - abs(mine)) if both_ways else abs(self.values - mine)
+            stretch = np.hypot(1, mine / 10)
+            close = np.flatnonzero(gaps / stretch - self._doubt <= radius)
+            logs = self._test.outcomes.likeliest(self._null_set.logs, close)[1]
+            surprise = self.compute(np.union1d(close[logs > logs.max() - 14], outcome))
+            surprise += abs(self.values[outcome] - mine) / stretch
+            if 2 * surprise <= radius:
+                return
+            radius = 3 * surprise
+
+
+class SummedTail(Tail):
+    def __init__(
+        self, test: Summed, null_set: NullSet, statistics: Statistics, outcome: int
+    ) -> None:
+        self._test, self._null_set, self.null = test, null_set, null_set.value
+        self._statistics, self._outcome = statistics, outcome
+        self.statistic = float(statistics.values[outcome])
+        self._shares: dict[str, Floats] = {}
+        self._chances: dict[tuple[str, float | None], float] = {}
+
+    def margins(self, side: str) -> Floats:
+        values = self._statistics.values
+        return margins(values, values[self._outcome], side)
+
+    def shares(self, side: str) -> Floats:
+        """Return how much of each outcome is in the tail. Only a cell can be partly in it."""
+        if side not in self._shares:
+            self._statistics.settle(self._outcome, side == "shortest")
+            self._shares[side] = shares_of(self._test.outcomes, self.margins(side))
+        return self._shares[side]
+
+    def chance(self, side: str, near: float | None = None) -> float:
+        if (side, near) not in self._chances:
+            shares = self.shares(side).astype(float)
+            self._chances[side, near] = self._test.largest(self._null_set, shares, near)
+        return self._chances[side, near]
+
+    def bound(self, other: Tail, side: str, near: float) -> float:
+        """The chance, at both ends, of every outcome that is in the tail anywhere between them."""
+        plain, test = super().bound(other, side, near), self._test
+        if plain > near or not isinstance(other, SummedTail) or test.outcomes.continuous:
+            return plain
+        shares = [self.shares(side), other.shares(side)]
+        if plain > near / 12:
+            for anchor in test.anchors_between(*sorted([self.null, other.null])):
+                values = test.statistics(attrs.evolve(self._null_set, value=anchor), False).values
+                shares.append(shares_of(test.outcomes, margins(values, values[self._outcome], side)))
+        union = np.any(shares, axis=0)
+        wider = [each for each in (self, other) if (each.shares(side) != union).any()]
+        return max([plain, *(test.largest(e._null_set, union.astype(float), near) for e in wider)])
+
+    def jumps(self, other: Tail, side: str) -> list[float]:
+        test, width = self._test, other.null - self.null
+        if not isinstance(other, SummedTail) or test.outcomes.continuous:
+            return []
+        if isinstance(test, Estimated):
+            return test.jumps(self.null, other.null)
+        flipped = np.flatnonzero(self.shares(side) != other.shares(side))
+        if len(flipped) > 400:
+            return []
+        logs = test.outcomes.likeliest(self._null_set.logs, flipped)[1]
+        flipped = flipped[logs > -20]
+        if not 0 < len(flipped) <= 6:
+            return []
+        here, there = self.margins(side)[flipped], other.margins(side)[flipped]
+        share = np.sort(here / (here - there))[len(flipped) // 2]
+        return [self.null + width * each for each in (share - 0.004, share + 0.004) if 0 < each < 1]
+
+
+def shares_of(outcomes: Outcomes, margins: Floats) -> Floats:
+    """Return how much of each outcome has a margin of zero or more, given that at its centre."""
+    if not outcomes.continuous:
+        return np.asarray(margins >= 0)
+    grid = margins.reshape(outcomes.shape)
+    # At a jump, the gentler of the two slopes is the one that holds within the cell.
+    widths = [abs(np.gradient(grid, axis=axis)) for axis in outcomes.continuous]
+    width = np.sqrt(sum(each**2 for each in widths)).ravel()
+    flat = width < 1e-9
+    return np.where(flat, margins >= 0, np.clip(0.5 + margins / (width + flat), 0, 1))
+
+
+class Estimated(Summed):
+    """Tests that order outcomes by an estimated p-value: the E step of Lloyd (2008).
+
+    That p-value is the chance of a more extreme likelihood ratio, at the fitted nuisance. It jumps
+    about as the null value moves, which would leave slivers of accepted values that no search could
+    find. So it is computed at fixed anchors, and each null value takes the nearest one's ordering.
+    """
+
+    def __init__(self, lattice: Lattice, outcomes: Outcomes, tails: str) -> None:
+        super().__init__(lattice, outcomes, Ordering(None, lattice.model.width))
+        self.evidence["ordering"] = "likelihood-ratio with an E step"
+        self._both_ways = tails == "shortest"
+        count = int(_ANCHORS_A_NODE * sum(map(len, lattice.nodes))) | 1
+        ranks = np.sin(np.pi / 2 * (np.arange(count) + 0.5) / count) ** 2
+        inner = np.clip(lattice.targets, *lattice.inner_reach)
+        low, high = lattice.inner_reach
+        anchors = np.quantile(inner[(low < inner) & (inner < high)], ranks)
+        # The usual null values are anchors, so that their tests keep the model's symmetries.
+        for usual in (0.0, 1.0):
+            if anchors[0] < usual < anchors[-1]:
+                anchors = np.where(
+                    abs(anchors - usual) <= abs(anchors - usual).min() + 1e-9, usual, anchors
+                )
+        self._anchors = np.unique(anchors)
+        self._breaks = (self._anchors[1:] + self._anchors[:-1]) / 2
+        self._ordered = functools.lru_cache(max(20_000_000 // outcomes.size, 8))(self._order)
+
+    def statistics(self, null_set: NullSet, is_one_sided: bool) -> Statistics:
+        return Statistics(
+            self, null_set, self._ordered(int(np.searchsorted(self._breaks, null_set.value)))
+        )
+
+    def anchors_between(self, low: float, high: float) -> Floats:
+        first, last = np.searchsorted(self._breaks, [low, high])
+        return self._anchors[first + 1 : last]
+
+    def jumps(self, start: float, end: float) -> list[float]:
+        """Return a null value on each side of the middle change of ordering between two."""
+        low, high = sorted([start, end])
+        breaks = self._breaks[(low <= self._breaks) & (self._breaks < high)]
+        if not len(breaks):
+            return []
+        middle = float(breaks[len(breaks) // 2])
+        return [each for each in (middle, np.nextafter(middle, np.inf)) if low < each < high]
+
+    @functools.cached_property
+    def _free_everywhere(self) -> tuple[Floats, Floats]:
+        """Each outcome's greatest log likelihood, and its estimate as a position among anchors."""
+        fits, interpolate = self.at_knots, self.outcomes.interpolate
+        places = np.interp(
+            self.model.target(fits.angles), self._anchors, np.arange(len(self._anchors))
+        )
+        ends = (places == len(self._anchors) - 1) * 1.0 - (places == 0)
+        return interpolate(fits.logs.clip(-700)), interpolate(np.nan_to_num(places + ends))
+
+    def _order(self, anchor: int) -> Floats:
+        outcomes, null_set = self.outcomes, self.null_set(self._anchors[anchor])
+        free, places = self._free_everywhere
+        if null_set is None:
+            return places - anchor
+        fitted, logs = outcomes.likeliest(null_set.logs, np.arange(outcomes.size))
+        roots = signed_root(free, logs, places - anchor)
+        pvalues = np.empty(outcomes.size)
+        for part in (
+            [np.arange(outcomes.size)]
+            if self._both_ways
+            else [np.flatnonzero(roots > 0), np.flatnonzero(roots <= 0)]
+        ):
+            order = part[np.argsort(-abs(roots[part]))]
+            sizes = -abs(roots[order])
+            last_tie = np.searchsorted(sizes, sizes + 1e-6, side="right") - 1
+            places_on_axes = np.unravel_index(order, outcomes.shape)
+            for block in blocks(len(null_set.points), len(order), 2**17):
+                rows = np.flatnonzero((fitted[order] >= block.start) & (fitted[order] < block.stop))
+                if len(rows):
+                    end = last_tie[rows[-1]] + 1
+                    parts = (
+                        e[block].take(at[:end], axis=1)
+                        for e, at in zip(null_set.masses, places_on_axes, strict=True)
+                    )
+                    tails = functools.reduce(np.ndarray.__imul__, parts).cumsum(axis=1)
+                    pvalues[order[rows]] = tails[fitted[order[rows]] - block.start, last_tie[rows]]
+        # The root itself orders the outcomes that are too unlikely to have a p-value in floats.
+        size = np.where(
+            pvalues > 1e-250, np.sqrt(-2 * np.log(pvalues.clip(1e-300, 1))), 34 + abs(roots)
+        )
+        return np.where(roots > 0, size, -size)
