@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Each takes what `to_record` gave, in this format or an earlier one, and returns the result.
 _READERS = {
     "game": "oracular.saved_solutions:solution_from",
+    "interval": "oracular.inference.inferring:interval_from",
     "fit": "oracular.poisoning.fit:Fit.from_record",
     "audit": "oracular.poisoning.audit:Audit.from_record",
 }

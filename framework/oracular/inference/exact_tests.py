@@ -319,7 +319,9 @@ class SummedTail(Tail):
         if plain > near / 12:
             for anchor in test.anchors_between(*sorted([self.null, other.null])):
                 values = test.statistics(attrs.evolve(self._null_set, value=anchor), False).values
-                shares.append(shares_of(test.outcomes, margins(values, values[self._outcome], side)))
+                shares.append(
+                    shares_of(test.outcomes, margins(values, values[self._outcome], side))
+                )
         union = np.any(shares, axis=0)
         wider = [each for each in (self, other) if (each.shares(side) != union).any()]
         return max([plain, *(test.largest(e._null_set, union.astype(float), near) for e in wider)])

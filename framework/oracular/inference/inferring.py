@@ -53,6 +53,15 @@ def infer(
     return ExactInterval.of(problem, data, float(level), tails, **options)
 
 
+def interval_from(record: dict[str, Any]) -> Interval:
+    """Return the result that a file holds."""
+    if record.get("family") != "exact":
+        return Interval.from_record(record)
+    from oracular.inference.exact_intervals import ExactInterval
+
+    return ExactInterval.from_record(record)
+
+
 def check_level(level: float, tails: str) -> None:
     """Raise an error unless these are a confidence level and a choice of tails."""
     if not (isinstance(level, numbers.Real) and 0 < level < 1):

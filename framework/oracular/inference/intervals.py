@@ -1,9 +1,8 @@
 """The result of `oracular.infer`, and the base class of problems that give their own intervals."""
 
-import pkgutil
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
@@ -122,9 +121,6 @@ class Interval(Result):
     def from_record(cls, record: dict[str, Any]) -> Self:
         """Without the problem's plugin, the result opens as a plain `Interval`."""
         found, kind = registry.installed(), cls
-        if record.get("family") == "exact":
-            exact = pkgutil.resolve_name("oracular.inference.exact_intervals:ExactInterval")
-            return cast(Self, exact.from_record(record))
         if record["problem"] in found.names(registry.PROBLEM):
             problem_type = found.find(registry.PROBLEM, record["problem"])
             if issubclass(problem_type, IntervalProblem):

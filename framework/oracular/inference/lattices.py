@@ -107,7 +107,9 @@ class Lattice:
         found, left = crossings(self.model.target, self._corners[edges], values)
         poles = (abs(left[0]) > abs(values).max(axis=0)) & np.isfinite(left).all(axis=0)
         for side, targets in zip(found[:, poles], left[:, poles], strict=True):
-            same_sign = np.where((targets > 0) == (values[0, poles] > 0), edges[0, poles], edges[1, poles])
+            same_sign = np.where(
+                (targets > 0) == (values[0, poles] > 0), edges[0, poles], edges[1, poles]
+            )
             self._add(side, targets, same_sign[:, None])
             allowed = self.model.allows(side)
             self.points = np.vstack([self.points, side[allowed]])

@@ -57,7 +57,9 @@ class Likelihood:
         self._inside = ends + gaps * [[1], [-1]]
 
         scattered = self._scattered(16, 0)
-        constraints: list[Any] = [model.constraints] if callable(model.constraints) else [*model.constraints]
+        constraints: list[Any] = (
+            [model.constraints] if callable(model.constraints) else [*model.constraints]
+        )
         if isinstance(ball := model.bounds, Ball):
             constraints.append(
                 lambda *x: ball.radius - np.linalg.norm(np.transpose(x) - ball.center, axis=-1).T

@@ -145,7 +145,7 @@ class Outcomes:
         if self.is_complete:
             return found
         on_grid: Floats = np.prod([each.sum(axis=1) for each in masses], axis=0)
-        return found + (1 - on_grid).clip(0)
+        return np.asarray(found + (1 - on_grid).clip(0))
 
 
 def outcomes_of(
