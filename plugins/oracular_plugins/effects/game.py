@@ -23,6 +23,7 @@ from oracular.games.strategies import Estimator, Prior, Rule
 from oracular_plugins.effects.designs import Design
 from oracular_plugins.effects.rule import LinearRule
 
+_PLAIN = "unadjusted"  # least squares with the bounded terms left out
 _LINE_TOLERANCE = 1e-5
 _LONGEST, _SHORTEST = 100, 1e-3  # in standard deviations; past these the risk gains under 0.1%
 
@@ -119,7 +120,7 @@ class EffectPresentation(Presentation):
     def baselines(self, context: Context) -> dict[str, Bound]:
         rule = LinearRule(self.game.design.optimum(0).weights)
         worst = self.game.upper_bound(rule, Prior.uniform(self.game.domain.low[None]), context)
-        return {"least squares without the bounded terms": worst}
+        return {_PLAIN: worst}
 
     def findings(self, rule: Rule, upper: Bound, context: Context) -> list[Finding]:
         sd, bias = self.game.design.assess(self.game.standalone(rule).weights)
@@ -130,11 +131,18 @@ class EffectPresentation(Presentation):
         ]
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
-        sd, _ = self.game.design.assess(self.game.standalone(rule).weights)
+        best, plain = self.game.optimum, self.game.design.optimum(0)
         effects = np.linspace(0, self.game.domain.high[0], 101)
-        risks = sd**2 + (effects * (1 - sd * self.game.optimum.distance)) ** 2
-        note = "The risk along the hardest one-dimensional subfamily."
-        return Listing.of({"size of the effect": effects}, {RISK: risks}, note=note, is_path=True)
+        # Either estimate's covariance with the best one is its own variance, which gives its mean.
+        ours, theirs = (
+            sd**2 + (effects * (1 - sd**2 * best.distance / best.sd)) ** 2
+            for sd in (best.sd, plain.sd)
+        )
+        inputs, note = (
+            {"size of the effect": effects},
+            "Along the hardest one-dimensional subfamily.",
+        )
+        return Listing.of(inputs, {RISK: ours}, {_PLAIN: theirs}, note=note, is_path=True)
 
     def rule_table(self, rule: Rule) -> Listing:
         weights = self.game.standalone(rule).weights

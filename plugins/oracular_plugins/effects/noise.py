@@ -36,26 +36,50 @@ class Residuals:
     def standard_error(self, weights: Floats) -> tuple[float, float]:
         """Return the standard error of `weights @ y`, and Satterthwaite's degrees of freedom.
 
-        For independent rows this is HC2. The clustered sum of squares is scaled so that it is
-        unbiased for independent rows of one variance, as HC2 is.
+        For independent rows this is HC2.
         """
         shares, (rows, rank) = weights**2, self.basis.shape
         if self.clusters is None:
             left = 1 - np.einsum("ij,ij->i", self.basis, self.basis)
             own = np.where(left > 1e-8, self.values**2 / np.maximum(left, 1e-8), self.variance)
-            variance = shares @ own
+            variance = float(shares @ own)
         else:
-            sums: Any = sparse.csr_array((weights, (self.clusters, np.arange(rows))))
+            variance = self._clustered(weights, self.clusters)
             shares = np.bincount(self.clusters, shares).astype(float)
-            left = shares.sum() - np.sum((sums @ self.basis) ** 2)
-            if left <= 1e-8 * shares.sum():
-                raise InputError(
-                    "the noise cannot be estimated: the clusters are too few, or the fit has a "
-                    "term for each. Use smaller clusters, or fewer controls"
-                )
-            variance = np.sum((sums @ self.values) ** 2) * shares.sum() / left
-        freedom = min(1 / np.sum((shares / shares.sum()) ** 2) - 1, rows - rank)
+        # Few rows or clusters may carry the weight, and each fitted term correlates the residuals.
+        carriers = max(shares.sum() ** 2 / (shares @ shares) - 1, 1)
+        freedom = 1 / (1 / carriers + rank / (rows * max(rows - rank, 1)))
         return float(np.sqrt(variance)), max(float(freedom), 1.0)
+
+    def _clustered(self, weights: Floats, clusters: Ints) -> float:
+        """Return the clustered variance, scaled up for the noise that the fit absorbs.
+
+        The scale removes the bias if each error is its cluster's effect plus its own. The variances
+        of those two are estimated from the sums of squares of the residuals and of their totals.
+        """
+        rows, rank = self.basis.shape
+        totals: Any = sparse.csr_array((np.ones(rows), (clusters, np.arange(rows))))
+        fitted, weighted = totals @ self.basis, (totals * weights) @ self.basis
+
+        def moments(w: Floats, own: Floats) -> Floats:
+            """Return E Σ (a cluster's wᵀe)², for a unit variance of each of the two kinds."""
+            sums, is_tall = totals @ w, len(own) > rank
+            cross = (own.T @ own) * (fitted.T @ fitted) if is_tall else (own @ fitted.T) ** 2
+            between = sums @ sums - 2 * sums @ (own * fitted).sum(axis=1) + cross.sum()
+            return np.array([w @ w - np.sum(own**2), between])
+
+        expected, of_totals = moments(weights, weighted), moments(np.ones(rows), fitted)
+        if expected[0] <= 1e-8 * (weights @ weights) or len(np.unique(clusters)) == 1:
+            raise InputError(
+                "the noise cannot be estimated: the clusters are too few, or the fit has a "
+                "term for each. Use smaller clusters, or fewer controls"
+            )
+        seen = [self.values @ self.values, np.sum((totals @ self.values) ** 2)]
+        system = np.array([[rows - rank, of_totals[0]], of_totals])
+        kinds = np.maximum(np.linalg.lstsq(system, seen, rcond=1e-9)[0], 1e-300)
+        true = np.array([weights @ weights, np.sum((totals @ weights) ** 2)])
+        scale = max(true @ kinds / (expected @ kinds), true[0] / expected[0])
+        return float(scale * np.sum((totals @ (weights * self.values)) ** 2))
 
 
 def of_regression(y: Floats, free: Floats, bounded: Floats, clusters: Ints | None) -> Residuals:

@@ -131,7 +131,7 @@ def _sensitivity(
 ) -> dict[str, Any]:
     """Return the breakdown value, rows of (bound, estimate, low, high), and the dots to draw."""
     path, first = list(asked), study.design.optimum(0)
-    sign = np.sign(first.weights @ study.y)
+    sign = math.copysign(1, first.weights @ study.y)
 
     @functools.cache
     def clearance(log_penalty: float) -> tuple[float, float, float]:

@@ -97,7 +97,8 @@ def test_a_one_sided_limit_has_the_least_excess_length(seed, norm):
 @pytest.mark.parametrize("tails", ["central", "less", "greater"])
 @pytest.mark.parametrize("norm", DUAL)
 def test_coverage_at_the_least_favourable_parameter(norm, tails):
-    design, rng = random_design(5, norm) | {"bound": 0.5}, np.random.default_rng(0)
+    design, rng = random_design(5, norm) | {"bound": 0.2}, np.random.default_rng(0)
+    design["bounded"] = rng.normal(size=(len(design["effect"]), 20))
     found = infer(design, np.zeros(len(design["effect"])), tails=tails)
     u = worst_nuisance(design, found.weights) * (-1 if tails == "less" else 1)
     mean = 3 * design["effect"] + 50 * design["free"].sum(axis=1) + design["bounded"] @ u

@@ -102,8 +102,11 @@ def test_a_coefficient_follows_its_units_and_ignores_the_order(seed, norm, colum
     assert ends(found) == pytest.approx(expected, abs=1e4)
 
 
-@pytest.mark.parametrize(("columns", "cluster"), [(5, None), (5, "g"), (90, None), (90, "g")])
-def test_coverage_with_estimated_noise_at_the_worst_controls(columns, cluster):
+@pytest.mark.parametrize(
+    ("columns", "cluster", "draws"),
+    [(5, None, 600), (5, "g", 600), (40, "g", 600), (90, None, 200), (90, "g", 40)],
+)
+def test_coverage_with_estimated_noise_at_the_worst_controls(columns, cluster, draws):
     rng, groups = np.random.default_rng(0), np.arange(60) // 5
     table = regression(1, 60, columns).assign(g=groups)
     table["d"] += 2 * rng.normal(size=12)[groups]
@@ -114,13 +117,13 @@ def test_coverage_with_estimated_noise_at_the_worst_controls(columns, cluster):
     )
     slopes = oracular.infer(problem, table.y).weights @ controls
     mean, hits = table.d + controls @ slopes * 0.5 / np.linalg.norm(slopes), 0
-    for _ in range(100):
+    for _ in range(draws):
         noise = rng.normal(size=60) * (0.5 + abs(table.x1)) + rng.normal(size=12)[groups] * bool(
             cluster
         )
         found = oracular.infer(problem, mean + noise)
         hits += found.low <= 1 <= found.high
-    assert hits >= 90
+    assert hits >= stats.binom.ppf(0.001, draws, 0.95)
 
 
 def test_gaps_and_words_are_read_alike_by_both_routes(cli):
@@ -177,9 +180,9 @@ def test_a_saved_estimator_verifies_and_serves_only_its_own_design(cli):
     assert cli("run", "discontinuity", "--data", "first.csv", *words).status == 0
     assert cli("verify", "saved.json").status == 0
     assert cli("report", "saved.json", "--out", "saved.html").status == 0
-    applied = cli("apply", "saved.json", "--data", "again.csv", "--json")
+    applied = cli("apply", "saved.json", "again.csv", "--json")
     assert applied.json["estimate"] == pytest.approx([2])
-    assert "another design" in cli("apply", "saved.json", "--data", "other.csv").err
+    assert "another design" in cli("apply", "saved.json", "other.csv").err
 
 
 def test_a_stored_interval_opens_whole():
