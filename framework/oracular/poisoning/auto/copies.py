@@ -118,7 +118,7 @@ def near_copies(table: Table, group: Ints, kept: Bools, tolerance: float) -> Int
     sample = group[alike][some_of(int(alike.sum()), _SAMPLED_ROWS)]
     varies = np.mean(table.values[sample] != np.median(table.values[sample], axis=0), axis=0) > 0.05
     others = np.setdiff1d(np.flatnonzero(kept), group, assume_unique=True)
-    if varies.sum() < 3 or len(others) < 5 * len(group):
+    if varies.sum() < 2 or len(others) < 5 * len(group):
         return group[:0]
     points = points[:, varies]
     references = points[others]

@@ -14,7 +14,7 @@ from oracular.poisoning.auto.ridge import residuals_without, robust_sd
 from oracular.poisoning.auto.table import Table, has_ratios, log_ratios
 
 _MOST = 0.2  # of the rows
-_CHANCE = 1e-5
+_CHANCE = 3e-6
 _LEAST_FACTOR = 20.0  # between a slip and a usual value
 _ABSURD = 1e5  # times a usual value
 
@@ -33,7 +33,7 @@ def beyond_gap(logs: Floats, least_factor: float = _LEAST_FACTOR) -> Bools:
     foot = above + strays
     widths = ordered[above - 1] - ordered[foot]
     # The tail's scale is the mean excess of the next values (Hill), but no less than a Gaussian's.
-    tail = max(10, len(logs) // 10)
+    tail = max(15, len(logs) // 10)
     ends, sums = np.minimum(foot + tail, len(logs) - 1), np.r_[0, np.cumsum(ordered)]
     scales = (sums[ends] - sums[foot]) / np.maximum(ends - foot, 1) - ordered[ends]
     scales = np.maximum(scales, max(0.5 * robust_sd(logs, 0.5), 0.1))
@@ -42,6 +42,8 @@ def beyond_gap(logs: Floats, least_factor: float = _LEAST_FACTOR) -> Bools:
     )
     is_gross = ordered[above // 2 - (above == 2)] > np.log(least_factor)
     surprise[~(is_gross & (widths > np.maximum(scales, np.log(2))))] = 0
+    # That scale is itself uncertain, which makes the exponential law a Lomax one.
+    surprise = tail * np.log1p(np.maximum(surprise, 0) / tail)
     best = np.unravel_index(surprise.argmax(), surprise.shape)
     if surprise[best] < -np.log(_CHANCE):
         return found
@@ -52,7 +54,7 @@ def gross_values(table: Table) -> Iterator[tuple[Bools, str]]:
     """Yield the training rows with a gross value in a column of numbers, and the reason."""
     largest = np.abs(table.values[: table.count]).max(axis=0)
     usual = np.abs(table.sorted_sample[:, table.sorted_sample.shape[1] // 2])
-    for column in np.flatnonzero(largest > 25 * usual):
+    for column in np.flatnonzero(largest > 25 * usual).tolist():
         values, source = table.values[: table.count, column], table.sources[column]
         filled = np.flatnonzero(values)
         if source.kind != "number" or len(filled) < max(20, 0.25 * len(values)):

@@ -77,7 +77,9 @@ class Groups:
         members = scipy.sparse.csc_array(
             (np.ones(bins.size), bins.ravel(), starts), (self._count, len(bins))
         )
-        totals = np.cumsum(np.vstack([np.zeros(terms.shape[1]), members @ terms]), axis=0)
+        totals = np.cumsum(
+            np.vstack([np.zeros(terms.shape[1]), np.asarray(members @ terms)]), axis=0
+        )
         of_runs = totals[self._runs[1]] - totals[self._runs[0]]
         return np.hstack([terms.T @ self._flags[within], of_runs.T])
 

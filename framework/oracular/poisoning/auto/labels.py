@@ -160,8 +160,10 @@ def _are_unnatural(
     is_fair = not rests_on_category and (labels.max() == 1 or telling >= 4)
     if in_most_classes and is_remote and is_fair:
         return True
-    # 2. Many columns speak against them, each by itself.
-    if in_most_classes and telling >= _MANY_COLUMNS and separation > _CLEAR and accuracy > 0.82:
+    # 2. Many columns speak against them, each by itself. Nature too makes loose clusters of errors
+    # that lie no deeper than ordinary rows, so against those it takes more columns.
+    enough = _MANY_COLUMNS * (1 if are_scattered or depth > _REMOTE or radius < 0.6 else 3)
+    if in_most_classes and telling >= enough and separation > _CLEAR and accuracy > 0.82:
         return True
     # 3. Their neighbours reject them too, where the classes are otherwise clearly apart.
     if not are_scattered or share > 0.3 - 1.2 * chance or accuracy < 0.9:
@@ -251,7 +253,8 @@ def _telling_columns(matrix: Any, labels: Ints) -> tuple[float, bool]:
     whole = (matrix**2).sum(axis=0) - level
     explained = np.minimum(between / np.where(whole > 0, whole, np.inf), 0.999)
     ratios = np.maximum(explained - len(sizes) / count, 0) / (1 - explained)
-    telling = float(ratios.sum() ** 2 / (ratios @ ratios + 1e-300))
+    distinct = np.unique(ratios.round(9))  # a column and its copies count once
+    telling = float(distinct.sum() ** 2 / (distinct @ distinct + 1e-300))
     # The indicators of one category explain at most all of the classes' variance between them.
     if explained.sum() < 1.1 * (np.count_nonzero(sizes) - 1):
         telling = 1.0

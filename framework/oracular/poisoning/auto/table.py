@@ -84,7 +84,7 @@ class Table:
     def ranks(self) -> Floats:
         """The columns with a range of about 1 each: numbers by their quantiles, flags as 0 or 1."""
         sample = self.sorted_sample
-        ranks = (self.values != sample[:, 0]).astype(float)
+        ranks: Floats = (self.values != sample[:, 0]).astype(float)
         places = np.linspace(0, sample.shape[1] - 1, _KNOTS + 1).astype(int)
         for column in np.flatnonzero(self.is_graded):
             ordered = sample[column]
