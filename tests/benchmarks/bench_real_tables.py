@@ -117,7 +117,11 @@ def planted(half):
     outcomes = {plant.__name__: [] for plant in plantings.TO_BE_DROPPED + plantings.TO_BE_DOUBTED}
     natural = []
     for seed, (_, name, *table) in enumerate(real_tables.tables(half)):
-        problem, rng = oracular.problem(name), np.random.default_rng(100 + seed)
+        text = table[0].select_dtypes(exclude=["number", "bool"]).columns
+        problem, rng = (
+            oracular.problem(name, categorical=list(text) or None),
+            np.random.default_rng(100 + seed),
+        )
         training, test = real_tables.split(*table, 100 + seed)
         natural += [each.verdict for each in problem.fit(*training, trusted=test).doubts]
         for plant, found in outcomes.items():

@@ -80,7 +80,9 @@ def contradicting_twins(table: Table, kept: Bools, tolerance: float) -> Iterator
         clashing = pairs[disagree(targets[pairs[:, 0]], targets[pairs[:, 1]], tolerance)]
         by_chance = np.mean(disagree(targets, np.roll(targets, len(targets) // 3)[::-1], tolerance))
         chance = bdtrc(
-            len(clashing) - 1, len(pairs), max(float(by_chance), 0.5) if field is None else 0.4
+            len(clashing) - 1,
+            len(pairs),
+            max(float(by_chance), 0.5) if field is None else 0.6 if tolerance else 0.4,
         )
         if len(clashing) < max(_FEWEST, 0.8 * len(pairs)) or chance > 10 * _CHANCE:
             continue

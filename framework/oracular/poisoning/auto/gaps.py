@@ -50,6 +50,22 @@ def beyond_gap(logs: Floats, least_factor: float = _LEAST_FACTOR) -> Bools:
     return np.asarray(logs > ordered[foot[best]] + widths[best] / 2)
 
 
+def remote_rows(remoteness: Floats, table: Table | None) -> Bools:
+    """Return the rows that lie beyond a gap in their distance from the middle of the data.
+
+    `remoteness` is 1 for an ordinary row. In a table, one huge value may be a code or a heavy tail,
+    so a row must be far out in a third of the columns of numbers.
+    """
+    rows = beyond_gap(np.log(np.maximum(remoteness, 1)), 30)
+    if rows.any() and table:
+        ordered = table.sorted_sample[table.is_graded]
+        low, middle, high = ordered[:, ordered.shape[1] * np.arange(1, 4) // 4].T
+        values = table.values[: table.count][rows][:, table.is_graded]
+        far = np.sum((np.abs(values - middle) > 10 * (high - low)) & (high > low), axis=1)
+        rows[rows] = far >= max(len(middle) / 3, 2)
+    return np.asarray(rows | (remoteness > 100 * _ABSURD))
+
+
 def gross_values(table: Table) -> Iterator[tuple[Bools, str]]:
     """Yield the training rows with a gross value in a column of numbers, and the reason."""
     largest = np.abs(table.values[: table.count]).max(axis=0)
@@ -108,6 +124,10 @@ def gross_ratios(
         moved = side * np.log(np.median(targets[rows]) / np.median(targets[positive]))
         size, sd = side * np.median(ratios[rows]), robust_sd(ratios[positive])
         is_gross = moved > np.log(_LEAST_FACTOR / 2) and size > 4 * sd
+        # A few such rows may be a heavy tail, and many with one value are a code, such as 999.
+        is_gross &= (
+            size > np.log(50) if rows.sum() < 5 else np.ptp(targets[rows]) > 0 or rows.mean() < 0.02
+        )
         # Natural targets come near zero, so small ones must be varied, and off by one large factor.
         is_slip = side > 0 or (
             size > np.log(70)
@@ -136,6 +156,9 @@ def gross_errors(
     is_skewed = has_ratios(targets[kept]) and (
         np.quantile(targets[kept & ~rows], 0.99) > 5 * middle or sd > 0.2 * middle
     )
+    # So are those of a target that spans several orders of magnitude.
+    sizes = np.log(errors[rows])
+    is_skewed |= sizes.std() > 0.7 and errors[rows].min() < 100 * errors[kept & ~rows].max()
     if not is_skewed and not _is_a_kind(features, rows):
         factor = about(np.median(errors[rows]) / sd)
         yield rows, f"the target misses its prediction by about {factor} times the usual error"

@@ -24,6 +24,7 @@ _CORE = 0.75  # the share of the rows that a robust fit rests on
 _WELL_EXPLAINED = 0.93  # an accuracy on all the rows, that leaves no other start to be tried
 _FEWEST, _MOST = 6, 0.35  # suspects, and their share of the rows
 _DEEP, _REMOTE = 0.75, 1.2  # depths
+_DEEPEST = 6.5  # a greater depth may only show that the rule can barely tell two classes apart
 _CLEAR, _GAP = 3.2, 4.8  # separations
 _MANY_COLUMNS = 7
 _MOST_LEVELS = 8  # of a column of numbers that stands for a category
@@ -166,7 +167,7 @@ def _are_unnatural(
     if in_most_classes and telling >= enough and separation > _CLEAR and accuracy > 0.82:
         return True
     # 3. Their neighbours reject them too, where the classes are otherwise clearly apart.
-    if not are_scattered or share > 0.3 - 1.2 * chance or accuracy < 0.9:
+    if not are_scattered or share > 0.3 - 1.6 * chance or accuracy < 0.9 or depth > _DEEPEST:
         return False
     if not in_most_classes:
         return bool(separation > _GAP + 25 * chance and not rests_on_category)

@@ -21,7 +21,6 @@ from oracular.poisoning.doubts import Doubt
 from oracular.poisoning.learners import Plan, Sketch
 from oracular.poisoning.thinning import some_of
 
-_ABSURD = 1000  # times the usual distance from the middle of the data
 _FIRST_LOOK = 800  # rows
 _TRIED_AS_COPIES = 3  # groups
 
@@ -50,7 +49,9 @@ class Screen:
     def with_sketch(self, sketch: Sketch, table: Table | None) -> None:
         """Screen the rows of a linear model."""
         self._drop_slips(table)
-        self._drop(sketch.remoteness > _ABSURD, f"its values are over {_ABSURD:,} times the usual")
+        self._drop(
+            gaps.remote_rows(sketch.remoteness, table), "its values are far beyond the others'"
+        )
         self._drop_copies(table, sketch.features)
         rows = np.flatnonzero(self.kept)
         sample = rows[some_of(len(rows), max(_FIRST_LOOK, 60 * self.classes))]

@@ -58,6 +58,8 @@ def _are_unnatural(targets: Floats, errors: Floats, wrong: Bools, neighbours: Ne
     needed = max(4, 0.014 * len(targets)) if explained > 0.5 else max(6, 0.022 * len(targets))
     if fewer < needed or not 0.04 < wrong.mean() < 0.35 or explained < 0.2:
         return False
+    if np.median(np.abs(errors[gross])) < 2.5 * spread:
+        return False
     odd, expected = (each[gross] - each[gross].mean() for each in (targets, predictions))
     correlation = odd @ expected / (np.sqrt((odd @ odd) * (expected @ expected)) or 1.0)
     low, high = np.quantile(targets[~wrong], [0.04, 0.96])
