@@ -63,7 +63,9 @@ def remote_rows(remoteness: Floats, table: Table | None) -> Bools:
         values = table.values[: table.count][rows][:, table.is_graded]
         far = np.sum((np.abs(values - middle) > 10 * (high - low)) & (high > low), axis=1)
         rows[rows] = far >= max(len(middle) / 3, 2)
-    return np.asarray(rows | (remoteness > 100 * _ABSURD))
+    rows |= remoteness > 100 * _ABSURD
+    # Many rows that span orders of magnitude are a natural group on a scale of its own.
+    return np.asarray(rows & (rows.mean() < 0.02 or np.log(remoteness[rows]).std() < 0.7))
 
 
 def gross_values(table: Table) -> Iterator[tuple[Bools, str]]:
