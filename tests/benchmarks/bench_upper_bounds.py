@@ -8,6 +8,7 @@ grids, by SciPy's SLSQP on both scales.
     python tests/benchmarks/bench_upper_bounds.py [FIRST_SEED [COUNT]]
 """
 
+import collections
 import functools
 import itertools
 import sys
@@ -219,7 +220,7 @@ def attempt(seed):
 
 
 def main(first=0, count=200):
-    excesses, started = [], time.process_time()
+    excesses, maxima, started = [], collections.Counter(), time.process_time()
     for seed in range(first, first + count):
         before = time.process_time()
         try:
@@ -228,9 +229,11 @@ def main(first=0, count=200):
             print(f"{seed}: refused: {error}")
             continue
         excesses.append(highest / solution.upper - 1)
+        maximum = solution.evidence["upper"]["maximum"]
+        maxima[len(where) - (case.kind == "simplex"), str(maximum)] += 1
         verdict = "BEATEN" if excesses[-1] > 0 else "holds"
         print(
-            f"{seed}: {verdict} {excesses[-1]:+.1e}; {case.kind} of {len(where)}, "
+            f"{seed}: {maximum}, {verdict} {excesses[-1]:+.1e}; {case.kind} of {len(where)}, "
             f"{len(case.planes)} flat and {len(case.curves)} curved as {case.style}, "
             f"rounds {case.rounds}, {solution.outcome.status}, gap {solution.gap:.0e}, "
             f"{time.process_time() - before:.1f} s, at {np.array2string(where, precision=3)}",
@@ -240,6 +243,8 @@ def main(first=0, count=200):
     print(
         f"{beaten} of {len(excesses)} beaten; the highest risk / upper − 1 is {max(excesses):.1e}"
     )
+    for (free, maximum), count in sorted(maxima.items()):
+        print(f"{free} free parameters: {count} {maximum}")
     print(f"{time.process_time() - started:.0f} s")
 
 

@@ -144,7 +144,8 @@ def test_list_shows_the_problems_by_job_and_the_rest_on_request(cli):
     assert "ftpl" in cli("list", "--all").out
 
 
-def test_a_maximum_that_was_searched_for_is_not_called_a_bound(cli):
+def test_a_maximum_that_was_searched_for_is_not_called_a_bound(cli, monkeypatch):
+    monkeypatch.setattr("oracular.models.certificates.enclosure.Enclosures.cover", lambda *_: None)
     ran = cli("run", "two-arms", "--trials", 2, "--out", "r.json").out
     cli("report", "r.json", "--out", "r.html")
     for text in (ran, cli("verify", "r.json").out, Path("r.html").read_text(encoding="utf-8")):

@@ -15,6 +15,7 @@ from oracular.numerics.enclosures import Enclosure, interpolated
 
 MOST_REAL_PARAMETERS = 3
 _MOST_POINTS = 30_000
+_MOST_BOXES = 200_000
 
 
 @attrs.frozen(eq=False)
@@ -107,7 +108,13 @@ class BranchAndBound(MaxOracle):
         if cover is None:
             return None
         slack = self.tolerance / 10 * float(abs(values).max())
-        found = maximum(cover.enclosure, slack, margins=cover.margins, floor=values.max())
+        found = maximum(
+            cover.enclosure,
+            slack,
+            margins=cover.margins,
+            floor=values.max(),
+            most_boxes=_MOST_BOXES,
+        )
         if found.point is not None:
             best = domain.project(cover.onto(found.point[None]))
             points, values = np.concatenate([points, best]), np.append(values, objective(best))

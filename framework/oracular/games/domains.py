@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
 
 
@@ -25,6 +25,10 @@ class Domain(ABC):
     @abstractmethod
     def project(self, points: Floats) -> Floats:
         """For each point, itself if it is in the set, and otherwise a nearby point that is."""
+
+    def allows(self, points: Floats) -> Bools:
+        """Which of some (points, dim) are in the set."""
+        return np.asarray((self.project(points) == points).all(axis=1))
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """Points all over the set, to start searches from."""

@@ -39,7 +39,7 @@ class GridSearch(MaxOracle):
 
         unit = mesh(count, domain.dim)
         values = in_cube(unit)
-        found = _local_maxima(values.reshape((count,) * domain.dim))
+        found = local_maxima(values.reshape((count,) * domain.dim))
         spacing = 1 / (count - 1)
         unit, values = _refine(in_cube, unit[found], values[found], spacing, self.refinements)
         return Peaks.among(domain.from_unit(unit), values, domain, spacing / 4)
@@ -50,7 +50,8 @@ def mesh(count: int, dim: int) -> Floats:
     return np.indices((count,) * dim).reshape(dim, -1).T / (count - 1)
 
 
-def _local_maxima(values: Floats) -> np.ndarray:
+def local_maxima(values: Floats) -> np.ndarray:
+    """Return the flat indices of the entries of an array that no neighbour exceeds."""
     padded = np.full([size + 2 for size in values.shape], -np.inf)
     padded[(slice(1, -1),) * values.ndim] = values
     is_peak = np.ones(values.shape, bool)

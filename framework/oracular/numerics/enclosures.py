@@ -21,6 +21,7 @@ Function: TypeAlias = Callable[[Floats], Floats]
 """Takes (points, dim) and gives (points,) values, or for constraints (points, count) margins."""
 
 _ROUNDING = 1e-12  # of the sum of a series' absolute coefficients
+_FEW_POINTS = 3000  # a round with fewer may be closing in on one narrow peak
 _BERNSTEIN_DEGREE = 4  # higher terms are bounded by their size, as converting them loses digits
 
 
@@ -80,18 +81,31 @@ class Enclosure:
             np.concatenate([each.errors for each in parts]),
         )
 
-    def at(self, points: Floats, boxes: Ints) -> Floats:
-        """Return the polynomial of box `boxes[i]` at `points[i]`, for each row i."""
+    def misses(self, points: Floats, values: Floats) -> tuple[Ints, Ints, Floats]:
+        """Compare the polynomials with the function's `values` at some (points, dim).
+
+        Returns:
+            For each pair of a point and a box that holds it: the index of each, and how far the
+            value is above the polynomial.
+        """
+        rows, boxes = _inside(points, self.low, self.high)
+        points, values = points[rows], values[rows]
         widths = (self.high - self.low)[boxes]
         places = 2 * (points - self.low[boxes]) / np.where(widths > 0, widths, 1) - 1
 
-        def evaluate(rows: Ints) -> Floats:
-            values = self.coefficients[..., boxes[rows]]
-            for place in places[rows].T:
-                values = np.einsum("k...n,nk->...n", values, chebvander(place, len(values) - 1))
-            return values
+        def evaluate(some: Ints) -> Floats:
+            # A single polynomial may be large, so it is not copied for each point.
+            series = self.coefficients[..., boxes[some] if len(self) > 1 else slice(1)]
+            for place in places[some].T:
+                basis = chebvander(place, len(series) - 1).T
+                if series.shape[-1] == 1:
+                    series = np.tensordot(series[..., 0], basis, (0, 0))
+                else:
+                    series = np.einsum("k...n,kn->...n", series, basis)
+            return series
 
-        return in_blocks(evaluate, np.arange(len(points)), self.coefficients[..., 0].size)
+        fits = in_blocks(evaluate, np.arange(len(points)), self.coefficients[..., 0].size)
+        return rows, boxes, values - fits
 
     def ceilings(self) -> Floats:
         """Return a value for each box that the polynomial does not exceed there.
@@ -210,6 +224,7 @@ def interpolated(
     """
     low, high = np.array(low, float, ndmin=2), np.array(high, float, ndmin=2)
     dim, shares, done = low.shape[1], np.ones(len(low)), []
+    history: list[tuple[int, float]] = []
     points, truths = known or (np.zeros((0, dim)), np.zeros(0))
     best, size = truths.max(initial=-np.inf), abs(truths).max(initial=0)
     shortest = 2e-18 * (high.max(axis=0) - low.min(axis=0))
@@ -236,13 +251,16 @@ def interpolated(
         tails = np.array([2 * found.sizes_by_order(a)[1:][-3:].sum(axis=0) for a in range(dim)])
         errors = tails.sum(axis=0) + _ROUNDING * abs(values).max(axis=tuple(range(dim)))
 
-        rows, boxes = _inside(points, low, high)
+        rows, boxes, above = found.misses(points, truths)
         misses = np.zeros(len(low))
-        np.maximum.at(misses, boxes, 2 * (truths[rows] - found.at(points[rows], boxes)))
+        np.maximum.at(misses, boxes, 2 * above)
         found = attrs.evolve(found, errors=np.maximum(errors, misses))
         allowed = ((best - found.ceilings()) / 20).clip(tolerance * size, 100 * tolerance * size)
         is_done = found.errors <= allowed
         done.append(found[is_done])
+        history.append((values.size, (found.errors / np.maximum(allowed, 1e-300)).max()))
+        if np.count_nonzero(degrees) > 1 and _points_needed(history) > 4 * most_points:
+            return None
 
         # Where only a known point shows a fault, nothing says along which side it lies.
         wanted = ((tails >= tails.max(axis=0) / 4) | (misses > errors)).T & ~slivers
@@ -288,6 +306,18 @@ def cut(low: Floats, high: Floats, axis: int, parts: int) -> tuple[Floats, Float
     low, high = np.tile(low, (parts, 1)), np.tile(high, (parts, 1))
     low[:, axis], high[:, axis] = edges[:-1].ravel(), edges[1:].ravel()
     return low, high
+
+
+def _points_needed(history: Sequence[tuple[int, float]]) -> float:
+    """Forecast the work left, from each round's points and its largest error over that allowed.
+
+    Along a jump or a kink that crosses a plane, the boxes double while the error falls slowly.
+    """
+    if len(history) < 4 or history[-1][1] <= 1 or history[-1][0] < _FEW_POINTS:
+        return 0
+    (earlier, before), _, (points, now) = history[-3:]
+    rounds = min(2 * math.log(now) / max(math.log(before / now), 1e-9), 50)
+    return float(points * np.sum(math.sqrt(points / earlier) ** np.arange(1, rounds + 1)))
 
 
 def _total(coefficients: Floats) -> Floats:

@@ -12,10 +12,11 @@ from oracular.games.grid_search import GridSearch
 from oracular.games.multistart import MultiStart
 from oracular.games.oracles import MaxOracle
 from oracular.models.certificates import search_parts as parts
+from oracular.models.certificates.lattice_search import LatticeSearch
 from oracular.models.grids.survey import Survey
 from oracular.models.reductions.symmetry import shares_of, sorted_point
 from oracular.models.statement.decision import DecisionProblem
-from oracular.models.statement.parameter_sets import is_small_simplex
+from oracular.models.statement.parameter_sets import is_small_simplex, lattice_of
 
 
 @attrs.frozen(eq=False)
@@ -43,9 +44,10 @@ class Searches:
         found, scale = self.covering(context), self.problem.log_scale
         if scale.is_steep:
             found.append(parts.on_log_scale(self._near_the_bounds(context), scale))
-        if len(found) == 1:
-            return found[0]
-        return Refined(found, peaks=0, apart=1e-9 if scale.domain.dim == 1 else self._apart)
+        apart = 1e-9 if scale.domain.dim == 1 else self._apart
+        return self._on_whole_numbers(
+            found[0] if len(found) == 1 else Refined(found, 0, apart=apart)
+        )
 
     def final(self, context: Context) -> MaxOracle:
         """Return the search behind an upper bound: harder than a driver's, and then refined."""
@@ -61,8 +63,9 @@ class Searches:
             found += parts.on_both_scales(context.second_search, domain)
         is_grid = (domain.dim == 2 and isinstance(domain, Box)) or is_small_simplex(domain)
         if domain.dim == 1 or (is_grid and len(found) == 1):
-            return Refined(found, peaks=0)  # a grid has refined its own peaks
-        return Refined(found, peaks, self.survey.resolution / 2, steps, self._apart)
+            return self._on_whole_numbers(Refined(found, peaks=0))  # a grid refines its own peaks
+        reach = self.survey.resolution / 2
+        return self._on_whole_numbers(Refined(found, peaks, reach, steps, self._apart))
 
     def covering(self, context: Context) -> list[MaxOracle]:
         """Return searches that together cover the parameter set, on its ordinary scale."""
@@ -85,6 +88,11 @@ class Searches:
         # A grid's own refinement would not follow a slanted or curved edge.
         grid = attrs.evolve(grid, refinements=3)
         return [Refined([grid, climbs], self.refining[0], self.survey.resolution / 2, 12, 1e-3)]
+
+    def _on_whole_numbers(self, search: MaxOracle) -> MaxOracle:
+        if (lattice := lattice_of(self.problem.domain)) is None:
+            return search
+        return LatticeSearch(lattice, search, min(10_000, 2e6 / sum(self.survey.space.sizes)))
 
     @property
     def _apart(self) -> float:

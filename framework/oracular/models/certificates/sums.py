@@ -8,36 +8,35 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, Maximum
+from oracular.games.branch_and_bound import BranchAndBound, Ceiling
 from oracular.games.context import Context
 from oracular.games.oracles import Objective
 from oracular.games.strategies import Prior
+from oracular.models.certificates.enclosure import Enclosures, ModelRisk
 from oracular.models.certificates.search import Searches
 from oracular.models.certificates.simulation import Assessment
 from oracular.models.grids.adaptation import AdaptedGrid, adapted
 from oracular.models.grids.axes import CellGrid, Grid
 from oracular.models.grids.discretisation import Discretisation
 from oracular.models.grids.spaces import ProductGrid
-from oracular.models.grids.survey import Survey
 from oracular.models.grids.table_rule import TableRule
 from oracular.models.grids.tables import mean_loss, risk_on
 from oracular.models.reductions.symmetry import folded
 from oracular.models.statement.decision import UsersEstimator
 from oracular.models.statement.rules import RowEstimator
-from oracular.numerics.chebyshev import Piecewise
 
 _ROUNDING = 1e-12
-_DEGREE = 12
 _MOST_KINKS = 400
 _UNSETTLED = 0.04  # an error of this share of the risk cannot be trusted
-_IF_SMOOTH = "by interpolation, so the risk must have no spike between its samples"
 
 
 @attrs.frozen(eq=False)
 class Sums:
-    """Upper bounds for a model that has `grids`, from `searches` of its parameter set."""
+    """Upper bounds for a model that has `grids`: from `enclosures`, or failing that `searches`."""
 
     grids: Discretisation
     searches: Searches
+    enclosures: Enclosures
 
     def upper_bound(self, rule: TableRule, prior: Prior, context: Context) -> Bound:
         """Bound the risk of a table, looking hardest at the atoms of `prior`."""
@@ -100,37 +99,50 @@ class Sums:
     ) -> Assessment:
         """`values` gives a rule's members on any grids. Where `space` is exact, `fine` is it."""
         payoff, survey, members = self.grids.payoff, self.grids.survey, values(fine.axes)
-        risk, domain = risk_on(payoff, fine, members, multipliers), survey.domain
-        peaks = self.searches.final(context).maximise(risk, domain, context.rng, hints)
+        domain, bends = survey.domain, np.zeros(0)
+        is_parameter = self.searches.problem.model.target is None
+        if payoff.loss.kinked and is_parameter and members.size <= _MOST_KINKS:
+            # The risk bends wherever the parameter meets an estimate.
+            bends = members.clip(domain.low, domain.high).ravel()
+        risk = ModelRisk(risk_on(payoff, fine, members, multipliers), self.enclosures, bends)
+        points, risks, ceiling = self._highest(risk, hints, context)
 
-        checked = np.concatenate([peaks.points[:200], survey.pilots])
-        risks = risk(checked)
-        size = float(abs(risks).max())
+        order = np.argsort(-risks, kind="stable")
+        checked = np.concatenate([points[order[:200]], survey.pilots])
+        size, risks = float(abs(risks).max()), risk(checked)
         errors = _ROUNDING * size + 3 * self._from_the_tails(fine, members, checked, size)
         errors += payoff.rounding(checked, fine.nodes)
         if fine is not space:
             coarse = risk_on(payoff, space, values(space.axes), multipliers)
             errors += 2 * abs(risks - coarse(checked))
-        top, error = float(max(peaks.values[0], risks.max())), float(errors.max())
-        curve, seen = None, top
-        if domain.dim == 1:
-            places = survey.discontinuities.get(0, np.zeros(0))
-            is_parameter = self.searches.problem.model.target is None
-            if payoff.loss.kinked and is_parameter and members.size <= _MOST_KINKS:
-                # The risk bends wherever the parameter meets an estimate.
-                places = np.union1d(places, members.clip(domain.low, domain.high))
-            curve, seen = _interpolated(survey, risk, places, size, context)
-        margin = size * context.tolerance * 1e-3  # a search ends near a peak, and not on it
-        bound = Bound(
-            max(top, seen) + error + margin, fine.method, error + margin, Maximum.SEARCHED
-        )
-        if curve is not None:
-            error += 2 * curve.tail
-            top = max(top, curve.ceiling(margin))
-            bound = Bound(
-                top + error, fine.method, error + margin, Maximum.BOUNDED, note=_IF_SMOOTH
-            )
-        return Assessment(risk, bound, peaks.points[0])
+        # A search ends near a peak, and not on it.
+        top, error = risks[0], errors.max() + size * context.tolerance * 1e-3
+        bound = Bound(top + error, fine.method, error, Maximum.SEARCHED)
+        if ceiling is not None:
+            error += max(ceiling.value - top, 0)
+            bound = Bound(top + error, fine.method, error, Maximum.BOUNDED, note=_note(ceiling))
+        return Assessment(risk, bound, checked[0])
+
+    def _highest(
+        self, risk: ModelRisk, hints: Floats, context: Context
+    ) -> tuple[Floats, Floats, Ceiling | None]:
+        """Return points among which is the highest found, their risks, and a tight bound if any."""
+        domain, tolerance = self.grids.survey.domain, context.tolerance * 1e-2 / context.effort
+        points = np.concatenate([hints, self.grids.survey.pilots])
+        risks = risk(points)
+        ceiling = BranchAndBound(tolerance=tolerance).ceiling(risk, domain, points, risks)
+        if ceiling is not None:
+            points = np.concatenate([points, ceiling.peak.points])
+            risks = np.append(risks, ceiling.peak.values)
+
+        def is_tight() -> bool:
+            excess, size = (ceiling.value if ceiling else np.inf) - risks.max(), abs(risks).max()
+            return bool(-1e-3 * tolerance * size <= excess <= 5 * tolerance * size)
+
+        if not is_tight() or context.second_search is not None:
+            peaks = self.searches.final(context).maximise(risk, domain, context.rng, hints)
+            points, risks = np.concatenate([points, peaks.points]), np.append(risks, peaks.values)
+        return points, risks, ceiling if is_tight() else None
 
     def _from_the_tails(
         self, space: ProductGrid, members: Floats, atoms: Floats, size: float
@@ -146,30 +158,12 @@ class Sums:
         return tails
 
 
-class _Rough(Exception):
-    """The risk curve takes too many points to resolve."""
-
-
-def _interpolated(
-    survey: Survey, risk: Objective, places: Floats, size: float, context: Context
-) -> tuple[Piecewise | None, float]:
-    """The risk over the whole interval, unless it is too rough to follow; and the highest seen."""
-    domain, allowed = survey.domain, context.tolerance * 1e-2 / context.effort
-    pieces = round(4 + survey.length / 1.5) * context.effort
-    budget, highest = 20_000 + 100 * pieces + 30 * len(places), -np.inf
-
-    def counted(points: Floats) -> Floats:
-        nonlocal budget, highest
-        if (budget := budget - len(points)) < 0:
-            raise _Rough
-        risks = risk(domain.project(points[:, None]))
-        highest = max(highest, float(risks.max()))
-        return risks
-
-    breaks = np.union1d(domain.from_unit(np.linspace(0, 1, pieces + 1)[:, None]), places)
-    try:
-        curve = Piecewise.resolving(counted, breaks, _DEGREE, allowed, size)
-    except _Rough:
-        return None, highest
-    resolved = curve.tail <= 2 * allowed * size and (np.diff(curve.breaks) > 0).all()
-    return curve if resolved else None, highest
+def _note(ceiling: Ceiling) -> str:
+    """Say what a bounded maximum rests on."""
+    cover = ceiling.cover
+    if not cover.is_exact:
+        return "by interpolation, so the risk must have no spike between its samples"
+    if (cover.enclosure.low == cover.enclosure.high).all():
+        return "the risk was computed at every parameter value"
+    proof = "proved by Bernstein coefficients, as the model's functions match polynomials"
+    return proof + ("; the constraints were interpolated" if cover.margins else "")

@@ -36,9 +36,9 @@ def compiled(model: Model) -> ModelGame:
     domain = domain_of(model)
     if model.distribution is None:
         assert model.simulator is not None
-        source = UserSimulator(model.simulator, domain.dim, model.batched)
+        source = UserSimulator(model.simulator, domain.dim, model.whole_parameters, model.batched)
         return SimulatorGame(model, source, domain)
-    family, reductions = _family_of(model.distribution, domain), []
+    family, reductions = _family_of(model.distribution, domain, model.whole_parameters), []
     for kind in DATA_REDUCTIONS:
         if kind.accepts(model, family):
             reductions.append(kind(family))
@@ -84,9 +84,9 @@ def observations_in(sheet: Sheet, column: str | None, game: ModelGame) -> Observ
     return read_rows(sheet, column, problem.width, problem.payoff.headings, game.excludes)
 
 
-def _family_of(distribution: Function, domain: Domain) -> Family:
+def _family_of(distribution: Function, domain: Domain, whole: list[int]) -> Family:
     ends = domain.project(np.array([domain.low, domain.high]))
     probes = np.concatenate([domain.sample(5, np.random.default_rng(0)), ends])
     sides = np.random.default_rng(0).integers(2, size=(12, domain.dim))
     corners = np.unique(domain.project(np.where(sides, domain.high, domain.low)), axis=0)
-    return Family(UserFunction("distribution", distribution, domain.dim), probes, corners)
+    return Family(UserFunction("distribution", distribution, domain.dim, whole), probes, corners)

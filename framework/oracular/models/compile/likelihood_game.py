@@ -17,6 +17,7 @@ from oracular.games.strategies import Estimator, Prior, Rule
 from oracular.games.tables import Tabulation
 from oracular.models.certificates import sampling, simulation
 from oracular.models.certificates.bayes_risk import bayes_risk
+from oracular.models.certificates.enclosure import Enclosures
 from oracular.models.certificates.search import Searches
 from oracular.models.certificates.sums import Sums
 from oracular.models.compile import tuning
@@ -65,7 +66,7 @@ class LikelihoodGame(Game):
         self.searches = self._sampled_searches
         if grids:
             self.searches = Searches(problem, survey, support_moves=grids.support_moves)
-        self._sums = grids and Sums(grids, self.searches)
+        self._sums = grids and Sums(grids, self.searches, Enclosures(grids, problem.log_scale))
         self._draws = functools.lru_cache(1)(self._weighted_draws)
 
     def start(self, context: Context) -> Floats:

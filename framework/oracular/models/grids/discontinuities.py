@@ -45,7 +45,7 @@ class Discontinuities:
 
 def scanned(columns: Columns, low: float, high: float, count: int) -> Discontinuities:
     """Find where any column is not smooth, from at least `count` points between the bounds."""
-    x = _probes(low, high, count)
+    x = probes(low, high, count)
     values = columns(x)
     sizes = np.ptp(values, axis=0) + 1e-4 * abs(values).max(axis=0) + 1e-300
     widths = np.diff(x)[:, None]
@@ -76,7 +76,7 @@ def steps_of(rounding: Callable[[Floats], Floats], low: float, high: float) -> D
     return Discontinuities(sides[inside & (rounding(sides[:, 0]) != rounding(sides[:, 1]))])
 
 
-def _probes(low: float, high: float, count: int) -> Floats:
+def probes(low: float, high: float, count: int) -> Floats:
     """Decimals, evenly spread and ever finer towards zero and the ends, and plain fractions."""
     exponent = math.floor(math.log10((high - low) / count))
     factor = max(

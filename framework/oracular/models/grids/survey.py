@@ -14,7 +14,12 @@ from oracular.models.laws.adapters import DataType
 from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws
 from oracular.models.statement.log_scale import LogScale
-from oracular.models.statement.parameter_sets import WarpedBox, is_small_simplex, simplex_lattice
+from oracular.models.statement.parameter_sets import (
+    WarpedBox,
+    is_small_simplex,
+    lattice_of,
+    simplex_lattice,
+)
 from oracular.models.statement.payoff import Payoff
 from oracular.numerics.blocks import blocks
 
@@ -63,7 +68,7 @@ def survey(family: Family, domain: Domain) -> Survey:
         pilots = simplex_lattice(domain.dim, 200, 200)
         space = _space(family, pilots, probes, rng)
         edges = [pilots[pilots[:, cell] == 0] for cell in range(3)]
-        length = max(float(_steps(space, edge[:-1], edge[1:]).sum()) for edge in edges)
+        length = max(float(distances_between(space, edge[:-1], edge[1:]).sum()) for edge in edges)
         return Survey(domain, pilots, space, length)
     if domain.dim > 2:
         corners = domain.project(domain.low + domain.width * rng.integers(2, size=(48, domain.dim)))
@@ -71,14 +76,21 @@ def survey(family: Family, domain: Domain) -> Survey:
         _check_spacing(family, pilots)
         space = _space(family, pilots, probes, rng)
         return Survey(
-            domain, pilots, space, 4 * float(np.median(_steps(space, pilots[:-1], pilots[1:])))
+            domain,
+            pilots,
+            space,
+            4 * float(np.median(distances_between(space, pilots[:-1], pilots[1:]))),
         )
 
     places = [
         np.linspace(*ends, _FIRST_PLACES[domain.dim])
         for ends in zip(domain.low, domain.high, strict=True)
     ]
+    lattice = lattice_of(domain)
+    strides = lattice.strides if lattice else np.zeros(domain.dim)
     for attempt in range(_MOST_ATTEMPTS):
+        if lattice:
+            places = [np.unique(lattice.nearest(*each)) for each in enumerate(places)]
         grid = np.stack(np.meshgrid(*places, indexing="ij"), axis=-1)
         pilots = domain.project(grid.reshape(-1, domain.dim))
         placement.check_size(len(pilots), 1)
@@ -89,8 +101,8 @@ def survey(family: Family, domain: Domain) -> Survey:
         steps = [_steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
         # Where a law changes abruptly, as at the edge of a moving support, halving does not help.
         wide = [
-            (s > _WIDEST_STEP) & (np.diff(p) > 1e-7 * np.ptp(p))
-            for s, p in zip(steps, places, strict=True)
+            (s > _WIDEST_STEP) & (np.diff(p) > max(1e-7 * np.ptp(p), stride))
+            for s, p, stride in zip(steps, places, strides, strict=True)
         ]
         if attempt == _MOST_ATTEMPTS - 1 or not any(each.any() for each in wide):
             break
@@ -99,14 +111,14 @@ def survey(family: Family, domain: Domain) -> Survey:
             for w, s in zip(wide, steps, strict=True)
         ]
         places = list(map(subdivided, places, parts))
-    if type(domain) is Box:
+    if type(domain) is Box or domain is lattice:
         # Part of the measure stays even, since the loss may vary where the data do not.
         blended = [
             s / (s.sum() or 1) + 0.3 * np.diff(p) / np.ptp(p)
             for s, p in zip(steps, places, strict=True)
         ]
         domain = WarpedBox(
-            places, [np.append(0, each.cumsum() / each.cumsum()[-1]) for each in blended]
+            places, [np.append(0, each.cumsum() / each.cumsum()[-1]) for each in blended], strides
         )
     return Survey(domain, pilots, space, max(float(each.sum()) for each in steps))
 
@@ -118,7 +130,7 @@ def with_discontinuities(found: Survey, payoff: Payoff) -> Survey:
         axis: steps_of(rounding, domain.low[axis], domain.high[axis])
         for axis, rounding in found.space.family.roundings.items()
     }
-    if domain.dim == 1:
+    if domain.dim == 1 and not lattice_of(domain):
         abrupt[0] = abrupt.get(0, Discontinuities()) | _scanned(found, payoff)
     abrupt = {axis: each for axis, each in abrupt.items() if len(each.places)}
     for axis, each in abrupt.items():
@@ -136,7 +148,7 @@ def law_is_steep(found: Survey) -> bool:
         return False
     unit = np.random.default_rng(0).random((48, domain.dim))
     ends, scale = np.where(abs(unit - 0.5) > 0.17, unit.round(), unit), LogScale.deepest(domain)
-    return bool(_steps(found.space, scale(unit), scale(ends)).max() > 0.5)
+    return bool(distances_between(found.space, scale(unit), scale(ends)).max() > 0.5)
 
 
 def _scanned(found: Survey, payoff: Payoff) -> Discontinuities:
@@ -164,7 +176,7 @@ def _scanned(found: Survey, payoff: Payoff) -> Discontinuities:
         if len(jumps):
             # Where a support moves, a density jumps as its edge passes the data, but no risk does.
             before, after = (domain.project(side[:, None]) for side in jumps.T)
-            jumps = jumps[_steps(found.space, before, after) > 1e-5]
+            jumps = jumps[distances_between(found.space, before, after) > 1e-5]
         abrupt |= Discontinuities(jumps, laws.bends)
     return abrupt
 
@@ -182,7 +194,7 @@ def _check_lengths(laws: Laws, shape: tuple[int, ...]) -> None:
     for axis, total in enumerate(squares):
         steps = np.sqrt(np.moveaxis(total, axis, 0).reshape(total.shape[axis], -1).max(axis=1))
         # One long step may be a jump, which takes no more pilots.
-        lengths.append(np.minimum(steps, np.sort(steps)[-2]).sum())
+        lengths.append(np.minimum(steps, np.sort(steps)[-2:][0]).sum())
     if np.prod(np.maximum(lengths, 1)) > _MOST_LENGTH[len(shape)]:
         raise placement.too_wide()
 
@@ -222,14 +234,14 @@ def _steps_along(space: SampleSpace, grid: Floats, pilots: Floats, axis: int) ->
     """The longest step between each pair of neighbouring slices. `pilots` is `grid`, projected."""
     dim, widths = grid.shape[-1], np.ptp(grid.reshape(pilots.shape), axis=0)
     grid, pilots = np.moveaxis(grid, axis, 0), np.moveaxis(pilots.reshape(grid.shape), axis, 0)
-    steps = _steps(space, pilots[:-1].reshape(-1, dim), pilots[1:].reshape(-1, dim))
+    steps = distances_between(space, pilots[:-1].reshape(-1, dim), pilots[1:].reshape(-1, dim))
     # The projection onto a set that is not convex can jump, and no finer grid would close that gap.
     asked, made = (np.linalg.norm(np.diff(x, axis=0) / widths, axis=-1) for x in (grid, pilots))
     steps *= (asked / np.maximum(made, asked)).ravel()
     return np.asarray(steps.reshape(len(grid) - 1, -1).max(axis=1))
 
 
-def _steps(space: SampleSpace, some: Floats, others: Floats) -> Floats:
+def distances_between(space: SampleSpace, some: Floats, others: Floats) -> Floats:
     """The Bhattacharyya distance, scaled to be the shift in standard deviations of a normal law."""
 
     def overlap(block: slice) -> Floats:

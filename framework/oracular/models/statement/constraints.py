@@ -6,6 +6,7 @@ that results. A half-space is a row (normal, offset), and holds the points u of 
 normal · u + offset ≥ 0.
 """
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
 from oracular.games.domains import Ball, Domain, Simplex
 from oracular.models.statement.functions import NumericFunction
+from oracular.models.statement.lattice import MixedBox
 
 _SAMPLED = 20_000
 _ANCHORS = 128
@@ -51,7 +53,9 @@ class ConstrainedSet(Domain):
                 "the constraints leave no room: each must be ≥ 0 on a part of the bounds"
             )
         self._anchors = self._inside[:_ANCHORS]
-        outside = points[~allowed][:1000]
+        # Between whole numbers there is no boundary to find.
+        self._is_lattice = isinstance(whole, MixedBox)
+        outside = points[~allowed][: 0 if self._is_lattice else 1000]
         # The points that known faces leave outside show where the smaller faces are.
         while len(outside) and len(self._faces) < 2 * self.dim + _MOST_FACES:
             if not len(faces := self._flat_faces(outside, rng)):
@@ -67,7 +71,7 @@ class ConstrainedSet(Domain):
         is moved straight towards the nearest of some points inside.
         """
         found = self.whole.project(points)
-        outside = ~self._allows(found)
+        outside = ~self.allows(found)
         if outside.any():
             moved, allowed = self._newton(points[outside], found[outside])
             if not allowed.all():
@@ -81,11 +85,38 @@ class ConstrainedSet(Domain):
         edge = self.project(self.whole.sample(count - count // 2, rng))
         return np.concatenate([edge, rng.choice(self._inside, count // 2)])
 
+    @functools.cached_property
+    def sure_faces(self) -> Floats:
+        """The half-spaces that hold the set, as checked again on the boundary of `whole`."""
+        unit = np.random.default_rng(1).uniform(-0.25, 1.25, (4000, self.dim))
+        points = self.whole.project(self.low + self.width * unit)
+        inside = self.to_unit(points[self.allows(points)])
+        holds = (inside @ self._faces[:, :-1].T + self._faces[:, -1] > -1e-10).all(axis=0)
+        return np.asarray(self._faces[holds])
+
+    def smooth_margins(self, points: Floats) -> Floats:
+        """Return (points, count) numbers that are all ≥ 0 in the set, and perhaps elsewhere too.
+
+        They are the flat faces, and those constraints that are numbers and that broadcast. The
+        points may lie outside `whole`, and a constraint that fails there counts as met.
+        """
+        faces = self.sure_faces[2 * self.dim :]
+        columns = [self.to_unit(points) @ faces[:, :-1].T + faces[:, -1] + 1e-12]
+        slopes = np.split(self._has_slope, np.cumsum(self._widths)[:-1])
+        for each, has_slope in zip(self._constraints, slopes, strict=True):
+            if each.broadcasts and has_slope.any():
+                try:
+                    columns.append(each.unchecked(points, len(has_slope))[:, has_slope])
+                except InputError:
+                    columns.append(np.ones((len(points), has_slope.sum())))
+        return np.hstack([*columns, np.ones((len(points), 1))])
+
     def _margins(self, points: Floats) -> Floats:
         pairs = zip(self._constraints, self._widths, strict=True)
         return np.hstack([each.unchecked(points, width) for each, width in pairs])
 
-    def _allows(self, points: Floats) -> Bools:
+    def allows(self, points: Floats) -> Bools:
+        """Which of some points of `whole` meet the constraints."""
         return np.asarray((self._margins(points) >= 0).all(axis=1))
 
     def _newton(self, points: Floats, nearby: Floats) -> tuple[Floats, Bools]:
@@ -109,7 +140,7 @@ class ConstrainedSet(Domain):
             slacks[:, 2 * self.dim :] -= min(1e-15 * 100**step, 1e-11)
             moves = _shortest_moves(self._along_whole(faces[:, :, :-1]), slacks)
             points[live] = nearby[live] = self.whole.project(self.low + self.width * (unit + moves))
-            allowed[live] = self._allows(points[live])
+            allowed[live] = self.allows(points[live])
             live = live[~allowed[live] & ((abs(moves).max(axis=1) > 1e-14) | (step == 0))]
             if not len(live):
                 break
@@ -143,7 +174,8 @@ class ConstrainedSet(Domain):
         """The last allowed point on each segment, by bisection."""
         for _ in range(halvings):
             middle = (inside + outside) / 2
-            allowed = self._allows(middle)[:, None]
+            middle = self.whole.project(middle) if self._is_lattice else middle
+            allowed = self.allows(middle)[:, None]
             inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
         return inside
 
@@ -154,7 +186,7 @@ class ConstrainedSet(Domain):
             return found[allowed]
         shares = rng.dirichlet(np.ones(3), len(points))[:, :, None]
         mixed = self.whole.project((shares * rng.choice(found[allowed], shares.shape[:2])).sum(1))
-        return np.concatenate([mixed[self._allows(mixed)], found[allowed][:8]])
+        return np.concatenate([mixed[self.allows(mixed)], found[allowed][:8]])
 
     def _flat_faces(self, outside: Floats, rng: np.random.Generator) -> Floats:
         """The half-spaces that bound the whole set and share a flat face with it.
@@ -169,7 +201,7 @@ class ConstrainedSet(Domain):
             for pool in (self._inside, outside)
         )
         starts, ends = (self.whole.project(each.reshape(-1, self.dim)) for each in (starts, ends))
-        crosses = (self._allows(starts) & ~self._allows(ends)).reshape(count, bundle).all(axis=1)
+        crosses = (self.allows(starts) & ~self.allows(ends)).reshape(count, bundle).all(axis=1)
         hits = self.to_unit(self._crossings(starts, ends, 52)).reshape(count, bundle, -1)[crosses]
         inside, faces = self.to_unit(self._inside), []
         while len(hits):

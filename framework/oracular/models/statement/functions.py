@@ -34,6 +34,7 @@ class UserFunction:
         role: What errors call it, such as "target".
         function: The user's code. It may also have an argument named `data`.
         width: How many numbers it takes.
+        whole: The indices of those that it gets as integers, unless in a tensor or a mixed vector.
         last_is_given: Whether its last argument is not one of those, as a simulator's `rng` is not.
 
     Attributes:
@@ -43,11 +44,16 @@ class UserFunction:
     """
 
     def __init__(
-        self, role: str, function: Callable[..., Any], width: int, last_is_given: bool = False
+        self,
+        role: str,
+        function: Callable[..., Any],
+        width: int,
+        whole: Sequence[int] = (),
+        last_is_given: bool = False,
     ) -> None:
         if not callable(function):
             raise InputError(f"the {role} must be a function, not {function!r}")
-        self.role, self._function = role, function
+        self.role, self._function, self._whole, self._width = role, function, whole, width
         required, self.takes_data = _signature(function)
         if required and last_is_given:
             del required[-1]
@@ -103,7 +109,7 @@ class UserFunction:
                 data[..., 0] if data.shape[-1] == 1 else np.moveaxis(data, -1, 0 if first else -1)
             )
             named["data"] = self._own(shown)
-        given = self._own(points)
+        given = self._with_integers(self._own(points))
         # Results are checked afterwards, and the error then names the point.
         precision = double_precision() if self.uses_torch else contextlib.nullcontext()
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), precision:
@@ -118,6 +124,16 @@ class UserFunction:
             raise self.fault(points[row], what)
         return values
 
+    def _with_integers(self, given: Any) -> Any:
+        """Convert the whole numbers among some components, which lie along the first axis."""
+        if not self._whole or self.uses_torch:
+            return given
+        if not self._spread:
+            return np.rint(given).astype(int) if len(self._whole) == self._width else given
+        # A single value is Python's own integer, which cannot overflow.
+        convert = round if np.ndim(given) == 1 else lambda each: np.rint(each).astype(int)
+        return [convert(each) if i in self._whole else each for i, each in enumerate(given)]
+
     def _own(self, values: Floats) -> Any:
         """Return a copy, since the function may change what it is given."""
         copy = np.array(values, order="C")
@@ -131,8 +147,10 @@ class NumericFunction(UserFunction):
         convert: Maps the function's raw result to numbers.
     """
 
-    def __init__(self, role: str, function: Callable[..., Any], width: int) -> None:
-        super().__init__(role, function, width)
+    def __init__(
+        self, role: str, function: Callable[..., Any], width: int, whole: Sequence[int] = ()
+    ) -> None:
+        super().__init__(role, function, width, whole)
         self.convert: Callable[[Any], Any] = lambda result: result
         self._layouts = list(
             itertools.starmap(VectorLayout, itertools.product([True, False], repeat=2))
@@ -149,7 +167,7 @@ class NumericFunction(UserFunction):
             except (TypeError, ValueError):
                 raise self.fault(points[index], f"gave {result!r}, which is no number,") from None
 
-        values = None
+        values, layouts = None, self._layouts
         if len(points) > 3:
             checked = [0, len(points) // 2, len(points) - 1]
             if self._layouts and (more := min(self._checks_left, len(points))):
@@ -157,17 +175,20 @@ class NumericFunction(UserFunction):
                 self._checks_left -= more
             checks = {index: one(index) for index in checked}
             while (
-                self._layouts
-                and (values := self._at_once(points, data, len(checks[0]), checks)) is None
+                layouts
+                and (values := self._at_once(layouts[0], points, data, len(checks[0]), checks))
+                is None
             ):
-                del self._layouts[0]
+                layouts = layouts[1:]
         if values is None:
             rows = [one(index) for index in range(len(points))]
             for point, row in zip(points, rows, strict=True):
                 if len(row) != len(rows[0]):
                     raise self.fault(point, f"gave {len(row)} numbers in place of {len(rows[0])}")
             values = np.array(rows)
-        return self._finite(points, values)
+        values = self._finite(points, values)
+        self._layouts = layouts  # a call that is at fault says nothing of how to batch the next
+        return values
 
     @property
     def broadcasts(self) -> bool:
@@ -176,7 +197,7 @@ class NumericFunction(UserFunction):
 
     def unchecked(self, points: Floats, width: int) -> Floats:
         """Return the same (points, `width`) values as a call, trusting the checks made so far."""
-        values = self._at_once(points, None, width, {}) if self._layouts else None
+        values = self._at_once(self._layouts[0], points, None, width, {}) if self._layouts else None
         return self(points) if values is None else self._finite(points, values)
 
     def on_pairs(self, points: Floats, data: Floats) -> Floats:
@@ -203,10 +224,15 @@ class NumericFunction(UserFunction):
         return values[:, 0]
 
     def _at_once(
-        self, points: Floats, data: Floats | None, width: int, checks: dict[int, Floats]
+        self,
+        layout: VectorLayout,
+        points: Floats,
+        data: Floats | None,
+        width: int,
+        checks: dict[int, Floats],
     ) -> Floats | None:
         """Return values from one call, or None if they differ from the single calls `checks`."""
-        layout, shape = self._layouts[0], (len(points), width)
+        shape = (len(points), width)
         try:
             result = self.convert(self.across(points, data, layout.first_in))
             if isinstance(result, Sequence):
@@ -224,7 +250,7 @@ class NumericFunction(UserFunction):
                 return values
             rows = np.array(list(checks.values()))
             noise = 1e-15 * abs(np.nan_to_num(rows)).max(axis=1, keepdims=True)
-            agrees = np.allclose(values[list(checks)], rows, 1e-9, noise)
+            agrees = np.allclose(values[list(checks)], rows, 1e-9, noise, equal_nan=True)
         except Exception:
             return None
         return values if agrees else None
@@ -244,11 +270,13 @@ class UserSimulator(UserFunction):
     noise could pass unnoticed, and would make a simulated bound false.
     """
 
-    def __init__(self, function: Callable[..., Any], width: int, batched: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], width: int, whole: Sequence[int], batched: bool
+    ) -> None:
         required = _signature(function)[0]
         if required is not None and len(required) not in (2, width + 1):
             raise InputError("a simulator takes the parameters and then a numpy.random.Generator")
-        super().__init__("simulator", function, width, last_is_given=True)
+        super().__init__("simulator", function, width, whole, last_is_given=True)
         self._batched = batched
 
     def __call__(self, points: Floats, rng: np.random.Generator) -> Floats:
@@ -275,7 +303,8 @@ class UserSimulator(UserFunction):
         try:
             for each in arguments:
                 check_time()
-                results.append(function(*each, rng) if self._spread else function(each, rng))
+                given = self._with_integers(each)
+                results.append(function(*given, rng) if self._spread else function(given, rng))
         except Exception as error:
             raise self.fault(
                 points[len(results)], f"raised {type(error).__name__} ({error})"

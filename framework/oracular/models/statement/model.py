@@ -87,7 +87,7 @@ class Model(ModelProblem):
     name = NAME
 
     distribution: Function | None = None
-    bounds: Sequence[tuple[float, float]] | Domain | None = None
+    bounds: Sequence[tuple[float, float] | range] | range | Domain | None = None
     target: Function | None = attrs.field(default=None, kw_only=True)
     loss: str | Function = attrs.field(default="squared", kw_only=True)
     weight: Function | None = attrs.field(default=None, kw_only=True)
@@ -125,6 +125,12 @@ class Model(ModelProblem):
             raise InputError("criterion 'ratio' needs oracle_risk, a function of the parameters")
         if self.criterion == "risk" and self.oracle_risk is not None:
             raise InputError("oracle_risk needs the criterion 'regret' or 'ratio'")
+
+    @property
+    def whole_parameters(self) -> list[int]:
+        """The indices of the parameters whose bounds are a `range`."""
+        listed = self.bounds if isinstance(self.bounds, list | tuple) else [self.bounds]
+        return [index for index, each in enumerate(listed) if isinstance(each, range)]
 
     def model(self) -> "Model":
         return self

@@ -29,7 +29,9 @@ class Payoff:
     def __init__(self, model: Model, pilots: Floats, data: Floats) -> None:
         def wrapped(role: str) -> NumericFunction | None:
             function = getattr(model, role)
-            return function and NumericFunction(role, function, pilots.shape[1])
+            return function and NumericFunction(
+                role, function, pilots.shape[1], model.whole_parameters
+            )
 
         self._criterion = model.criterion
         self._target, self._weight, self._oracle = map(wrapped, ("target", "weight", "oracle_risk"))
@@ -164,7 +166,8 @@ class _Moments:
                 raise InputError(
                     "each moment must be (function, lowest mean or None, highest mean or None)"
                 )
-            function, low, high = NumericFunction("moment", moment[0], pilots.shape[1]), *moment[1:]
+            function = NumericFunction("moment", moment[0], pilots.shape[1], model.whole_parameters)
+            low, high = moment[1:]
             for limit, sign in ((high, 1.0), (None if low == high else low, -1.0)):
                 if limit is not None and abs(limit) != np.inf:
                     self.rows.append((function, limit, sign))
