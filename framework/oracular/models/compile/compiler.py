@@ -17,6 +17,7 @@ from oracular.models.grids.survey import law_is_steep, survey, with_discontinuit
 from oracular.models.laws.family import Family
 from oracular.models.reductions.decorrelation import Decorrelation
 from oracular.models.reductions.reduction import DataReduction
+from oracular.models.reductions.sufficiency import Sufficiency
 from oracular.models.reductions.symmetry import Symmetry
 from oracular.models.statement.decision import DecisionProblem
 from oracular.models.statement.functions import UserFunction, UserSimulator
@@ -27,7 +28,7 @@ from oracular.models.statement.payoff import Payoff
 from oracular.models.statement.reading import read_rows
 from oracular.sheets import Sheet
 
-DATA_REDUCTIONS: tuple[type[DataReduction], ...] = (Decorrelation,)
+DATA_REDUCTIONS: tuple[type[DataReduction], ...] = (Decorrelation, Sufficiency)
 """Each that accepts a model is applied in turn, before its grids are placed."""
 
 
@@ -38,10 +39,10 @@ def compiled(model: Model) -> ModelGame:
         assert model.simulator is not None
         source = UserSimulator(model.simulator, domain.dim, model.whole_parameters, model.batched)
         return SimulatorGame(model, source, domain)
-    family, reductions = _family_of(model.distribution, domain, model.whole_parameters), []
+    family, reductions = _family_of(model, domain), []
     for kind in DATA_REDUCTIONS:
         if kind.accepts(model, family):
-            reductions.append(kind(family))
+            reductions.append(kind(family, domain))
             family = reductions[-1].apply(family)
     if domain.dim <= FEW_PARAMETERS and type(domain) is Box:
         family.find_roundings(domain.sample(128, np.random.default_rng(1)), domain.low, domain.high)
@@ -84,9 +85,11 @@ def observations_in(sheet: Sheet, column: str | None, game: ModelGame) -> Observ
     return read_rows(sheet, column, problem.width, problem.payoff.headings, game.excludes)
 
 
-def _family_of(distribution: Function, domain: Domain, whole: list[int]) -> Family:
+def _family_of(model: Model, domain: Domain) -> Family:
+    assert model.distribution is not None
+    function = UserFunction("distribution", model.distribution, domain.dim, model.whole_parameters)
     ends = domain.project(np.array([domain.low, domain.high]))
     probes = np.concatenate([domain.sample(5, np.random.default_rng(0)), ends])
     sides = np.random.default_rng(0).integers(2, size=(12, domain.dim))
     corners = np.unique(domain.project(np.where(sides, domain.high, domain.low)), axis=0)
-    return Family(UserFunction("distribution", distribution, domain.dim, whole), probes, corners)
+    return Family(function, probes, corners, model.samples or 1)

@@ -41,7 +41,7 @@ class PosteriorRule(BayesRule):
             table, _ = table_of(payoff, self.atoms, likelihoods, data)
             return payoff.loss.outward(table.actions(weights).mean)
 
-        return lambda data: in_blocks(estimate, data, len(self.atoms) * family.width)
+        return lambda data: in_blocks(estimate, data, len(self.atoms) * family.likelihood_size)
 
     def risk_on(self, space: SampleSpace, payoff: Payoff, rng: np.random.Generator) -> Objective:
         """Return the rule's payoff, as a weighted mean over the nodes of `space`."""

@@ -129,7 +129,9 @@ class WeightedDraws(SampleSpace):
 
     def _log_likelihoods(self, atoms: Floats) -> Floats:
         return in_blocks(
-            lambda some: self.family.at(some).log_likelihood(self._draws), atoms, self._draws.size
+            lambda some: self.family.at(some).log_likelihood(self._draws),
+            atoms,
+            len(self._draws) * self.family.likelihood_size,
         )
 
 

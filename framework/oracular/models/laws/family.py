@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
+import attrs
 import numpy as np
 
 from oracular.arrays import Bools, Floats
@@ -30,6 +31,7 @@ class Family:
         function: The user's code.
         probes: Parameter values to learn its form from. The first must lie inside the set.
         corners: Parameter values on the boundary, where a law may be undefined.
+        samples: An observation is this many independent draws, one after another in a row.
 
     Attributes:
         statistics: The independent pieces of one observation, in order.
@@ -38,7 +40,10 @@ class Family:
         roundings: By a parameter's index, how the function rounds it to a whole number.
     """
 
-    def __init__(self, function: UserFunction, probes: Floats, corners: Floats) -> None:
+    def __init__(
+        self, function: UserFunction, probes: Floats, corners: Floats, samples: int = 1
+    ) -> None:
+        self.samples = 1  # until the form of one draw is known
         self.function, self.probes, self.corners = function, probes, corners
         self._inside: Floats | None = None  # set if the law is undefined on the set's boundary
         if any(map(is_torch, _listed(function.at(probes[0])))):
@@ -66,8 +71,19 @@ class Family:
         if is_discrete and self._undefined(np.concatenate([probes, corners])).any():
             self._inside = probes[0]
         self._choose_layout(probes)
+        self._repeat(samples)
         self._limits = (np.zeros(0), np.zeros(0))
         self.roundings: dict[int, Rounding] = {}  # by parameter, where the law takes it as whole
+
+    def _repeat(self, samples: int) -> None:
+        check_width(samples * self.width, _MOST_NUMBERS)
+        self.statistics = [
+            attrs.evolve(each, part=each.part + draw * len(self.shapes))
+            for draw in range(samples)
+            for each in self.statistics
+        ]
+        self.samples, self.shapes, self.width = samples, self.shapes * samples, self.width * samples
+        self.likelihood_size = self.width  # entries of temporary arrays for one likelihood
 
     @property
     def batches(self) -> bool:
@@ -118,24 +134,27 @@ class Family:
         """Return log densities at typical data: a row for each atom that changes with its law."""
         laws = self.at(atoms)
         if self._typical is None:
-            return laws.log_likelihood(self._sample)
+            return laws.of_draws(self.statistics_of(self._sample))
         return np.hstack(
             [
                 laws.counts(each)[1] if each.kind is DataType.COUNTS else laws.log_density(each, at)
-                for each, at in zip(self.statistics, self._typical, strict=True)
+                for each, at in zip(self.statistics, self._typical, strict=False)
             ]
         )
 
     def at(self, atoms: Floats) -> Laws:
         """Return the laws at some (atoms, parameters)."""
-        return Laws(self, atoms, self._groups(self._where_defined(atoms)))
+        groups = self._groups(self._where_defined(atoms))
+        return Laws(self, atoms, [group * self.samples for group in groups])
 
     def draws(self, atom: Floats, count: int, rng: np.random.Generator) -> Floats:
         """Return (count, width) independent observations at one parameter value."""
         parts = self._parts(self._where_defined(atom[None])[0])
         with self.blaming(atom[None]):
-            columns = [p.draws(count, rng).reshape(count, -1) for p in parts]
-        return self.data_of(np.column_stack(columns))
+            columns = [
+                p.draws(count * self.samples, rng).reshape(count * self.samples, -1) for p in parts
+            ]
+        return self.data_of(np.column_stack(columns)).reshape(count, -1)
 
     def draw_at_each(self, atoms: Floats, rng: np.random.Generator) -> Floats:
         """Return (atoms, width) data, with one independent draw for each row of `atoms`."""
@@ -143,7 +162,7 @@ class Family:
             first, *others = self._groups(self._where_defined(atoms))
             if not others:
                 with self.blaming(atoms):
-                    columns = [part.draws(1, rng).reshape(-1) for part in first]
+                    columns = [part.draws(1, rng).reshape(-1) for part in first * self.samples]
                 # A distribution that no parameter changes gives one draw for all the atoms.
                 if sum(map(len, columns)) == len(atoms) * self.width:
                     return self.data_of(np.hstack([x.reshape(len(atoms), -1) for x in columns]))
@@ -185,7 +204,8 @@ class Family:
 
     def _undefined(self, atoms: Floats) -> Bools:
         laws = Laws(self, atoms, self._groups(atoms))
-        return np.asarray(np.isnan([laws.support(each) for each in self.statistics]).any((0, 2)))
+        one_draw = self.statistics[: len(self.statistics) // self.samples]
+        return np.asarray(np.isnan([laws.support(each) for each in one_draw]).any((0, 2)))
 
     def _groups(self, atoms: Floats) -> list[list[Adapter]]:
         if self._first is not None and len(atoms) > 1:

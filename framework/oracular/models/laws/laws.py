@@ -12,6 +12,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.models.laws.adapters import Adapter, DataType, same_value
 from oracular.models.statement.functions import UserFunction
+from oracular.numerics.blocks import in_blocks
 
 _CENTRAL = (0.018, 0.242, 0.758, 0.982)  # 1.4 standard deviations apart, for a normal law
 _STRIDE = 24
@@ -43,6 +44,7 @@ class _Source(Protocol):
     """The members of `Family` that its laws use."""
 
     function: UserFunction
+    samples: int
     shapes: list[tuple[int, ...]]
     statistics: list[Statistic]
 
@@ -60,16 +62,16 @@ class Laws:
 
     family: _Source
     atoms: Floats
-    _groups: list[list[Adapter]]  # one for all the atoms, or one for each
+    groups: list[list[Adapter]]  # one for all the atoms, or one for each
 
     @property
     def batched(self) -> bool:
         """Whether one call of the user's function gave the laws of all the atoms."""
-        return len(self._groups) < len(self.atoms)
+        return len(self.groups) < len(self.atoms)
 
     def listed_values(self, statistic: Statistic) -> Floats | None:
         """Return the sorted values of a discrete statistic that is not on a lattice, or None."""
-        lists = [group[statistic.part].listed_values() for group in self._groups]
+        lists = [group[statistic.part].listed_values() for group in self.groups]
         if lists[0] is None:
             return None
         values = np.unique(np.concatenate([each for each in lists if each is not None]))
@@ -136,7 +138,7 @@ class Laws:
     def counts(self, statistic: Statistic) -> tuple[Floats, Floats]:
         """Return a multinomial's numbers of trials, and its (atoms, cells) probabilities."""
         trials, chances = zip(
-            *(group[statistic.part].counts() for group in self._groups), strict=True
+            *(group[statistic.part].counts() for group in self.groups), strict=True
         )
         shape = (len(self.atoms), statistic.width)
         return np.ravel(trials), np.broadcast_to(np.reshape(chances, (-1, shape[1])), shape)
@@ -146,19 +148,30 @@ class Laws:
         if statistic.kind is DataType.COUNTS:
             return int(self.counts(statistic)[0][0])
         with self.family.blaming(self.atoms):
-            return int(self._groups[0][statistic.part].draws(1, np.random.default_rng(0)).sum())
+            return int(self.groups[0][statistic.part].draws(1, np.random.default_rng(0)).sum())
 
     def log_likelihood(self, data: Floats) -> Floats:
-        """Return (atoms, observations) log likelihoods of the user's (observations, width) data."""
-        data = self.family.statistics_of(data)
-        total, start = np.zeros((len(self.atoms), len(data))), 0
-        for index, shape in enumerate(self.family.shapes):
-            block = data[:, start : (start := start + math.prod(shape))].reshape(-1, *shape)
+        """Return (atoms, observations) log-likelihoods of whole rows of data."""
+        samples = self.family.samples
+
+        def of_block(rows: Floats) -> Floats:
+            draws = self.family.statistics_of(rows.reshape(-1, rows.shape[1] // samples))
+            return np.asarray(
+                self.of_draws(draws).reshape(len(self.atoms), -1, samples).sum(axis=2).T
+            )
+
+        return in_blocks(of_block, data, len(self.atoms) * data.shape[1]).T
+
+    def of_draws(self, draws: Floats) -> Floats:
+        """Return (atoms, draws) log densities of single draws, given as rows of statistics."""
+        family, total, start = self.family, np.zeros((len(self.atoms), len(draws))), 0
+        for index, shape in enumerate(family.shapes[: len(family.shapes) // family.samples]):
+            block = draws[:, start : (start := start + math.prod(shape))].reshape(-1, *shape)
             logs = self.of_part(index, block)
-            columns = sum(each.part == index for each in self.family.statistics)
-            total += logs.reshape(-1, len(data), columns).sum(axis=2)
+            columns = sum(each.part == index for each in family.statistics)
+            total += logs.reshape(len(self.atoms), len(draws), columns).sum(axis=2)
         if (faulty := np.isnan(total).any(axis=1)).any():
-            raise self.family.function.fault(self.atoms[faulty.argmax()], "gave a density of NaN")
+            raise family.function.fault(self.atoms[faulty.argmax()], "gave a density of NaN")
         return total
 
     def relative_likelihood(self, data: Floats) -> Floats:
@@ -169,7 +182,7 @@ class Laws:
     def of_part(self, part: int, rows: Floats) -> Floats:
         """Return the log densities of one of the user's distributions, at rows of its numbers."""
         with self.family.blaming(self.atoms):
-            return np.array([group[part].log_density(rows) for group in self._groups])
+            return np.array([group[part].log_density(rows) for group in self.groups])
 
     def of_part_paired(self, part: int, rows: Floats) -> Floats:
         """Return the (atoms,) log densities of one of the user's distributions, each at its row."""
@@ -203,10 +216,10 @@ class Laws:
         x: Floats | None = None,
     ) -> Floats:
         x = np.zeros(1) if x is None else x
-        rows = len(self.atoms) // len(self._groups)
+        rows = len(self.atoms) // len(self.groups)
         shape = (rows, x.shape[-1], *self.family.shapes[statistic.part])
         results = []
-        for index, group in enumerate(self._groups):
+        for index, group in enumerate(self.groups):
             at = x if self.batched or x.ndim == 1 else x[index]
             with self.family.blaming(self.atoms[index:]):
                 found = get(

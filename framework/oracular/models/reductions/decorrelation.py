@@ -9,6 +9,7 @@ import scipy
 
 from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
+from oracular.games.domains import Domain
 from oracular.games.listings import Listing
 from oracular.models.laws.adapters import Adapter, DataType
 from oracular.models.laws.family import Family
@@ -48,7 +49,7 @@ class DecorrelatedRule(ModelRule):
 class Decorrelation(DataReduction):
     """Applies to SciPy's bivariate normal law, if no parameter changes the slope of x₂ on x₁."""
 
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: Family, domain: Domain) -> None:
         self._slope = _NormalPair(family.function.at(family.probes[0])).slope
 
     @staticmethod

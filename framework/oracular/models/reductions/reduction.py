@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
+from oracular.games.domains import Domain
 from oracular.models.laws.family import Family
 from oracular.models.statement.model import Model
 from oracular.models.statement.rules import ModelRule
@@ -39,7 +40,7 @@ class DataReduction(Reduction[Family, ModelRule]):
     """
 
     @abstractmethod
-    def __init__(self, family: Family) -> None: ...
+    def __init__(self, family: Family, domain: Domain) -> None: ...
 
     @abstractmethod
     def reduced(self, rule: ModelRule) -> ModelRule | None:

@@ -12,7 +12,7 @@ from oracular.games.domains import Domain
 from oracular.games.game import Game
 from oracular.games.listings import Presentation
 from oracular.games.problem import Experiment, GameProblem, Observations
-from oracular.problems import one_of
+from oracular.problems import one_of, whole_number
 from oracular.sheets import Sheet
 
 Function: TypeAlias = Callable[..., Any]
@@ -88,6 +88,7 @@ class Model(ModelProblem):
 
     distribution: Function | None = None
     bounds: Sequence[tuple[float, float] | range] | range | Domain | None = None
+    samples: int | None = attrs.field(default=None, kw_only=True)
     target: Function | None = attrs.field(default=None, kw_only=True)
     loss: str | Function = attrs.field(default="squared", kw_only=True)
     weight: Function | None = attrs.field(default=None, kw_only=True)
@@ -110,6 +111,10 @@ class Model(ModelProblem):
         for role in ("distribution", "simulator", "target", "weight", "oracle_risk"):
             if not (getattr(self, role) is None or callable(getattr(self, role))):
                 raise InputError(f"{role} must be a function of the parameters")
+        if self.samples is not None:
+            whole_number(1, 1000)("samples", self.samples)
+            if self.distribution is None:
+                raise InputError("samples needs a distribution: a simulator gives all the draws")
         if self.symmetric and self.distribution is None:
             raise InputError("symmetric needs a distribution, not a simulator")
         if not callable(self.loss):
