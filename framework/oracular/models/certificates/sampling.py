@@ -6,7 +6,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound
 from oracular.games.context import Context
-from oracular.games.simulation import simulated_maximum, simulated_mean
+from oracular.games.simulation import JointSampler, joint_maximum, simulated_mean
 from oracular.games.strategies import Prior
 from oracular.models.certificates.search import Searches
 from oracular.models.grids.posterior import PosteriorRule
@@ -14,9 +14,11 @@ from oracular.models.grids.spaces import SampleSpace, WeightedDraws
 from oracular.models.grids.survey import DRAWS
 from oracular.models.laws.family import Family
 from oracular.models.statement.decision import DecisionProblem
+from oracular.models.statement.payoff import Payoff
+from oracular.numerics.blocks import blocks
 
 _NOTE = "the rule was found on importance-weighted draws, and scored on fresh ones"
-_MOST_DRAWS = 2_000_000
+_MOST_DRAWS, _MOST_SHARED = 2_000_000, 2**19
 _CANDIDATES = 24
 
 
@@ -54,11 +56,35 @@ def worst_case(
     fresh = WeightedDraws(family, searches.survey.pilots, 2 * DRAWS * context.effort, rng)
     unseen = rule.risk_on(fresh, problem.payoff, rng)
     more = searches.final(context).maximise(unseen, problem.domain, rng, hints)
-    bound = simulated_maximum(
-        problem.sampler(rule.on_rows(family, problem.payoff, rng), rule.multipliers),
-        np.concatenate([hints, more.points[:_CANDIDATES]]),
-        context,
-        precision=context.tolerance / 8,
-        most_draws=_MOST_DRAWS,
+    candidates = np.unique(np.concatenate([hints, more.points[:_CANDIDATES]]), axis=0)
+    level = float(abs(more.values[0]))
+    sample = _shared_draws(problem.payoff, family, rule, candidates, level)
+    bound = joint_maximum(
+        sample, context, precision=context.tolerance / 6, most_draws=_MOST_SHARED, first_draws=2**14
     )
     return attrs.evolve(bound, note=_NOTE)
+
+
+def _shared_draws(
+    payoff: Payoff, family: Family, rule: PosteriorRule, atoms: Floats, level: float
+) -> JointSampler:
+    """Score every atom on the draws from them all, by importance weights.
+
+    Those weights have mean one, so centring the losses at any `level` keeps the terms unbiased.
+    """
+    laws, factors = family.at(atoms), payoff.weights(atoms)[:, None]
+    offsets = payoff.net(atoms, np.zeros(len(atoms)), rule.multipliers)[:, None]
+
+    def sample(count: int, rng: np.random.Generator) -> Floats:
+        estimator, parts = rule.on_rows(family, payoff, rng), []
+        for block in blocks(
+            -(-count // len(atoms)), len(atoms) * max(family.width, len(atoms)) / 4
+        ):
+            data = np.vstack([family.draws(atom, block.stop - block.start, rng) for atom in atoms])
+            losses = payoff.loss.each(estimator(data), payoff.targets(atoms, data))
+            likelihoods = laws.relative_likelihood(data)
+            ratios = likelihoods / likelihoods.mean(axis=0)
+            parts.append(level + ratios * (factors * losses + offsets - level))
+        return np.hstack(parts)
+
+    return sample

@@ -60,7 +60,7 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
     most_atoms = min(400 if loss.jumps else 800, MOST_ENTRIES // survey.space.size)
     is_untidy = grids is None or grids.support_moves or (loss.kinked and any(grids.stepped))
     return FOR_NETWORKS | {
-        "certificate_share": 0.8 if grids is None else 0.4,
+        "certificate_share": 0.55 if grids is None else 0.4,
         "resolution": survey.resolution,
         "most_atoms": 2000 if is_interval else most_atoms,
         "drop_light_atoms": is_interval or not loss.jumps,

@@ -12,6 +12,7 @@ from oracular.deadlines import check_time
 from oracular.games.bounds import Method
 from oracular.models.grids.axes import Grid, ValueGrid
 from oracular.models.laws.family import Family
+from oracular.models.laws.laws import relative
 from oracular.numerics.blocks import blocks, in_blocks
 from oracular.numerics.cache import RowCache
 
@@ -123,9 +124,9 @@ class WeightedDraws(SampleSpace):
         return self._draws
 
     def _computed(self, atoms: Floats) -> Floats:
-        logs = np.maximum(self._log_likelihoods(atoms) - self._log_proposal, -1e300)
-        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+        weights = relative(self._log_likelihoods(atoms) - self._log_proposal, axis=1)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
 
     def _log_likelihoods(self, atoms: Floats) -> Floats:
         return in_blocks(

@@ -176,8 +176,7 @@ class Laws:
 
     def relative_likelihood(self, data: Floats) -> Floats:
         """Return (atoms, observations) likelihoods, each as a share of its column's highest."""
-        logs = np.maximum(self.log_likelihood(data), -1e300)
-        return np.asarray(np.exp(logs - logs.max(axis=0)))
+        return relative(self.log_likelihood(data), axis=0)
 
     def of_part(self, part: int, rows: Floats) -> Floats:
         """Return the log densities of one of the user's distributions, at rows of its numbers."""
@@ -228,3 +227,10 @@ class Laws:
                 found = np.broadcast_to(found, shape)
             results.append(found if statistic.column is None else found[..., statistic.column])
         return np.concatenate(results)
+
+
+def relative(logs: Floats, axis: int) -> Floats:
+    """Return exp(`logs`) as shares of the largest along an axis, in the same array."""
+    logs -= np.maximum(logs, -1e300, out=logs).max(axis=axis, keepdims=True)
+    # Products of smaller numbers would be subnormal, which processors handle very slowly.
+    return np.asarray(np.exp(np.maximum(logs, -300, out=logs), out=logs))
