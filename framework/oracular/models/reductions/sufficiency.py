@@ -22,8 +22,8 @@ from oracular.models.statement.model import Model
 from oracular.models.statement.rules import ModelRule
 
 _FEWEST_DRAWS, _HIGHEST_RANK = 3, 24
-_RANK_TOLERANCE = 1e-11
-_LARGEST_ERROR = 1e-6  # in a log-likelihood, beyond rounding
+_RANK_TOLERANCE = 1e-12
+_LARGEST_ERROR = 1e-5  # in a log-likelihood, beyond rounding
 
 
 class Sufficiency(DataReduction):
@@ -59,18 +59,18 @@ class Sufficiency(DataReduction):
 
 @attrs.frozen(eq=False)
 class _Skeleton:
-    """log f(x | θ) = log f(`points` | θ) `inverse` log f(x | `atoms`), for all x and θ.
+    """log f(x | θ) = log f(`points` | θ) `core`⁻¹ log f(x | `atoms`), for all x and θ.
 
     Attributes:
         atoms: The parameter values whose rows determine the rest, and then two more as a check.
         points: The data values whose columns do.
-        inverse: The inverse of the block where those rows and columns meet.
+        core: The block where those rows and columns meet. It is too ill-conditioned to invert.
         checks: The coefficients, (2, rank), that should give the last two rows from the others.
     """
 
     atoms: Floats
     points: Floats
-    inverse: Floats
+    core: Floats
     checks: Floats
 
 
@@ -130,8 +130,11 @@ class _SampleLaws(Laws):
 
     @functools.cached_property
     def _coefficients(self) -> Floats:
-        assert self.family.skeleton is not None
-        return self.of_draws(self.family.skeleton.points[:, None]) @ self.family.skeleton.inverse
+        skeleton = self.family.skeleton
+        assert skeleton is not None
+        return np.asarray(
+            np.linalg.solve(skeleton.core.T, self.of_draws(skeleton.points[:, None]).T).T
+        )
 
 
 def _fitted_skeleton(family: Family, atoms: Floats) -> _Skeleton | None:
@@ -148,6 +151,6 @@ def _fitted_skeleton(family: Family, atoms: Floats) -> _Skeleton | None:
         return None
     columns = columns[:rank]
     rows = scipy.linalg.qr(np.linalg.qr(scaled[:, columns]).Q.T, mode="r", pivoting=True)[1]
-    inverse = np.linalg.inv(logs[np.ix_(rows[:rank], columns)])
-    checks = logs[np.ix_(rows[rank : rank + 2], columns)] @ inverse
-    return _Skeleton(atoms[rows[: rank + 2]], points[columns], inverse, checks)
+    core, others = np.split(logs[np.ix_(rows[: rank + 2], columns)], [rank])
+    checks = np.linalg.solve(core.T, others.T).T
+    return _Skeleton(atoms[rows[: rank + 2]], points[columns], core, checks)
