@@ -17,7 +17,6 @@ _READERS = {
     "interval": "oracular.inference.inferring:interval_from",
     "fit": "oracular.poisoning.fit:Fit.from_record",
     "audit": "oracular.poisoning.audit:Audit.from_record",
-    "interval": "oracular.inference.intervals:Interval.from_record",
 }
 
 
