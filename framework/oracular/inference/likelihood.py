@@ -73,7 +73,9 @@ class Likelihood:
             scattered, probes = probes, probes[:4]
             self.centre = scattered[self.margin(scattered).argmax()]
         function = UserFunction("distribution", model.distribution, count)
-        self.family = Family(function, self.parameters(probes), self.parameters(probes[:0]))
+        self.family = Family(
+            function, self.parameters(probes), self.parameters(probes[:0]), model.samples or 1
+        )
         self.width, self.statistics = self.family.width, self.family.statistics
         self.names = function.names or tuple(f"parameter {each + 1}" for each in range(count))
         self._stated_target, self._probes = model.target, scattered

@@ -22,7 +22,7 @@ from oracular.models.reductions.symmetry import Symmetry
 from oracular.models.statement.decision import DecisionProblem
 from oracular.models.statement.functions import UserFunction, UserSimulator
 from oracular.models.statement.log_scale import LogScale
-from oracular.models.statement.model import Function, Model
+from oracular.models.statement.model import Model
 from oracular.models.statement.parameter_sets import domain_of, spread_over
 from oracular.models.statement.payoff import Payoff
 from oracular.models.statement.reading import read_rows

@@ -186,7 +186,7 @@ class Laws:
     def of_part_paired(self, part: int, rows: Floats) -> Floats:
         """Return the (atoms,) log densities of one of the user's distributions, each at its row."""
         shaped = rows.reshape(len(rows), 1, *self.family.shapes[part])
-        pairs = zip(self._groups, [shaped] if self.batched else shaped, strict=True)
+        pairs = zip(self.groups, [shaped] if self.batched else shaped, strict=True)
         with self.family.blaming(self.atoms):
             logs = np.array([group[part].log_density(x) for group, x in pairs])
             return np.asarray(logs.reshape(len(rows), -1).sum(axis=1))

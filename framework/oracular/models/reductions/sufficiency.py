@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 import scipy
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, Ints
 from oracular.games.domains import Domain
 from oracular.models.laws.adapters import Adapter, DataType
 from oracular.models.laws.family import Family
@@ -109,7 +109,8 @@ class _SampleLaws(Laws):
     family: _Sample
 
     def of_draws(self, draws: Floats) -> Floats:
-        values, index = draws[:, 0], slice(None)
+        values: Floats = draws[:, 0]
+        index: slice | Ints = slice(None)
         if self.family.statistics[0].kind is DataType.DISCRETE:
             values, index = np.unique(values, return_inverse=True)
         logs = self.log_density(self.family.statistics[0], values)

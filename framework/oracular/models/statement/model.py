@@ -61,6 +61,7 @@ class Model(ModelProblem):
         distribution: Maps the parameters to a SciPy or torch distribution, or to a list of
             independent ones.
         bounds: A (low, high) pair for each parameter, a `Ball` or a `Simplex`.
+        samples: The number of independent draws from `distribution` in one observation.
         target: What to estimate, a number or a vector. By default it is the parameters. With an
             argument named `data`, it may depend on the observation too.
         loss: "squared", "absolute", "log", or a function of (estimate or action, target).
