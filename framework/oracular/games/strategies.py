@@ -5,7 +5,7 @@ Both are plain data, so that a result or a checkpoint can be saved without pickl
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, cast
 
 import attrs
 import numpy as np
@@ -53,9 +53,14 @@ class Rule(records.SelfRecording):
     Fields may be numbers, text, arrays, containers, attrs classes and other rules. Once a release
     has saved a family, its name and fields are part of the file format. A plugin registers each as
     `Component("rule", family, "module:Class", summary)`, so that a saved one can be opened.
+
+    A small Bayes oracle needs no class: `Rule(family, shared, members)` makes an `ArrayRule`.
     """
 
     family: ClassVar[str]
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        return super().__new__(cast(type[Self], ArrayRule) if cls is Rule else cls)
 
     def __init_subclass__(cls) -> None:
         if isinstance(family := cls.__dict__.get("family"), str):

@@ -16,8 +16,9 @@ from oracular.games.domains import Box
 from oracular.games.exchange import Exchange
 from oracular.games.game import Context
 from oracular.games.grid_search import GridSearch
+from oracular.games.oracles import Response
 from oracular.games.problem import GameProblem
-from oracular.games.strategies import BayesRule, Prior
+from oracular.games.strategies import BayesRule, Prior, Rule
 from oracular.games.tables import MeanTable
 from oracular.games.tabulated import TableOracle, TabulatedGame
 
@@ -164,3 +165,38 @@ def test_a_value_of_zero_counts_as_converged():
     solution = oracular.solve(model)
     assert solution.converged
     assert -1e-9 < solution.lower <= 0 <= solution.upper < 1e-9
+
+
+class ArrayOracle(oracular.BayesOracle):
+    """Replies with `Rule(family, shared, members)`, as an oracle that was written for 0.2 does."""
+
+    def respond(self, prior):
+        joint = prior.weights[:, None] * stats.binom.pmf(np.arange(5), 4, prior.atoms) + 1e-300
+        means = (joint * prior.atoms).sum(axis=0) / joint.sum(axis=0)
+        rule = Rule("means", {}, {"means": means[None]})
+        return Response(prior, rule, self.risk(rule)(prior.atoms))
+
+    def risk(self, rule):
+        means = rule.members["means"].mean(axis=0)
+        return lambda p: (stats.binom.pmf(np.arange(5), 4, p) * (means - p) ** 2).sum(axis=1)
+
+
+class ArrayCoin(Coin):
+    def bayes_oracle(self, context):
+        return ArrayOracle()
+
+
+@attrs.frozen
+class ArrayCoinProblem(CoinProblem):
+    def game(self):
+        return ArrayCoin(self.flips)
+
+
+@pytest.mark.parametrize("driver", ["exchange", "ftpl"])
+def test_an_oracle_may_reply_with_arrays_by_name(driver):
+    found = oracular.solve(ArrayCoinProblem(4), driver=driver, tolerance=0.05)
+    assert found.lower <= 1 / 36 <= found.upper <= 1.05 * found.lower
+    rule = found.outcome.best.rule
+    assert np.array_equal(
+        Rule.from_record(rule.to_record()).members["means"], rule.members["means"]
+    )
