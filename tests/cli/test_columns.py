@@ -148,7 +148,7 @@ def test_every_command_takes_both_options(cli, run):
     assert "need --data" in cli("run", "covariance", "--dim", 2, "--samples", 5, *flags).err
 
 
-@pytest.mark.parametrize("name", ["vi", "var", "Var(y)", "sampling_var", "effectVariance"])
+@pytest.mark.parametrize("name", ["vi", "v_i", "var", "Var(y)", "sampling_var", "effectVariance"])
 def test_variances_are_not_taken_for_standard_errors(run, name):
     assert "with --variance" in run(STUDIES.replace("vi", name), *SEQUENCE, "--se", name).err
 

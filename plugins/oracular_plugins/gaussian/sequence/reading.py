@@ -15,7 +15,7 @@ from oracular.sheets import Column, Sheet, loosely
 from oracular_plugins.gaussian.plausibility import FALSE_ALARMS, log_chance, log_tail
 
 _VARIANCE_WORDS = {"vi", "var", "variance", "variances"}
-_VARIANCE_SYMBOLS = {"v", "s2", "s^2", "se2", "se^2", "sigma2", "sigma^2"}
+_VARIANCE_SYMBOLS = {"v", "v_i", "v.i", "s2", "s^2", "se2", "se^2", "sigma2", "sigma^2"}
 _ERROR_WORDS = {"se", "sei", "sem", "sd", "std", "stderr", "stdev", "err", "error", "sigma"}
 _RARE = 1e-3
 
