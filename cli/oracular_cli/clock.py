@@ -12,6 +12,7 @@ _began: contextvars.ContextVar[float | None] = contextvars.ContextVar("began", d
 
 @contextlib.contextmanager
 def timing_the_command() -> Iterator[None]:
+    """Note when the command began, for `start_up_seconds` within this block."""
     token = _began.set(now())
     try:
         yield
@@ -20,6 +21,6 @@ def timing_the_command() -> Iterator[None]:
 
 
 def start_up_seconds() -> float:
-    """How long the command has run. A sweep's cell, which is no command of its own, has no past."""
+    """Return the seconds since the command began, or 0 in a sweep's cell."""
     began = _began.get()
     return 0 if began is None else _INTERPRETER_SECONDS + now() - began

@@ -13,7 +13,10 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 
 def finite_numbers(data: ArrayLike, width: int = 1) -> Floats:
-    """Observations of `width` numbers each, as an array. A lone number needs no axis."""
+    """Return `data` as floats, (..., width), or raise `InputError` unless all are finite.
+
+    If `width` is 1, the last axis is not needed.
+    """
     try:
         values = np.asarray(data, float)
     except (TypeError, ValueError) as error:

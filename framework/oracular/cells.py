@@ -79,7 +79,10 @@ def values_of(cells: list[str], mark: str, tally: Tally) -> Floats | float:
 
 
 def holds_numbers(values: Floats, numbers: int, tally: Tally) -> bool:
-    """A slip must not turn measurements into names, which a caller would pass over in silence."""
+    """Return whether a column counts as one of numbers, although a few cells may be mistyped.
+
+    Otherwise one typing slip would make it a column of labels, which games skip without a word.
+    """
     if not tally.words:
         return numbers + tally.marks > 0
     if tally.slips == tally.words:

@@ -35,12 +35,13 @@ _SECONDS_BETWEEN_WRITES = 2.0
 
 @runtime_checkable
 class Stateful(Protocol):
-    """Something that a call changes, such as a network and its optimiser."""
+    """An object that a recorded call changes, such as a network with its optimiser."""
 
     def state(self) -> Any:
         """A copy, as JSON values and numeric arrays."""
 
-    def restore(self, state: Any) -> None: ...
+    def restore(self, state: Any) -> None:
+        """Go back to a state that `state` returned."""
 
 
 class _Journal:
@@ -156,7 +157,7 @@ def once(
 
 
 def stop_recording() -> None:
-    """What is done after a run was cut short is no part of the unbroken run."""
+    """Record no more calls, since an uninterrupted run would not make those that follow."""
     if (journal := _active.get()) is not None:
         journal.is_open = False
 

@@ -16,7 +16,14 @@ hookimpl = pluggy.HookimplMarker("oracular")
 
 @attrs.frozen
 class Component:
-    """A driver, oracle, solver or the like, named by its path so that listing imports nothing."""
+    """A driver, oracle, solver or rule that a plugin offers. It is imported only when used.
+
+    Attributes:
+        role: What it is, such as "max oracle" or "game driver".
+        name: The name by which users choose it.
+        path: Where its class or function is, as "module:attribute".
+        summary: One line for `oracular list --all`.
+    """
 
     role: str
     name: str
@@ -24,6 +31,7 @@ class Component:
     summary: str
 
     def load(self) -> Any:
+        """Import and return the class or function. A missing package is an `InputError`."""
         try:
             return pkgutil.resolve_name(self.path)
         except ModuleNotFoundError as error:

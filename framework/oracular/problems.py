@@ -62,7 +62,13 @@ class Problem(ABC):
 
 
 def option(*, help: str, default: Any = attrs.NOTHING, check: Check | None = None) -> Any:
-    """A field of a problem. An option whose default is None may be left as None."""
+    """Declare a field of a problem, which becomes a command-line option and a key in its JSON.
+
+    Args:
+        help: One line for `--help`.
+        default: Without one, the option is required. If it is None, None passes any check.
+        check: Validates and converts the value, as `number(0, 1)` does.
+    """
 
     def convert(value: Any, field: "attrs.Attribute[Any]") -> Any:
         if check is None or (value is None and default is None):
@@ -77,12 +83,12 @@ def option(*, help: str, default: Any = attrs.NOTHING, check: Check | None = Non
 
 
 def from_data() -> Any:
-    """A field that is no option: an array, such as a design matrix, taken from the user's table."""
+    """Declare a field that holds an array from the user's table, and is not an option."""
     return attrs.field(default=None, eq=False, repr=False, metadata={"from_data": True})
 
 
 def number(least: float, most: float) -> Check:
-    """Accepts a real number from `least` to `most`."""
+    """Return an option's check that accepts a real number from `least` to `most`."""
 
     def check(name: str, value: Any) -> float:
         if not isinstance(value, numbers.Real) or not least <= float(value) <= most:
@@ -93,7 +99,7 @@ def number(least: float, most: float) -> Check:
 
 
 def whole_number(least: int, most: int) -> Check:
-    """Accepts an integer from `least` to `most`."""
+    """Return an option's check that accepts an integer from `least` to `most`."""
 
     def check(name: str, value: Any) -> int:
         if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
@@ -106,7 +112,7 @@ def whole_number(least: int, most: int) -> Check:
 
 
 def one_of(*choices: str) -> Check:
-    """Accepts one of a few words."""
+    """Return an option's check that accepts one of the words in `choices`."""
 
     def check(name: str, value: Any) -> str:
         if value not in choices:

@@ -40,7 +40,7 @@ class SelfRecording(ABC):
 
 
 def write(path: str | os.PathLike[str], kind: str, record: dict[str, Any]) -> None:
-    """Stores a record of JSON values and numeric arrays."""
+    """Write a record of JSON values and numeric arrays to `path`, as a result of that `kind`."""
     try:
         text = _document(kind, record)
     except ValueError:  # JSON has no infinity or NaN
@@ -85,7 +85,7 @@ def can_hold(value: Any) -> bool:
 
 
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """The kind and the record."""
+    """Return the kind and the record in a result file, after checking its version and checksum."""
     document = _read_document(Path(path))
     try:
         if document["version"] > VERSION:
@@ -155,6 +155,7 @@ def _read_document(path: Path) -> dict[str, Any]:
 
 
 def checksum(record: Any) -> str:
+    """Return the SHA-256, in hexadecimal, of a record as JSON with sorted keys and no spaces."""
     canonical = json.dumps(record, default=_encode_array, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()
 

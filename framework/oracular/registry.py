@@ -39,7 +39,10 @@ class Fault:
 
 
 class Registry:
-    """What some plugins offer. A faulty plugin is noted and costs the others nothing."""
+    """The problems and components that some plugins offer.
+
+    A plugin that fails to load is listed in `faults`, and does not affect the others.
+    """
 
     def __init__(self, plugins: Iterable[importlib.metadata.EntryPoint]) -> None:
         self.entries: dict[tuple[str, str], Entry] = {}
@@ -60,6 +63,7 @@ class Registry:
                     self._note(plugin, f"the {entry.role} {entry.name!r} is {first.package}'s")
 
     def names(self, role: str) -> list[str]:
+        """Return the names that are registered under a role, such as "max oracle"."""
         return [entry.name for entry in self.entries.values() if entry.role == role]
 
     def find(self, role: str, name: str) -> Any:
@@ -80,7 +84,20 @@ def installed() -> Registry:
 
 
 def problem(name: str, /, **options: Any) -> Any:
-    """A registered problem, such as `problem("gaussian-sequence", dim=10, radius=6)`."""
+    """Return an installed problem with the given options.
+
+    Args:
+        name: A name from `oracular list`.
+        **options: The problem's options, named as on the command line but with underscores.
+
+    Raises:
+        InputError: If the name is unknown, or an option is missing, unknown or out of range.
+
+    Example:
+        >>> import oracular
+        >>> oracular.problem("gaussian-sequence", dim=10, radius=6).parameters()["dim"]
+        10
+    """
     return installed().find(PROBLEM, name).from_options(options)
 
 

@@ -47,7 +47,23 @@ class Result(ABC):
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Opens a saved result of any kind."""
+    """Open a result that `save` or `--out` wrote, in this release or any earlier one.
+
+    Args:
+        path: The result's JSON file. Opening it runs no code from it.
+
+    Returns:
+        A `Solution`, an `Interval`, a `Fit` or an `Audit`, whichever was saved.
+
+    Raises:
+        ResultFileError: If the file is unreadable, damaged, or from a newer release.
+
+    Example:
+        >>> import oracular
+        >>> oracular.solve(oracular.problem("binomial", trials=16)).save("rule.json")
+        >>> oracular.load("rule.json").estimator([0, 16]).round(2).tolist()
+        [0.1, 0.9]
+    """
     kind, record = records.read(path)
     if kind == checkpoints.KIND:
         raise ResultFileError(f"{path} is a checkpoint: finish its run with --resume and --out")

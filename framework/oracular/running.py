@@ -17,7 +17,8 @@ class Step(Protocol):
     """What a driver yields: its best answer so far, complete enough to stop on."""
 
     @property
-    def converged(self) -> bool: ...
+    def converged(self) -> bool:
+        """Whether this step meets the tolerance, so that the run can stop."""
 
     def figures(self) -> Mapping[str, float]:
         """A few numbers that show progress. They make up the trace."""
@@ -51,10 +52,16 @@ class Run(Generic[StepT]):
 def run_steps(
     steps: Iterable[StepT], *, seconds: float | None = None, watch: Watcher | None = None
 ) -> Run[StepT]:
-    """Takes steps until one has converged, none is left, time is up or the user presses Ctrl-C.
+    """Take steps until one has converged, none is left, time is up or the user presses Ctrl-C.
 
-    The first step is always taken. A later one is abandoned if it calls `deadlines.check_time`
-    after `seconds`, and otherwise the clock is read between steps.
+    Args:
+        steps: What a driver yields. The first step is always taken.
+        seconds: A time limit, which is read between steps. A later step is also abandoned if it
+            calls `deadlines.check_time` after the limit.
+        watch: A function that is called with the number and the figures of each step.
+
+    Returns:
+        The last step, the reason for stopping, and the figures of every step.
     """
     end, remaining = after(seconds), iter(steps)
     last: StepT | None = None
@@ -90,7 +97,10 @@ def run_steps(
 
 
 def despite_interrupt(finish: Callable[[], ResultT], status: Status) -> ResultT:
-    """Finishes a run. A first Ctrl-C asks for a result, so only a second one stops this."""
+    """Return `finish()`, going on after a first Ctrl-C but not after a second.
+
+    `status` is how the run ended, which tells whether there has been a first one already.
+    """
     try:
         return finish()
     except KeyboardInterrupt:

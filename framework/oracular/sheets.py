@@ -51,6 +51,7 @@ class Sheet:
 
     @property
     def rows(self) -> int:
+        """The number of rows of data, without the header."""
         return len(self.lines)
 
     @property
@@ -149,5 +150,5 @@ def loosely(name: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """What two spellings of a column share. One that starts the header may lose a comment mark."""
+    """Return a key that matches two spellings of a heading, with or without a comment mark."""
     return re.sub("^[#%] ", "", loosely(name))

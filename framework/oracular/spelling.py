@@ -65,24 +65,30 @@ def number(cell: str, mark: str = ".") -> float:
 
 
 def is_number(cell: str) -> bool:
+    """Return whether a cell is a number, with either decimal mark."""
     return bool(_PLAIN_NUMBER.fullmatch(cell)) or not math.isnan(number(cell))
 
 
 def is_missing(cell: str) -> bool:
+    """Return whether a cell is blank, or a mark of a missing value such as NA or #DIV/0!."""
     return cell.strip().casefold() in _MISSING
 
 
 def is_text(cell: str) -> bool:
+    """Return whether a cell is neither a number nor a missing value."""
     return not is_missing(cell) and not is_number(cell)
 
 
 def is_slip(cell: str) -> bool:
-    """Whether a cell that is not a number was meant as one, as 1.5kg and (2) were."""
+    """Return whether a cell that is not a number was meant as one, such as 1.5kg or (2)."""
     return bool(_SLIP.fullmatch(cell.strip()))
 
 
 def maybe_not_words(cells: Iterable[str]) -> list[str]:
-    """Those that may be numbers, missing or slips. One search spares a column of names the rest."""
+    """Return the cells that may be numbers, missing values or mistyped numbers.
+
+    One search over all the cells is much faster than parsing each cell of a column of names.
+    """
     return _NOT_A_WORD.findall("\0" + "\0".join(cells) + "\0")
 
 
@@ -93,5 +99,6 @@ def guarded(text: str) -> str:
 
 
 def unguarded(cell: str) -> str:
+    """Return a cell without outer spaces, and without the apostrophe that `guarded` adds."""
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell

@@ -12,6 +12,7 @@ from oracular_cli.output import FAILED_CHECK, print_json, printable
 
 
 def check(problem_type: type[Problem], options: dict[str, Any], as_json: Json = False) -> None:
+    """Run a problem's conformance checks, print them, and exit with 1 if any fails."""
     from oracular import testing
 
     # A clash with an option of `oracular run` is refused here, where the author looks first.

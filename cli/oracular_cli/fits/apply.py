@@ -21,6 +21,7 @@ _ROWS_SHOWN = 20
 def apply(
     fit: Fit, data: TableFile, *, column: str | None, out: Path | None, as_json: bool
 ) -> None:
+    """Print a saved model's predictions for the rows of `data`, or write them to `out`."""
     if column is not None:
         raise InputError("--column is for games: a trained model finds its columns by name")
     source, ids = inputs.read_for(fit.encoding, data), None

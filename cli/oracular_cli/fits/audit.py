@@ -44,6 +44,7 @@ def audit(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
+    """Do `oracular audit`: train under each defence and attack, and print the scores."""
     from oracular.poisoning import audit as auditing
     from oracular_cli.fits import inputs
 

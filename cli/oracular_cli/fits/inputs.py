@@ -33,6 +33,7 @@ class Sparse:
     targets: NDArray[Any] | None = None
 
     def split(self, target: str | None) -> tuple[Any, NDArray[Any]]:
+        """Return the features and the targets. For an .npz, `target` numbers a column from 1."""
         if self.targets is not None:
             return self.matrix, self.targets
         width = self.matrix.shape[1]
@@ -42,6 +43,7 @@ class Sparse:
         return self.matrix[:, ~is_target], self.matrix[:, is_target].toarray().ravel()
 
     def features(self, encoding: Encoding) -> Any:
+        """Return the matrix with the columns that a trained model's `encoding` expects."""
         if self.targets is not None:
             # svmlight states no width, and columns that training never saw have no weight.
             matrix = self.matrix.copy()
@@ -70,6 +72,10 @@ def read(
     observe: Callable[[Sheet], int],
     part: str = "train",
 ) -> Source:
+    """Return a table, images or a sparse matrix, according to the kind of file.
+
+    `named` and `observe` are as for `TableFile.read`, and `part` as for `images.read`.
+    """
     path, suffix, are_images = file.path, file.path.suffix.lower(), images.holds_images(file.path)
     if not are_images and suffix != ".npz" and suffix not in _SVMLIGHT:
         return file.read(named, observe)
@@ -111,6 +117,7 @@ def _read_svmlight(path: Path) -> Sparse:
 def training_data(
     problem: TrainingProblem, path: Path | None, ignore: str | None = None, transpose: bool = False
 ) -> tuple[Dataset, Source]:
+    """Return the encoded training rows in the file at `path`, and the file as it was read."""
     if path is None:
         raise InputError(f"{problem.name} needs --data, a file of training rows")
 
@@ -159,6 +166,7 @@ def _for_matching(sheet: Sheet, encoding: Encoding) -> Sheet:
 def test_data(
     training: Dataset, path: Path | None, transpose: bool = False, role: str = "test"
 ) -> Dataset | None:
+    """Return the rows at `path`, if one is given, encoded as the training rows were."""
     if path is None:
         return None
     encoding, classes = training.encoding, training.classes
@@ -173,6 +181,7 @@ def test_data(
 
 
 def svmlight_text(features: Any, targets: NDArray[Any]) -> bytes:
+    """Return (rows, columns) features and (rows,) targets as the content of an svmlight file."""
     from sklearn import config_context
     from sklearn.datasets import dump_svmlight_file
 

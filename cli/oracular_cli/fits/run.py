@@ -55,6 +55,7 @@ def run(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
+    """Do `oracular run` for a training problem: fit, write the outputs, and print the result."""
     from oracular_cli.fits import flags as flag_files
     from oracular_cli.fits import inputs, text
     from oracular_cli.tables import write_table

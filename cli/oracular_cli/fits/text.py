@@ -15,6 +15,7 @@ _ROWS_SHOWN, _CLASSES_SHOWN = 10, 12
 
 
 def describe(fit: Fit, data: Dataset) -> str:
+    """Return the text that `oracular run` prints for a fit to `data`."""
     count, width = data.features.shape
     shape = f"{count:,} rows, {width:,} features"
     shape += f", {len(fit.classes)} classes" if fit.classes else ""
@@ -99,8 +100,10 @@ def _recalls(fit: Fit, data: Dataset) -> list[str]:
 
 
 def shown(value: Any) -> str:
+    """Return a value as text, with a float to six significant figures."""
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def noted(notes: list[str]) -> list[str]:
+    """Return a line of output for each note, with control characters escaped."""
     return [f"Note: {printable(note)}" for note in notes]

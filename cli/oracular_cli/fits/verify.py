@@ -15,6 +15,7 @@ _SCOPE = (
 
 
 def verify(fit: Fit, *, seed: int, as_json: bool) -> None:
+    """Check that a saved fit agrees with itself, and exit with 1 if it does not."""
     loss = fit.mean_loss + fit.predictor.penalty_paid()
     found = fit.predictions(np.random.default_rng(seed).normal(size=(3, fit.encoding.width)))
     rows = np.arange(len(fit.suspicion))

@@ -13,6 +13,7 @@ from oracular_cli.table_files import TableFile
 def apply(
     solution: Solution, data: TableFile, *, column: str | None, out: Path | None, as_json: bool
 ) -> None:
+    """Print a saved rule's estimates for the observations in `data`, or write them to `out`."""
     observed, notes = inputs.to_apply(solution, data, column)
     found = estimates.gather([solution], [observed], notes)
     if out is not None:

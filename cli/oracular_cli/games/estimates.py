@@ -22,11 +22,14 @@ _MOST_COLUMNS_SHOWN = 30
 
 @attrs.frozen(eq=False)
 class Estimates:
+    """The estimates for a user's table, with its labels and the notes on how it was read."""
+
     values: Floats  # an entry for each observation
     layout: Observations
     notes: Sequence[str]
 
     def summary(self) -> dict[str, Any]:
+        """Return the entries that `--json` prints."""
         return {
             "reading": self.layout.reading,
             "notes": list(self.notes),
@@ -35,9 +38,11 @@ class Estimates:
         }
 
     def write(self, path: Path) -> None:
+        """Write all the estimates, beside their labels, as a CSV file."""
         write_table(path, self._header(), self._rows())
 
     def text(self) -> str:
+        """Return the first rows and columns as a table for the terminal."""
         header = self._header()
         rows = [
             [cell if isinstance(cell, str) else _digits(cell) for cell in row[:_MOST_COLUMNS_SHOWN]]

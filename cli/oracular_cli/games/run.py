@@ -53,6 +53,7 @@ def run(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
+    """Do `oracular run` for a game: solve it, write the outputs, and print the result."""
     from oracular.games.solving import solve
 
     inputs = [data, file_behind(problem_type)]

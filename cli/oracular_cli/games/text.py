@@ -17,6 +17,7 @@ _WIDE_GAP = 0.2
 
 
 def describe(solution: "Solution") -> str:
+    """Return the text that `oracular run` prints for a solved game."""
     outcome = solution.outcome
     alternatives = {name: each.bound for name, each in outcome.alternatives.items()}
     parts = [
@@ -31,10 +32,12 @@ def describe(solution: "Solution") -> str:
 
 
 def title(solution: "Solution") -> str:
+    """Return the problem's name and options as one line."""
     return printable(wording.title(solution.problem.name, solution.problem.parameters()))
 
 
 def guarantee(solution: "Solution") -> str:
+    """Return the lines that state the estimator's worst case, and how it was computed."""
     upper = wording.rounded_up(solution.upper, 6)
     is_searched = wording.is_searched(solution.outcome.best.bound)
     name = "Worst case found" if is_searched else "Worst-case risk"

@@ -11,6 +11,7 @@ from oracular_cli.output import FAILED_CHECK, print_json, table
 
 
 def verify(solution: Solution, *, seed: int, as_json: bool) -> None:
+    """Print a saved game's bounds beside their recomputation, and exit with 1 if one fails."""
     checks = verification.verify(solution, seed)
     verified = all(check.holds for check in checks)
     if as_json:

@@ -25,6 +25,7 @@ _MOST_REASONS_SHOWN = 10
 
 
 def command_for(reference: str, problem_type: type[Problem], run: Handler) -> Any:
+    """Return the `oracular sweep` command for a problem, in which `run`'s options can vary."""
     axes = axes_of(problem_type)
 
     def callback(

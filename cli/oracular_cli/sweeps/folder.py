@@ -28,6 +28,8 @@ class Note:
 
 
 class Folder:
+    """A sweep's output folder, with its table, its cells' results and a note on each cell."""
+
     def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
         """Claims a folder, unless that would put an input or someone else's file at risk."""
         self._path, self.table = path, path / _TABLE
@@ -49,6 +51,7 @@ class Folder:
             check_writable(path / folder / "any")
 
     def save(self, cell: FinishedCell) -> Note:
+        """Write a finished cell's files, and return the note by which a later sweep reuses it."""
         files = {f"{_CELLS}/{Path(name).name}": content for name, content in cell.files.items()}
         for name, content in files.items():
             write_atomically(self._path / name, content)

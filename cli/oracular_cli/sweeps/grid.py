@@ -42,6 +42,7 @@ class SweptOption:
 
     @property
     def flag(self) -> str:
+        """The option as it is typed, such as `--class-weight`."""
         return "--" + self.name.replace("_", "-")
 
     def values(self, typed: Iterable[str]) -> list[Any]:

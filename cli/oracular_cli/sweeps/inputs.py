@@ -25,6 +25,7 @@ class Input:
 
     @classmethod
     def of(cls, path: Path, *, is_model: bool = False) -> Self:
+        """Return the digests of a data file or, with `is_model`, of a model and its modules."""
         if str(path) == "-" or (path.exists() and not path.is_file()):
             raise InputError(f"each cell reads its data afresh, so {path} must be a plain file")
         try:
@@ -35,6 +36,7 @@ class Input:
         return cls(path, stamps, digests)
 
     def check_unchanged(self) -> None:
+        """Raise `InputError` if a file has changed or gone since the sweep began."""
         for file, stamp in self.stamps.items():
             if not file.exists() or _stamp(file) != stamp:
                 raise InputError(f"{file} changed during the sweep: run the sweep again")

@@ -25,6 +25,8 @@ _reads = functools.cache(Reads)  # once in a process, since a module may keep wh
 
 @attrs.frozen
 class Job:
+    """One cell of a sweep, with all that a worker needs in order to run it."""
+
     key: str  # differs whenever the result could
     problem: str  # a registered name, or the NAME of FILE.py:NAME
     model_file: PurePath | None
@@ -33,6 +35,7 @@ class Job:
 
     @property
     def files(self) -> list[Path]:
+        """The model's file and the data files that the cell reads."""
         return [each for each in (self.model_file, *self.cell.values()) if isinstance(each, Path)]
 
     def with_files(self, copies: Mapping[Any, PurePath]) -> Self:
@@ -47,6 +50,8 @@ class Job:
 
 @attrs.frozen
 class FinishedCell:
+    """What a worker sends back for a cell that gave a result."""
+
     key: str
     summary: dict[str, Any]  # what `run --json` printed
     files: dict[str, bytes]  # what `run --out` saved, by name
@@ -56,6 +61,8 @@ class FinishedCell:
 
 @attrs.frozen
 class Failed:
+    """What a worker sends back for a cell that gave no result."""
+
     key: str
     reason: str
     is_bad_input: bool = False

@@ -44,9 +44,11 @@ class Sweep:
 
     @property
     def failures(self) -> list[tuple[Cell, Failed]]:
+        """The cells that failed, each with its reason, in the table's order."""
         return [(j.cell, self._failures[j.key]) for j in self.jobs if j.key in self._failures]
 
     def enter(self, job: Job, outcome: Note | Failed) -> None:
+        """Record how a job ended, as its row of the table."""
         findings: Row
         if isinstance(outcome, Failed):
             self._failures[job.key] = outcome
@@ -58,6 +60,7 @@ class Sweep:
         self._rows[job.key] = row_of(job.cell, findings)
 
     def write(self) -> None:
+        """Write the rows so far to `results.csv`."""
         rows = self.rows
         header = header_of(self.jobs[0].cell, rows)
         write_table(self.table, header, ([row.get(name) for name in header] for row in rows))

@@ -10,7 +10,7 @@ import numpy as np
 
 from oracular.arrays import Floats, Ints
 from oracular.cells import Tally, values_of
-from oracular_cli.tables.grid import SEPARATOR, Grid, joined
+from oracular_cli.tables.grid import SEPARATOR, RawRows, joined
 from oracular_cli.tables.layout import Layout
 
 _CHUNK_CELLS = 100_000
@@ -70,7 +70,7 @@ def _plain_numbers(rows: list[str], numeric: list[int], mark: str) -> Floats | N
     return None
 
 
-def _split(chunk: Grid, width: int) -> list[str]:
+def _split(chunk: RawRows, width: int) -> list[str]:
     """The cells row after row, with short rows filled out."""
     rows = zip(chunk.rows, (width - chunk.used).tolist(), strict=True)
     return joined(row.rstrip() + SEPARATOR * short for row, short in rows).split(SEPARATOR)

@@ -8,7 +8,7 @@ import numpy as np
 
 from oracular.arrays import Bools
 from oracular.spelling import COMMENT, COMMENT_MARKS, is_missing, is_number
-from oracular_cli.tables.grid import SEPARATOR, Grid
+from oracular_cli.tables.grid import SEPARATOR, RawRows
 from oracular_cli.tables.headers import holds_names
 
 _PROBE_ROWS = 200
@@ -25,13 +25,14 @@ class Comments:
     is_wide: bool
 
     @classmethod
-    def of(cls, grid: Grid, named: Sequence[str]) -> "Comments":
+    def of(cls, grid: RawRows, named: Sequence[str]) -> "Comments":
+        """Return the test for comments that suits this file. `named` are headings the user gave."""
         plain = (row for row, text in enumerate(grid.rows) if not _MARKED.match(text))
         rows = [row for row, _ in zip(plain, range(_PROBE_ROWS), strict=False)]
         numbers = sum(is_number(grid.rows[row].partition(SEPARATOR)[0]) for row in rows)
         return cls(named, 2 * numbers > len(rows), bool((grid.used[rows] > 1).any()))
 
-    def others(self, grid: Grid) -> Bools:
+    def others(self, grid: RawRows) -> Bools:
         """Which rows are not comments."""
         keep = np.ones(len(grid), dtype=bool)
         for row in [row for row, text in enumerate(grid.rows) if _MARKED.match(text)]:
@@ -51,7 +52,7 @@ class Comments:
         return not rest and self.is_wide  # among names, "#1" is a name
 
 
-def remark_above(grid: Grid, row: int) -> list[str]:
+def remark_above(grid: RawRows, row: int) -> list[str]:
     """The cells of the comment just above a row."""
     cells = grid.cells(row - 1) if row and not grid.follows_gap(row) else []
     if not cells or not _MARKED.match(cells[0]):

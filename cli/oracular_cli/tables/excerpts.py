@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from oracular.arrays import Bools, Ints
 from oracular.spelling import COMMENT_MARKS
 from oracular_cli.tables import text
-from oracular_cli.tables.grid import Grid
+from oracular_cli.tables.grid import RawRows
 from oracular_cli.tables.layout import Layout
 
 # In characters: few enough rows to stay in the cache, and enough to pay for each column's upkeep.
@@ -27,6 +27,8 @@ class IrregularError(Exception):
 
 @attrs.frozen
 class Excerpt:
+    """A large text file, whose middle, `content[start:stop]`, is left for the bulk reader."""
+
     content: str
     start: int
     stop: int
@@ -53,7 +55,8 @@ class Excerpt:
             raise IrregularError
         return cls(content, start, stop, text.lines_of(content[:start])[:-1], middle)
 
-    def ends(self, width: int | None) -> Grid:
+    def ends(self, width: int | None) -> RawRows:
+        """Return the lines before and after the middle, with their numbers in the whole file."""
         grid = text.split(self.content[: self.start] + self.content[self.stop :], width)
         text.rows_of(self.head, grid.delimiter)  # fails if the cut is inside a cell after all
         shift = self.middle_lines * (grid.lines > len(self.head))
@@ -145,7 +148,7 @@ def _are_data(
         lines = [codes[a:b].tobytes().decode().rstrip("\r\n") for a, b in spans]
         if not delimiter and any(line.strip() == '""' for line in lines):
             raise IrregularError
-        data = layout.data_among(Grid.of(text.rows_of(lines, delimiter), rows, delimiter))
+        data = layout.data_among(RawRows.of(text.rows_of(lines, delimiter), rows, delimiter))
         kept[rows] = np.isin(rows, data.lines)
     return kept
 

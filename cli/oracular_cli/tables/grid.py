@@ -14,7 +14,9 @@ SEPARATOR = "\x1f"
 
 
 @attrs.frozen(eq=False)
-class Grid:
+class RawRows:
+    """The rows of a file, before it is known which are data. Each row is its `joined` cells."""
+
     rows: list[str]
     lines: Ints  # where each row starts in the file
     used: Ints  # how many cells each row has, up to its last filled one
@@ -22,7 +24,9 @@ class Grid:
     from_text: bool = True  # where 2 and 2.0 differ, as in a workbook they do not
 
     @classmethod
-    def of(cls, rows: list[str], lines: Ints, delimiter: str, *, from_text: bool = True) -> "Grid":
+    def of(
+        cls, rows: list[str], lines: Ints, delimiter: str, *, from_text: bool = True
+    ) -> "RawRows":
         """The rows that are not empty."""
         used = [row.count(SEPARATOR) + 1 if row else 0 for row in map(str.rstrip, rows)]
         grid = cls(rows, lines, np.array(used, dtype=np.intp), delimiter, from_text)
@@ -31,12 +35,13 @@ class Grid:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, part: slice) -> "Grid":
+    def __getitem__(self, part: slice) -> "RawRows":
         return attrs.evolve(
             self, rows=self.rows[part], lines=self.lines[part], used=self.used[part]
         )
 
-    def where(self, keep: Bools) -> "Grid":
+    def where(self, keep: Bools) -> "RawRows":
+        """Return the rows in the (rows,) mask `keep`."""
         count = np.count_nonzero(keep)
         if keep[:count].all():
             return self[:count]
@@ -53,10 +58,12 @@ class Grid:
         return [f"left out line {self.lines[row]}{what}: {shown(self.rows[row])}" for row in rows]
 
     def follows_gap(self, row: int) -> bool:
+        """Return whether the file has a skipped line just above this row."""
         return row > 0 and bool(self.lines[row] - self.lines[row - 1] > 1)
 
 
 def joined(cells: Iterable[str]) -> str:
+    """Return some cells as one string, which takes far less memory than a list."""
     return SEPARATOR.join(cells)
 
 
@@ -67,4 +74,5 @@ def shown(text: str) -> str:
 
 
 def refusal(line: int, text: str, why: str) -> InputError:
+    """Return the error that quotes a line of the file, and says `why` it cannot be read."""
     return InputError(f"line {line}: {shown(text)} {why}")

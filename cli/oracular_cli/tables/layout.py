@@ -12,8 +12,8 @@ from oracular import InputError
 from oracular.spelling import FOOTNOTE, is_number, is_slip, is_text
 from oracular_cli.tables import headers, limits
 from oracular_cli.tables.comments import Comments, remark_above
-from oracular_cli.tables.grid import SEPARATOR, Grid, joined, refusal, shown
-from oracular_cli.tables.headers import Doubt, holds_names
+from oracular_cli.tables.grid import SEPARATOR, RawRows, joined, refusal, shown
+from oracular_cli.tables.headers import HeaderDoubt, holds_names
 
 _PROBE_ROWS, _PROBE_CELLS, _MARGIN_ROWS = 200, 20_000, 100
 _MOST_DETAILS, _MOST_LEVELS = 3, 6
@@ -24,21 +24,24 @@ _RULE = re.compile(r"[-–—=:_]*")
 
 @attrs.frozen
 class Layout:
+    """Which rows of a file are its header and its data, with notes on those left out."""
+
     header: list[str] | None  # as wide as the table
-    body: Grid
+    body: RawRows
     width: int
     numeric: list[int]  # the columns that seem, from a sample, to hold numbers
     notes: list[str]
     comments: Comments
     header_line: int | None  # if a later row that repeats it is the header again, and not data
     header_text: str | None
-    doubt: Doubt | None  # the first row of the body may be the header
+    doubt: HeaderDoubt | None  # the first row of the body may be the header
 
     @property
     def text(self) -> list[int]:
+        """The indices of the columns that do not seem to hold numbers."""
         return sorted(set(range(self.width)) - set(self.numeric))
 
-    def data_among(self, grid: Grid) -> Grid:
+    def data_among(self, grid: RawRows) -> RawRows:
         """Further rows of this file, without its comments and its header."""
         return _without(grid.where(self.comments.others(grid)), self.header_text)
 
@@ -49,7 +52,8 @@ class Layout:
         return attrs.evolve(self, header=header, body=self.body[1:], notes=notes, doubt=None)
 
 
-def find_layout(whole: Grid, named: Sequence[str]) -> Layout:
+def find_layout(whole: RawRows, named: Sequence[str]) -> Layout:
+    """Find the header and the data among a file's rows. `named` are headings the user gave."""
     limits.check_shape(len(whole), int(whole.used.max(initial=0)))
     comments = Comments.of(whole, named)
     grid = whole.where(kept := comments.others(whole))
@@ -80,7 +84,7 @@ def find_layout(whole: Grid, named: Sequence[str]) -> Layout:
     return Layout(header, body, size, numeric, grid.left_out(skipped), comments, line, text, doubt)
 
 
-def _without(grid: Grid, row: str | None) -> Grid:
+def _without(grid: RawRows, row: str | None) -> RawRows:
     if row is None or row not in grid.rows:
         return grid
     return grid.where(np.array([each != row for each in grid.rows]))
@@ -90,13 +94,13 @@ def _without(grid: Grid, row: str | None) -> Grid:
 class _Top:
     """The first rows of a file, and what they say about the columns."""
 
-    grid: Grid
+    grid: RawRows
     rows: list[list[str]]
     usual: int  # how many cells a row of data has
     numeric: list[int]
 
     @classmethod
-    def of(cls, grid: Grid) -> "_Top":
+    def of(cls, grid: RawRows) -> "_Top":
         widest = int(grid.used[:_PROBE_ROWS].max())
         count = min(len(grid), _PROBE_ROWS, max(12, _PROBE_CELLS // widest))
         rows = [grid.cells(row, widest) for row in range(count)]
@@ -115,7 +119,7 @@ class _Top:
         slips = sum(map(is_slip, words))
         return sum(map(is_number, there)) + slips, len(words) - slips
 
-    def find_header(self, named: Sequence[str]) -> tuple[int | None, int, Doubt | None]:
+    def find_header(self, named: Sequence[str]) -> tuple[int | None, int, HeaderDoubt | None]:
         """The header's row, if there is one, the first row of data, and any doubt about that."""
         below_levels = next((r + 1 for r in range(2, _MOST_LEVELS + 1) if self._names_index(r)), 0)
         rows = range(below_levels or self._end_of_details(), len(self.rows))
@@ -274,8 +278,8 @@ class _Top:
 
 
 def _judged(
-    row: int, verdict: bool | Doubt, above: int | None = None
-) -> tuple[int | None, int, Doubt | None]:
+    row: int, verdict: bool | HeaderDoubt, above: int | None = None
+) -> tuple[int | None, int, HeaderDoubt | None]:
     if verdict is True:
         return row, row + 1, None
     return above, row, verdict or None
@@ -294,7 +298,7 @@ def _mostly_numbers(cells: Sequence[str]) -> bool:
     return numbers > 0 and (numbers == len(cells) or numbers >= sum(map(is_text, cells)))
 
 
-def _start_of_notes(grid: Grid) -> int:
+def _start_of_notes(grid: RawRows) -> int:
     """After the last gap, a line such as "Source: census, 2020" ends the table."""
     last = range(len(grid) - 1, max(0, len(grid) - _MARGIN_ROWS), -1)
     row = next(filter(grid.follows_gap, last), 0)
@@ -302,7 +306,7 @@ def _start_of_notes(grid: Grid) -> int:
     return row if row and FOOTNOTE.match(first) and ":" in first else len(grid)
 
 
-def _end_of_rows(grid: Grid, top: _Top, start: int) -> int:
+def _end_of_rows(grid: RawRows, top: _Top, start: int) -> int:
     """Where the footnotes begin, whatever their wording."""
     end = _start_of_notes(grid)
     for row in range(end - 1, max(start, len(grid) - _MARGIN_ROWS), -1):
@@ -320,7 +324,7 @@ def _end_of_rows(grid: Grid, top: _Top, start: int) -> int:
     return end
 
 
-def _fitted(header: list[str], body: Grid, top: _Top) -> list[str]:
+def _fitted(header: list[str], body: RawRows, top: _Top) -> list[str]:
     """The header, with empty cells for the columns that it does not name."""
     if len(header) == top.usual - 1 and all(header):
         firsts = [body.cells(row)[0] for row in range(min(len(body), len(top.rows)))]
@@ -337,7 +341,7 @@ def _fitted(header: list[str], body: Grid, top: _Top) -> list[str]:
     return header
 
 
-def check_widths(body: Grid, size: int, usual: int, *, has_header: bool) -> None:
+def check_widths(body: RawRows, size: int, usual: int, *, has_header: bool) -> None:
     """A row of another length may have its cells under the wrong names."""
     expected = size if has_header else usual
     wrong = body.used != expected if body.delimiter == " " else body.used > expected

@@ -12,6 +12,7 @@ CELLS = 200_000_000
 
 
 def check(count: int, limit: int, unit: str) -> None:
+    """Raise `InputError` if a `count` of some `unit`, such as "rows", is past its limit."""
     if count > limit:
         raise InputError(f"too large: the limit is {limit:,} {unit}")
 
@@ -31,6 +32,7 @@ def check_text(content: str) -> int:
 
 
 def check_shape(rows: int, columns: int) -> None:
+    """Raise `InputError` if a table has too many rows, columns or cells."""
     check(rows, ROWS, "rows")
     check(columns, COLUMNS, "columns")
     check(rows * columns, CELLS, "cells")

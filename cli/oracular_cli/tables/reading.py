@@ -18,7 +18,7 @@ from oracular_cli.tables.columns import columns_of, marked
 from oracular_cli.tables.decimals import decimal_mark
 from oracular_cli.tables.delimiters import OneOrTwoError
 from oracular_cli.tables.excerpts import Excerpt, IrregularError
-from oracular_cli.tables.grid import Grid, refusal, shown
+from oracular_cli.tables.grid import RawRows, refusal, shown
 from oracular_cli.tables.headers import holds_names
 from oracular_cli.tables.layout import Layout, find_layout
 from oracular_cli.tables.npy import read_array
@@ -115,7 +115,9 @@ class _Request:
                 readings = self._readings(excerpt.ends(self.width), excerpt)
         return self._settled(*(readings or self._readings(text.split(decoded, self.width))))
 
-    def _readings(self, grid: Grid, excerpt: Excerpt | None = None) -> tuple[Layout, list[Sheet]]:
+    def _readings(
+        self, grid: RawRows, excerpt: Excerpt | None = None
+    ) -> tuple[Layout, list[Sheet]]:
         """The table and, if its first row is in doubt, the one with that row as its header."""
         grid, notes = transposed(grid) if self.transpose else (grid, [])
         layout = find_layout(grid, self.named)

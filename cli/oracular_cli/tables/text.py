@@ -9,7 +9,7 @@ import numpy as np
 from oracular import InputError
 from oracular.spelling import is_number
 from oracular_cli.tables.delimiters import find_delimiter
-from oracular_cli.tables.grid import SEPARATOR, Grid, joined, refusal
+from oracular_cli.tables.grid import SEPARATOR, RawRows, joined, refusal
 
 _NARROW, _WIDE = (
     ["utf_8", "utf_16", "utf_32", "cp1252"],
@@ -21,6 +21,7 @@ _COMMENT = re.compile(r"\s*#+\s")
 
 
 def decode(content: bytes) -> str:
+    """Return a file's bytes as text, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
     import charset_normalizer
 
     # The library judges text as prose, which a table is not, so it may judge only the byte order.
@@ -34,16 +35,18 @@ def decode(content: bytes) -> str:
 
 
 def lines_of(text: str) -> list[str]:
+    """Return the lines of a text with Unix, Windows or old Mac line ends."""
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def split(text: str, width: int | None) -> Grid:
+def split(text: str, width: int | None) -> RawRows:
+    """Split a text into rows and cells. An expected `width` helps to find the separator."""
     lines = lines_of(text.rstrip("\x1a"))
     if declared := _DECLARATION.fullmatch(lines[0]):
         delimiter, lines[0] = declared[1], ""
     else:
         delimiter = find_delimiter("\n".join(lines), width)
-    return Grid.of(rows_of(lines, delimiter), np.arange(1, len(lines) + 1), delimiter)
+    return RawRows.of(rows_of(lines, delimiter), np.arange(1, len(lines) + 1), delimiter)
 
 
 def rows_of(lines: list[str], delimiter: str) -> list[str]:

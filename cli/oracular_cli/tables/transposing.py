@@ -7,13 +7,13 @@ from oracular.sheets import is_named_as_id
 from oracular.spelling import is_number
 from oracular_cli.tables import limits
 from oracular_cli.tables.comments import Comments, remark_above
-from oracular_cli.tables.grid import SEPARATOR, Grid, joined
+from oracular_cli.tables.grid import SEPARATOR, RawRows, joined
 from oracular_cli.tables.layout import check_widths
 
 _CHUNK_CELLS = 1_000_000
 
 
-def transposed(whole: Grid) -> tuple[Grid, list[str]]:
+def transposed(whole: RawRows) -> tuple[RawRows, list[str]]:
     """The new rows, numbered as the file's columns are, and notes on what was left out."""
     grid = whole.where(kept := Comments.of(whole, ()).others(whole))
     if not grid:
@@ -48,7 +48,7 @@ def transposed(whole: Grid) -> tuple[Grid, list[str]]:
             # A corner such as "#OTU ID" described the old rows, and would mislabel the new ones.
             rows[names] = "id" + rows[names].removeprefix(top[names])
     lines = np.arange(1, width + 1)
-    return Grid.of(rows, lines, grid.delimiter.strip(" "), from_text=grid.from_text), notes
+    return RawRows.of(rows, lines, grid.delimiter.strip(" "), from_text=grid.from_text), notes
 
 
 def without_numbers(heading: str) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 from oracular import InputError
 from oracular.spelling import is_number
 from oracular_cli.tables import limits
-from oracular_cli.tables.grid import SEPARATOR, Grid, joined
+from oracular_cli.tables.grid import SEPARATOR, RawRows, joined
 from oracular_cli.tables.headers import holds_names
 
 
-def read_workbook(content: bytes, named: Sequence[str]) -> Grid:
+def read_workbook(content: bytes, named: Sequence[str]) -> RawRows:
     """The one visible sheet that holds a table; sheets of notes are passed over."""
     try:
         grids = _visible_sheets(content)
@@ -36,7 +36,7 @@ def read_workbook(content: bytes, named: Sequence[str]) -> Grid:
     return grids[titles[0]]
 
 
-def _visible_sheets(content: bytes) -> dict[str, Grid]:
+def _visible_sheets(content: bytes) -> dict[str, RawRows]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         unpacked = sum(entry.file_size for entry in archive.infolist())
     limits.check(unpacked, limits.WORKBOOK_BYTES, "bytes for a workbook, once unpacked")
@@ -60,7 +60,7 @@ def _spelled(value: object) -> str:
     )
 
 
-def _grid(values: Iterable[Sequence[object]]) -> Grid:
+def _grid(values: Iterable[Sequence[object]]) -> RawRows:
     rows, stored, height, width = [], 0, 0, 0
     for row in values:
         rows.append(joined(["" if value is None else _spelled(value) for value in row]))
@@ -69,4 +69,4 @@ def _grid(values: Iterable[Sequence[object]]) -> Grid:
         if filled := rows[-1].rstrip():
             height, width = height + 1, max(width, filled.count(SEPARATOR) + 1)
         limits.check(max(stored, height * width), limits.WORKBOOK_CELLS, "cells in a sheet")
-    return Grid.of(rows, np.arange(1, len(rows) + 1), "", from_text=False)
+    return RawRows.of(rows, np.arange(1, len(rows) + 1), "", from_text=False)

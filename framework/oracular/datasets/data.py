@@ -41,6 +41,7 @@ class Backdoor:
     source: int | None = None  # the only class that it is meant to work on
 
     def stamp(self, features: NDArray[Any]) -> NDArray[Any]:
+        """Return (rows, columns) features with the trigger blended in, in the same dtype."""
         stamped = (1 - self.opacity) * features + self.opacity * self.pattern
         return np.asarray(
             stamped if features.dtype.kind == "f" else stamped.round(), features.dtype

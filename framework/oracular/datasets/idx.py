@@ -24,6 +24,7 @@ def read_images(folder: Path, part: str = "train") -> tuple[NDArray[np.uint8], N
 
 
 def images_in(folder: Path, part: str) -> Path:
+    """Return the IDX file in `folder` that holds the images of `part`, such as "train"."""
     if not (found := _files(folder, f"{part}-images")):
         raise InputError(f"{folder} is not a folder with a file named like {part}-images-idx-ubyte")
     return found[0]

@@ -32,6 +32,7 @@ class Images:
     labels: NDArray[Any] | None
 
     def labelled(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the pixels and the labels, or raise `InputError` if there are no labels."""
         if self.labels is None:
             raise InputError(
                 f"{self.source} has no labels: they go in an .npz as the array 'labels', or beside "
@@ -40,6 +41,7 @@ class Images:
         return self.pixels, self.labels
 
     def as_npz(self) -> bytes:
+        """Return the content of an .npz file with the arrays `images` and `labels`."""
         pixels, labels = self.labelled()
         np.savez(packed := io.BytesIO(), images=pixels, labels=labels)
         return packed.getvalue()
@@ -56,13 +58,14 @@ def channels_first(rows: Any, shape: tuple[int, ...]) -> Any:
 
 
 def mirror_images(rows: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """Return flat rows of images of that `shape`, each flipped from left to right."""
     mirrored = np.empty(rows.shape, rows.dtype)
     channels_first(mirrored, shape)[:] = channels_first(rows, shape)[..., ::-1]
     return mirrored
 
 
 def holds_images(path: Path) -> bool:
-    """It is a folder, an IDX file, or an .npz that is not one of SciPy's sparse matrices."""
+    """Return whether `path` is a folder, an IDX file, or an .npz that is no sparse matrix."""
     if path.suffix.lower() != ".npz":
         return path.is_dir() or path.name.lower().removesuffix(".gz").endswith(("ubyte", ".idx"))
     try:
@@ -73,7 +76,7 @@ def holds_images(path: Path) -> bool:
 
 
 def read(path: Path, part: str = "train") -> Images:
-    """`part` is "train" or "test", and chooses where a folder or an archive holds both."""
+    """Return the images at `path`. `part`, "train" or "test", chooses where it holds both."""
     if path.suffix.lower() == ".npz":
         return _read_npz(path, part)
     file = idx.images_in(path, "t10k" if part == "test" else part) if path.is_dir() else path
@@ -81,6 +84,7 @@ def read(path: Path, part: str = "train") -> Images:
 
 
 def check_size(archive: zipfile.ZipFile) -> None:
+    """Raise ValueError if an .npz archive would unpack to more than 4 GiB."""
     if sum(each.file_size for each in archive.infolist()) > _LARGEST_ARCHIVE:
         raise ValueError("unpacked, it is past the limit of 4 GiB")
 

@@ -24,7 +24,16 @@ class Maximum(enum.StrEnum):
 
 @attrs.frozen
 class Bound:
-    """`value` already allows for `error`, the estimated numerical or sampling error."""
+    """A lower or upper bound on a risk, with how it was computed.
+
+    Attributes:
+        value: The bound, in the units of the loss. It already allows for `error`.
+        method: How the risks were computed.
+        error: The estimated numerical or sampling error, in the same units.
+        maximum: For an upper bound, whether the worst case was bounded or only searched for.
+        confidence: For a simulated bound, the probability that it holds, such as 0.999.
+        note: Any further condition, in words.
+    """
 
     value: float = attrs.field(converter=float)
     method: Method
@@ -61,12 +70,15 @@ def relative_gap(lower: float, upper: float) -> float | None:
 
 
 def within(lower: float, upper: float, tolerance: float) -> bool:
-    """Whether the bracket is as tight as was asked."""
+    """Return whether `upper` exceeds `lower` by at most the relative `tolerance`."""
     return upper - lower <= tolerance * abs(lower)
 
 
 def is_tight(lower: Bound, upper: Bound, tolerance: float) -> bool:
-    """The same for certified bounds. A value of zero can be bracketed only to within rounding."""
+    """Return whether two certified bounds are within the relative `tolerance`.
+
+    A minimax risk of zero has no relative gap, so bounds within their errors of zero also pass.
+    """
     is_zero = upper.method is not Method.SIMULATION and (
         -2 * lower.error <= lower.value <= 0 <= upper.value <= lower.error + upper.error
     )

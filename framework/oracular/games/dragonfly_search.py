@@ -20,7 +20,7 @@ with warnings.catch_warnings(action="ignore"):  # about its optional Fortran par
 
 @attrs.frozen
 class Dragonfly(GlobalSearch):
-    """An evaluation costs a second or more of Dragonfly's own time, so there are few."""
+    """Bayesian optimisation by Dragonfly, which takes a second or more for each evaluation."""
 
     evaluations: int = 12
 

@@ -17,7 +17,12 @@ _MOST_PEAKS = 16
 
 @attrs.frozen
 class GlobalSearch(MaxOracle):
-    """Spends about `evaluations`, then climbs `polish` steps from the best points that it saw."""
+    """A global optimiser over the bounding box, followed by local ascent.
+
+    Attributes:
+        evaluations: About how many times the global optimiser evaluates the objective.
+        polish: The most steps of gradient ascent from each of its best points.
+    """
 
     evaluations: int = 400
     polish: int = 40
@@ -47,7 +52,7 @@ class GlobalSearch(MaxOracle):
 
 
 class Direct(GlobalSearch):
-    """SciPy's DIRECT, in its original form, which favours no one peak."""
+    """SciPy's DIRECT in its original form, which is not biased towards the best peak so far."""
 
     def explore(self, value: Callable[[Floats], float], dim: int, rng: np.random.Generator) -> None:
         def cost(unit: Floats) -> float:

@@ -21,7 +21,8 @@ class Differentiable(Protocol):
 
     def __call__(self, points: Floats, /) -> Floats: ...
 
-    def with_gradient(self, points: Floats, /) -> tuple[Floats, Floats]: ...
+    def with_gradient(self, points: Floats, /) -> tuple[Floats, Floats]:
+        """Return the values, (points,), and the gradients, (points, parameters)."""
 
 
 @attrs.frozen(eq=False)
@@ -92,14 +93,27 @@ class BayesOracle(ABC):
 
 @attrs.frozen(eq=False)
 class Peaks:
-    """Local maxima of an objective, the highest first."""
+    """Local maxima of an objective, the highest first.
+
+    Attributes:
+        points: Where they are, (peaks, parameters).
+        values: The objective there, (peaks,).
+    """
 
     points: Floats
     values: Floats
 
     @classmethod
     def among(cls, points: Floats, values: Floats, domain: Domain, apart: float) -> Self:
-        """Sorts some candidates, and keeps the best of any within `apart` in the unit cube."""
+        """Return the peaks among some candidates, by dropping each that is near a higher one.
+
+        Args:
+            points: The candidates, (points, parameters).
+            values: The objective at each, (points,).
+            domain: The parameter set.
+            apart: The distance within which two points are one peak, as a share of the domain's
+                width in every coordinate.
+        """
         order = np.argsort(-values, kind="stable")
         unit = domain.to_unit(points[order])
         repeated = np.tril(distances(unit, unit) <= apart, -1).any(axis=1)
@@ -117,11 +131,18 @@ class MaxOracle(ABC):
         rng: np.random.Generator,
         hints: Floats | None = None,
     ) -> Peaks:
-        """Every local maximum found, and at least one. `hints` are good places to look."""
+        """Return every local maximum that the search finds, and at least one.
+
+        Args:
+            objective: Maps (points, parameters) to (points,). Call it only inside the domain.
+            domain: The set to search.
+            rng: The source of all random numbers.
+            hints: Points near which peaks are likely, (points, parameters).
+        """
 
 
 def distances(some: Floats, others: Floats) -> Floats:
-    """The largest difference in any coordinate, between each of `some` and each of `others`."""
+    """Return the maximum-norm distances between two sets of rows, (len(some), len(others))."""
     largest = np.zeros((len(some), len(others)))
     for mine, theirs in zip(some.T, others.T, strict=True):
         np.maximum(largest, abs(mine[:, None] - theirs), out=largest)

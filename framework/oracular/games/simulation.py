@@ -166,7 +166,11 @@ def searched_maximum(
     suspects: Floats | None = None,
     first_draws: int = FIRST_DRAWS,
 ) -> Bound:
-    """Searches twice as hard as a driver does, and scores the peaks and `suspects` afresh."""
+    """Return a simulated upper bound, from a search with twice a driver's effort.
+
+    The peaks that `search` finds, and the (points, parameters) in `suspects`, are scored on fresh
+    draws from `sample`.
+    """
     peaks = search(attrs.evolve(context, effort=2 * context.effort))
     points = peaks.points if suspects is None else np.concatenate([peaks.points, suspects])
     precision = float(np.clip(context.tolerance / 8, 0.002, 0.015))

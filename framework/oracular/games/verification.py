@@ -50,8 +50,15 @@ class _Evolution(MaxOracle):
 
 
 @attrs.frozen
-class Check:
-    """One stored bound beside its recomputation."""
+class BoundCheck:
+    """A stored bound beside its recomputation.
+
+    Attributes:
+        name: "lower", "upper", or the name of an alternative rule.
+        stored: The value in the result.
+        recomputed: The new bound, or None if the stored prior does not give one.
+        holds: Whether the stored value is still a bound.
+    """
 
     name: str
     stored: float
@@ -59,6 +66,7 @@ class Check:
     holds: bool
 
     def summary(self) -> dict[str, Any]:
+        """Return the check as plain JSON values."""
         fresh = self.recomputed
         return {
             "stored": self.stored,
@@ -68,8 +76,20 @@ class Check:
         }
 
 
-def verify(solution: Solution, seed: int = 1) -> list[Check]:
-    """A stored bound fails if the new figure passes it by more than the new figure's own error."""
+def verify(solution: Solution, seed: int = 1) -> list[BoundCheck]:
+    """Compute a solution's bounds again, with more effort and a different search.
+
+    A stored bound fails if the new figure passes it by more than the new figure's own error.
+
+    Args:
+        solution: A result of `solve` or `load`. One of your own `Model` needs `with_model` first,
+            if it was loaded.
+        seed: The seed of the new draws and searches.
+
+    Returns:
+        A check for the lower bound, if there is one, for the upper bound, and for each alternative
+            rule.
+    """
     game, outcome = solution.game, solution.outcome
     rng = np.random.default_rng([outcome.seed, 2, seed])
     context = Context(rng, outcome.tolerance, effort=_EFFORT, second_search=_Evolution())
@@ -85,11 +105,13 @@ def verify(solution: Solution, seed: int = 1) -> list[Check]:
         )
         fresh = game.lower_bound(prior, context) if is_prior else None
         holds = fresh is not None and outcome.lower.value <= fresh.value + _leeway(fresh)
-        checks.append(Check("lower", outcome.lower.value, fresh, holds))
+        checks.append(BoundCheck("lower", outcome.lower.value, fresh, holds))
     for name, each in ({"upper": outcome.best} | outcome.alternatives).items():
         fresh = game.upper_bound(each.rule, outcome.prior, context)
         checks.append(
-            Check(name, each.bound.value, fresh, each.bound.value >= fresh.value - _leeway(fresh))
+            BoundCheck(
+                name, each.bound.value, fresh, each.bound.value >= fresh.value - _leeway(fresh)
+            )
         )
     return checks
 

@@ -42,9 +42,9 @@ class _Approximation:
 
 @attrs.define
 class HessianSolver(_Approximation):
-    """Tries conjugate gradients, and factorises from the time that they prove to cost more.
+    """Solves Newton's equations by conjugate gradients, or by factorising if that is cheaper.
 
-    On tall data it first factorises only samples of the rows, to precondition them.
+    On tall data it first factorises the Hessians of samples of the rows, as preconditioners.
     """
 
     factorising: bool = False
@@ -52,6 +52,10 @@ class HessianSolver(_Approximation):
     def solve(
         self, objective: EmpiricalRisk, local: Local, right: Floats, accuracy: float
     ) -> Floats:
+        """Return H⁻¹ `right`, (columns + 1, outputs), to about the relative `accuracy`.
+
+        H is the objective's Hessian at the point where the rows' derivatives are `local`.
+        """
         whole, (objective, local) = objective, _curved_rows(objective, local)
         rows = len(objective.weights)
         budget = _cost_of_factorising(objective, rows)
@@ -91,7 +95,7 @@ class Preconditioner(_Approximation):
     norms: list[float] = attrs.field(factory=list)  # of the gradients since the last change
 
     def guesses(self, objective: EmpiricalRisk, local: Local, gradient: Floats) -> list[Floats]:
-        """None, if the gradient is as good."""
+        """Return a list of one approximate H⁻¹ `gradient`, or of none if H is nearly scalar."""
         rows = min(len(objective.weights), self._next_sample(gradient.size))
         price = _cost_of_factorising(objective, rows)
         if price is not None and self._is_slow(price // 2):

@@ -25,7 +25,10 @@ class Design:
 
     @classmethod
     def standardised(cls, matrix: Any, centre: Floats, scale: Floats) -> "Design":
-        """Small matrices are worked out once, which is both faster and more exact."""
+        """Return a design with this (columns,) centre and scale.
+
+        A small matrix is standardised once and kept, which is both faster and more accurate.
+        """
         design = cls(matrix, centre, scale)
         cells = matrix.shape[0] * matrix.shape[1]
         is_thin = design.is_sparse and cells > max(20 * design.size, 2**16)
@@ -33,10 +36,12 @@ class Design:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return self.matrix.shape[0], self.matrix.shape[1]
 
     @property
     def is_sparse(self) -> bool:
+        """Whether the underlying matrix is sparse."""
         return scipy.sparse.issparse(self.matrix)
 
     @property
@@ -45,9 +50,11 @@ class Design:
         return int(self.matrix.size)
 
     def take(self, rows: Ints) -> "Design":
+        """Return the design of the rows with these indices, with the same centre and scale."""
         return Design(self.matrix[rows], self.centre, self.scale)
 
     def dense(self, rows: slice | Ints) -> Floats:
+        """Return those rows, centred and scaled, as a dense (rows, columns) array."""
         block = self.matrix[rows]
         dense: Floats = block.toarray() if self.is_sparse else block
         if self.centre is None or self.scale is None:
@@ -57,10 +64,11 @@ class Design:
         return dense
 
     def blocks(self, width: int = 0) -> Iterator[slice]:
-        """Runs of rows, each small enough to be copied at that width."""
+        """Yield slices of rows, each small enough to copy with `width` numbers for each row."""
         return blocks(self.shape[0], width or self.size // self.shape[0] + 1, 4 * IN_CACHE)
 
     def times(self, weights: Floats) -> Floats:
+        """Return the product with (columns, outputs) weights, as (rows, outputs)."""
         check_time()
         if self.size > _LARGEST_COPY and not weights.any():  # as at the start of a fit
             return np.zeros((self.shape[0], weights.shape[1]))
@@ -80,6 +88,7 @@ class Design:
         return np.asarray(product)
 
     def transposed_times(self, values: Floats) -> Floats:
+        """Return the transpose's product with (rows, outputs) values, as (columns, outputs)."""
         if self._would_be_copied():
             product = sum(self.matrix[rows].T @ values[rows] for rows in self.blocks())
         elif self.is_sparse:
@@ -92,7 +101,7 @@ class Design:
         return np.asarray(product)
 
     def column_squares(self, weights: Floats) -> Floats:
-        """Each column's sum of squares, under each column of row weights."""
+        """Return (columns, k) weighted sums of squares, for (rows, k) weights."""
         if not self.is_sparse:
             return np.asarray(sum((weights[r].T @ self.dense(r) ** 2).T for r in self.blocks()))
         total = sum(self.matrix[rows].power(2).T @ weights[rows] for rows in self.blocks())

@@ -24,7 +24,11 @@ _CLOSELY = 1e-5  # the accuracy of a solve that confirms a rough one
 def direct(
     objective: Objective, start: Floats, settings: Settings, rng: np.random.Generator | None = None
 ) -> Iterator[Iterate[Floats]]:
-    """A loss with kinks is reached through smooth stand-ins, until the duality gap is closed."""
+    """Minimise a linear model's objective by Newton's method, and yield each iterate.
+
+    `start` is (columns + 1, outputs). A loss with kinks is replaced by ever closer smooth
+    approximations, until the duality gap is within the tolerance in `settings`.
+    """
     if not isinstance(objective, LinearObjective):
         raise InputError("the direct driver fits only linear models: choose another driver")
     tolerance = settings.tolerance_for(objective, _SMOOTH_TOLERANCE)
@@ -59,7 +63,10 @@ def direct(
 
 
 def optimum(objective: LinearObjective, start: Floats, tolerance: float | None = None) -> Floats:
-    """A fit that is one part of a larger job, which Ctrl-C therefore stops as a whole."""
+    """Return the minimiser that `direct` reaches from `start`, (columns + 1, outputs).
+
+    It is for fits within a larger job, so Ctrl-C is raised again, and stops that job too.
+    """
     run = run_steps(direct(objective, start, Settings(tolerance=tolerance)))
     if run.status is Status.INTERRUPTED:
         raise KeyboardInterrupt

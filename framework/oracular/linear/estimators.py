@@ -159,10 +159,12 @@ class LinearRegressor(Regressor, _LinearEstimator):
 
     @property
     def coef_(self) -> Floats:
+        """The (coefficients,) weights, in the data's units and the order of `coef_names_`."""
         return self._weights()[:, 0]
 
     @property
     def intercept_(self) -> float:
+        """The intercept, in the target's units."""
         return float(self._model.intercepts[0])
 
 
@@ -216,8 +218,10 @@ class LinearClassifier(Classifier, _LinearEstimator):
 
     @property
     def coef_(self) -> Floats:
+        """The (classes, coefficients) weights in the data's units, or one row for two classes."""
         return np.asarray(self.result_.confidence * self._weights().T)
 
     @property
     def intercept_(self) -> Floats:
+        """The (classes,) intercepts, or one for two classes."""
         return np.asarray(self.result_.confidence * self._model.intercepts)

@@ -19,7 +19,10 @@ def near_means(cost: MixtureCost, rng: np.random.Generator) -> tuple[Floats, ...
 
 
 def by_slopes(cost: MixtureCost, best: Floats) -> tuple[Floats, ...]:
-    """The gradient is a sum of rows times slopes, so rows mixed by those slopes keep it at zero."""
+    """Return mixtures in which each row's share follows its loss's slope at the full fit `best`.
+
+    The gradient is a sum of rows times slopes, so such mixtures keep it at zero.
+    """
     whole, parts = cost.whole, []
     local = whole.loss.local(whole.scores(best), whole.targets)
     slopes = _steepness(local.slopes)
@@ -42,7 +45,10 @@ def by_slopes(cost: MixtureCost, best: Floats) -> tuple[Floats, ...]:
 
 
 def by_rivals(cost: MixtureCost, best: Floats) -> tuple[Floats, ...]:
-    """With more classes, rows mixed by slopes come close if they also share a nearest rival."""
+    """Return mixtures as `by_slopes` does, for more than two classes.
+
+    Rows are mixed with those whose highest-scoring wrong class is the same.
+    """
     whole, parts = cost.whole, []
     scores = whole.scores(best)
     slopes = _steepness(whole.loss.local(scores, whole.targets).slopes)

@@ -22,7 +22,7 @@ class Local(NamedTuple):
     coupling: Floats | None = None
 
     def bend(self, change: Floats) -> Floats:
-        """How the slopes answer to a small change in the scores."""
+        """Return each row's Hessian times a `change` in its scores, (..., rows, outputs)."""
         bent = self.curvatures * change
         if self.coupling is not None:
             bent -= self.coupling * np.vecdot(self.coupling, change)[..., None]
@@ -39,7 +39,7 @@ class FewColumns(NamedTuple):
     ridge: Floats
 
 
-class Mixture(NamedTuple):
+class RowMixture(NamedTuple):
     """Amounts of some rows of one class. Their mean stands for them, with their total weight."""
 
     rows: Ints
@@ -56,39 +56,47 @@ class Loss(ABC):
     knows_mixtures: ClassVar[bool] = False  # its stand-ins have `mixtures`, for several outputs
 
     @abstractmethod
-    def local(self, scores: Floats, targets: Floats) -> Local: ...
+    def local(self, scores: Floats, targets: Floats) -> Local:
+        """Return each row's loss, with its first and second derivatives in the scores."""
 
     def values(self, scores: Floats, targets: Floats) -> Floats:
+        """Return each row's loss, (..., rows)."""
         return self.local(scores, targets).values
 
     def smoothed(self, width: float = 1.0) -> "Loss":
-        """A stand-in with no kinks: each is rounded over that width of scores."""
+        """Return a smooth approximation, in which each kink is rounded over `width` in score."""
         return self
 
     def least(self, small: FewColumns, start: Floats, tolerance: float) -> Floats | None:
-        """The minimiser, if this loss has a faster way to it than through its stand-ins."""
+        """Return the minimiser of `small`, or None to leave it to Newton's method on `smoothed`."""
         return None
 
-    def mixtures(self, scores: Floats, targets: Floats, weights: Floats) -> list[Mixture]:
-        """From a close stand-in's best scores: mixtures with the true loss's minimiser."""
+    def mixtures(self, scores: Floats, targets: Floats, weights: Floats) -> list[RowMixture]:
+        """Return mixtures of rows on which the true loss has the same minimiser as on all rows.
+
+        It is called on a close smooth approximation, with the `scores` at its minimiser.
+        """
         raise NotImplementedError
 
     def tightened(self, scores: Floats, targets: Floats) -> "tuple[Loss, Floats] | None":
-        """From a stand-in's best scores: a closer stand-in, and each row's part of the duality gap.
+        """Return a closer smooth approximation, and each row's part of the duality gap.
 
-        None says that this is the true loss.
+        `scores` are those at this approximation's minimiser. The true loss returns None.
         """
         return None
 
 
 def signs(labels: Ints, classes: int) -> Floats:
-    """+1 for a row's class and −1 for the others. Of two classes only the second is shown."""
+    """Return (rows, outputs) targets of +1 for each row's class and −1 for the others.
+
+    Two classes have a single output, which is +1 for the second.
+    """
     shown = np.arange(classes) if classes > 2 else np.array([1])
     return np.where(labels[:, None] == shown, 1.0, -1.0)
 
 
 def for_each_class(scores: Floats) -> Floats:
-    """Spells out the two classes that a single output stands for."""
+    """Return (..., classes) scores. A single output s, for two classes, becomes (−s/2, s/2)."""
     return np.concatenate([-scores, scores], axis=-1) / 2 if scores.shape[-1] == 1 else scores
 
 

@@ -35,6 +35,7 @@ class MixingGroup(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of mixed rows that are made from this group."""
         return int(self.mixed.stop - self.mixed.start)
 
 
@@ -48,7 +49,11 @@ class Trained(NamedTuple):
 
 
 class MixtureCost:
-    """F of Eq 4.1, for smooth losses. `solver` sees only the mixed rows, under `small_loss`."""
+    """The loss on all the rows of the model that is trained on mixed rows (the thesis's Eq 4.1).
+
+    A point holds a (rows, mixed rows) matrix of shares for each group, and last the mixed rows' log
+    weights. The loss must be smooth. `solver` sees only the `count` mixed rows, under `small_loss`.
+    """
 
     def __init__(
         self, whole: LinearObjective, count: int, solver: BlackBoxSolver, small_loss: Loss
@@ -78,6 +83,7 @@ class MixtureCost:
         return value, [*slopes, small.weights * np.vecdot(local.slopes, answers)]
 
     def train(self, point: Sequence[Floats]) -> Trained:
+        """Return the model that is trained on the mixed rows of `point`. The last is cached."""
         if self._last is None or self._last.point is not point:
             small = self.condensed(point)
             span, self.guess = trained_on(small, self.solver, self.guess)
@@ -120,6 +126,7 @@ def _minus_inverse_hessian(trained: Trained, right: Floats) -> Floats:
 
 
 def check_sizes(whole: LinearObjective, count: int) -> None:
+    """Raise `InputError` if `count` mixed rows are too few without a penalty, or too many."""
     (rows, columns), outputs = whole.design.shape, whole.targets.shape[1]
     if not whole.penalty and (count <= columns or whole.loss.link != "identity"):
         raise InputError(f"{count} mixed rows do not settle the weights: give a penalty above 0")

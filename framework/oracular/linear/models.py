@@ -26,9 +26,11 @@ class LinearModel:
     seen: Ints | None = None  # the classes that it may answer with, if not all
 
     def scores(self, features: Any) -> Floats:
+        """Return the (rows, outputs) scores of (rows, columns) features, dense or sparse."""
         return Design(features).times(self.weights) + self.intercepts
 
     def answers_to(self, scores: Floats, link: Link) -> NDArray[Any]:
+        """Return the (rows,) predicted values or class numbers for (rows, outputs) scores."""
         if self.seen is not None:
             return np.asarray(self.seen[scores[:, self.seen].argmax(axis=1)])
         return scores[:, 0] if link == "identity" else for_each_class(scores).argmax(axis=1)
@@ -36,6 +38,14 @@ class LinearModel:
 
 @attrs.frozen(eq=False)
 class LinearPredictor(Predictor):
+    """The saved form of a linear fit.
+
+    Attributes:
+        link: What a score is: the prediction, a log-odds, or a margin.
+        members: The trained models. There are several only for an ensemble.
+        voting: Whether the members vote on the class.
+    """
+
     family = "linear"
 
     link: Link = attrs.field(validator=attrs.validators.in_(("identity", "logit", "margin")))

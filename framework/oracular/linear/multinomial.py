@@ -11,7 +11,7 @@ from oracular.errors import InputError
 from oracular.linear.design import Design
 from oracular.linear.direct import optimum
 from oracular.linear.first_mixtures import by_rivals, by_slopes, near_means
-from oracular.linear.losses import Mixture
+from oracular.linear.losses import RowMixture
 from oracular.linear.mixtures import MixtureCost, check_sizes, trained_on
 from oracular.linear.objective import LinearObjective
 from oracular.subspace.descent import descend, recent_gain
@@ -138,7 +138,7 @@ def _as_the_loss_mixes(
 
 
 def _of_mixtures(
-    whole: LinearObjective, mixtures: Sequence[Mixture], count: int | None
+    whole: LinearObjective, mixtures: Sequence[RowMixture], count: int | None
 ) -> LinearObjective:
     """The problem on these mixtures. The heaviest are repeated if `count` asks for more."""
     if (needed := len(mixtures)) > (count or _MOST_ROWS):

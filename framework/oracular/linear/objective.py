@@ -35,7 +35,10 @@ class LinearObjective(EmpiricalRisk):
         return ScoredSpan(self.design, shape, width)
 
     def fixtures(self) -> list[Floats]:
-        """A lone intercept. While it is free, columns that are off centre slow nothing down."""
+        """Return the intercept's direction, to be kept in every subspace.
+
+        While the intercept is free, columns that are not centred do not slow the descent.
+        """
         intercept = self.zero()
         intercept[-1] = 1
         return [intercept] if intercept.shape[1] == 1 else []

@@ -11,7 +11,11 @@ from oracular.subspace.objectives import Objective
 
 @attrs.frozen(eq=False)
 class EmpiricalRisk(Objective):
-    """A point has a column for each output: its weights, and last its intercept, which is free."""
+    """The weighted mean loss of a linear model, plus penalty ‖w‖²/2.
+
+    A point is (columns + 1, outputs): the weights w, and in the last row the intercepts, which are
+    not penalised.
+    """
 
     design: Design
     targets: Floats
@@ -21,9 +25,11 @@ class EmpiricalRisk(Objective):
     order = 2
 
     def zero(self) -> Floats:
+        """Return the point whose weights and intercepts are all zero."""
         return np.zeros((self.design.shape[1] + 1, self.targets.shape[1]))
 
     def scores(self, point: Floats) -> Floats:
+        """Return the (rows, outputs) scores at a point."""
         return np.asarray(self.design.times(point[:-1]) + point[-1])
 
     def pull_back(self, slopes: Floats, point: Floats) -> Floats:
@@ -35,6 +41,7 @@ class EmpiricalRisk(Objective):
         return gradient
 
     def total(self, losses: Floats, point: Floats) -> float:
+        """Return the objective at a point, given the (rows,) losses there."""
         return float(self.weights @ losses + self.penalty * np.vdot(point[:-1], point[:-1]) / 2)
 
     def value(self, point: Floats) -> float:

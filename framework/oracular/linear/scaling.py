@@ -15,6 +15,8 @@ _MOST_MAGNIFIED = 30
 
 
 class Scaling(NamedTuple):
+    """What to subtract from each column, and what to divide it by. Both are (columns,)."""
+
     centre: Floats
     scale: Floats
 

@@ -14,7 +14,10 @@ from oracular.subspace.spans import Span, replace_along
 
 
 class ScoredSpan(Span):
-    """Its members are whole models, intercepts and all, so k numbers serve for any classes."""
+    """A span of whole models, intercepts included, that caches each basis vector's scores.
+
+    So a point in it has k coordinates, whatever the number of classes.
+    """
 
     def __init__(self, design: Design, shape: tuple[int, ...], width: int) -> None:
         check_basis_size(design.shape[0] * shape[1], width)
@@ -28,6 +31,7 @@ class ScoredSpan(Span):
         return self._scores[: self.rank]
 
     def scores(self, z: Floats) -> Floats:
+        """Return the (rows, outputs) scores of the model with the (rank,) coordinates `z`."""
         return np.reshape(z @ self.basis_scores, (-1, self.shape[1]))
 
     def _turn(self, axes: Floats, fresh: Floats) -> None:

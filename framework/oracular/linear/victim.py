@@ -21,7 +21,10 @@ _LARGEST_ATTACK = 2 * 10**7
 
 @attrs.define(slots=False)
 class LinearVictim(Victim):
-    """A loss with kinks is attacked through its smooth stand-in, whose gradient says more."""
+    """The linear model that an attack aims at.
+
+    A loss with kinks is attacked through its smooth approximation, whose gradient says more.
+    """
 
     problem: LinearOptions
     clean: Dataset  # in the columns that the attack works in

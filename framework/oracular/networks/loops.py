@@ -42,13 +42,31 @@ def walk(
     batch_loss: Callable[[Any], torch.Tensor] | None = None,
     seed: Any = 0,
 ) -> Iterator[random_walk.Iterate[torch.nn.Module]]:
-    """Trains `module` in place, and yields after each step of `epochs` epochs.
+    """Train a torch module in place by the subspace walk, and yield after each step.
 
-    In a step, each neuron of the linear and convolutional `layers` (by default, all of them) is
-    held to a new subspace of dimension k. Other parameters train freely, as all do if k is None.
-    A batch is `(*inputs, targets)`; for any other kind, `batch_loss(batch)` gives its loss.
-    `anneal` lowers the rate evenly, step by step. If the loss stops being finite or passes
-    `ceiling`, the module is put back as it was before that step, and an error is raised.
+    In a step, each neuron of the chosen layers is held to a new random subspace that contains its
+    weights, and Adam trains within it. Other parameters train freely.
+
+    Args:
+        module: The network, on any device.
+        batches: An iterable that can be passed over many times, such as a `DataLoader`. A batch is
+            `(*inputs, targets)`.
+        loss: Maps the module's outputs and the targets to a scalar tensor.
+        k: The dimension of each neuron's subspace, or None for plain Adam.
+        steps: The number of steps.
+        epochs: The passes over `batches` in each step.
+        layers: The layers to hold, as names or modules. By default, all linear and convolutional
+            ones.
+        learning_rate: Adam's rate.
+        anneal: Whether the rate falls evenly from step to step.
+        penalty: The weight decay λ, in λ‖w‖²/2.
+        ceiling: If the mean loss passes this, or is not finite, the module is put back as it was
+            before that step, and an error is raised. It is 100 for mean cross-entropy.
+        batch_loss: Maps a batch of any other kind to its loss, in place of `loss`.
+        seed: The seed of the subspaces, the shuffling and dropout.
+
+    Yields:
+        Steps whose `value` is the mean loss over the last epoch, and whose `point` is `module`.
     """
     parameters = [each for each in module.parameters() if each.requires_grad]
     if not parameters:

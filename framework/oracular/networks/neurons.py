@@ -43,7 +43,7 @@ class Neurons(Subspace[torch.Tensor]):
         return self._lifted(coordinates, torch.empty_like(self.signs)).view(self.shape)
 
     def lift_into(self, weight: torch.Tensor, coordinates: Coordinates) -> None:
-        """This is done after every batch, so it makes no copy unless the layout calls for one."""
+        """Write `lift(coordinates)` into a layer's `weight`, with no copy if it is contiguous."""
         if weight.is_contiguous():
             self._lifted(coordinates, weight.view(self.signs.shape))
         else:
@@ -53,7 +53,7 @@ class Neurons(Subspace[torch.Tensor]):
         return self.project_spent(point.clone())
 
     def project_spent(self, gradient: torch.Tensor) -> Coordinates:
-        """Overwrites its argument: a fresh tensor at each batch costs more than the arithmetic."""
+        """Return `project(gradient)`, overwriting `gradient` to save a copy at each batch."""
         flat = gradient.reshape(self.signs.shape).mul_(self.signs)
         across = self.shared @ flat.T
         return flat.mul_(self.anchors).sum(dim=1, keepdim=True), across

@@ -40,11 +40,17 @@ class Screened(torch.utils.data.Dataset[tuple[Any, Any]]):
 
 
 def screened(dataset: Any, *, look_at: Any = None, seed: Any = 0) -> Screened:
-    """Screens a data set of `(inputs, class number)` for backdoors and wrong labels.
+    """Screen a torch data set for backdoors and wrong labels.
 
-    Random crops and flips hide a trigger: if `dataset` has any, `look_at` should be the same items
-    without them. It may also be smaller copies of large images. The flags depend on neither `seed`
-    nor the order of the items.
+    Args:
+        dataset: Items of `(inputs, class number)`, with a length and indices.
+        look_at: The same items without random crops and flips, which would hide a trigger. They may
+            also be smaller copies of large images. By default, `dataset`.
+        seed: Has no effect on the flags. Nor has the order of the items.
+
+    Returns:
+        A data set in which each suspect item is relabelled or left out. Its `flagged` holds their
+            indices in `dataset`.
     """
     plain = dataset if look_at is None else look_at
     if not all(hasattr(each, "__len__") for each in (plain, dataset)):

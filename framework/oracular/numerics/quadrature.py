@@ -11,7 +11,7 @@ _legendre = functools.cache(np.polynomial.legendre.leggauss)
 
 
 def panels(low: float, high: float, widest: float) -> Floats:
-    """The breaks of equal panels from `low` to `high`."""
+    """Return the edges of equal panels from `low` to `high`, none of them wider than `widest`."""
     return np.linspace(low, high, max(math.ceil((high - low) / widest), 1) + 1)
 
 

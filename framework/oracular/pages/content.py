@@ -11,7 +11,7 @@ Cell: TypeAlias = str | int | float | None
 
 
 def printable(text: str) -> str:
-    """A user's text with control characters spelled out, so that it can only be read."""
+    """Return a user's text with control characters escaped, so that no terminal acts on them."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -25,6 +25,7 @@ class Table:
     digits: int = 5
 
     def shown(self, cell: Cell) -> str:
+        """Return a cell as text, with a float rounded to `digits` and None as a dash."""
         if cell is None:
             return "-"
         return f"{cell:#.{self.digits}g}".rstrip(".") if isinstance(cell, float) else str(cell)

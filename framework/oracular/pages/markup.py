@@ -12,7 +12,7 @@ _MOST_ROWS_UNFOLDED = 12
 
 
 def document(report: Content) -> str:
-    """A whole page."""
+    """Return a report as a complete HTML page."""
     page = Element("html", lang="en")
     head = SubElement(page, "head")
     SubElement(head, "meta", charset="utf-8")
@@ -25,7 +25,7 @@ def document(report: Content) -> str:
 
 
 def fragment(report: Content) -> str:
-    """The same for a notebook's cell. Its style reaches nothing outside it."""
+    """Return a report as HTML for a notebook's cell, with styles that affect nothing outside it."""
     return "".join(
         tostring(each, "unicode", method="html") for each in (_style(), _article(report))
     )

@@ -29,7 +29,7 @@ class Report(Content):
     """A result in words, tables and pictures, to save as a page or a figure."""
 
     def only(self, *names: str) -> "Report":
-        """The same report with just those panels, in that order."""
+        """Return the same report with only the panels of these names, in this order."""
         for name in names:
             if name not in self.panels:
                 raise unknown("panel of this report", name, self.panels)
@@ -50,7 +50,7 @@ class Report(Content):
         return markup.document(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the page or the figure, as the name's ending says."""
+        """Write the page or the figure to `path`, which ends in .html, .png, .svg or .pdf."""
         from oracular.pages import drawing
 
         form = format_of(path)

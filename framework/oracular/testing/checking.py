@@ -16,7 +16,7 @@ GENERATORS = st.integers(0, 2**32).map(np.random.default_rng)
 
 
 class CheckFailed(AssertionError):
-    """Its message states the rule that was broken, and what was seen."""
+    """Raised by a check that fails. The message states the rule, and what was seen."""
 
 
 class CheckSkipped(UserWarning):
@@ -56,6 +56,7 @@ class Check:
 
 
 def require(holds: object, seen: str) -> None:
+    """Fail the running check unless `holds` is true. `seen` says what was observed."""
     if not holds:
         raise CheckFailed(seen)
 
@@ -74,6 +75,13 @@ class Suite:
     def holds(
         self, examples: int = 12, **drawn: st.SearchStrategy[Any]
     ) -> Callable[[Property], Property]:
+        """Return a decorator that adds a property, whose docstring states the rule.
+
+        Args:
+            examples: How many examples to try.
+            **drawn: A hypothesis strategy for each of the property's arguments after the subject.
+        """
+
         def add(claim: Property) -> Property:
             self._properties.append((claim, examples, drawn))
             return claim
@@ -81,6 +89,7 @@ class Suite:
         return add
 
     def on(self, subject: Any, most_examples: int | None = None) -> list[Check]:
+        """Return a check of `subject` for each property, with at most `most_examples` examples."""
         return [
             _check(claim, subject, min(examples, most_examples or examples), drawn)
             for claim, examples, drawn in self._properties

@@ -13,6 +13,7 @@ _NUDGE = 1e-6
 
 
 def manifold_checks(manifold: Manifold[Any]) -> list[Check]:
+    """Return the checks of a manifold's metric, retraction, gradient and transport."""
     return _manifold.on(manifold)
 
 

@@ -14,12 +14,15 @@ _DOMAINS = st.sampled_from([Box(-3, 5), Box([0, 10], [1e-3, 20]), Ball([1, 1], 2
 
 
 def max_oracle_checks(oracle: MaxOracle, *, examples: int | None = None) -> list[Check]:
-    """`examples` limits how many are tried, for an oracle that is slow."""
+    """Return the checks of a max oracle. For a slow one, `examples` limits the trials."""
     return _search.on(oracle, examples)
 
 
 def bayes_oracle_checks(oracle: BayesOracle, atoms: Floats) -> list[Check]:
-    """The oracle is asked about priors on `atoms`: several, from all over its game's domain."""
+    """Return the checks of a Bayes oracle, which ask it about priors on `atoms`.
+
+    `atoms` is (atoms, parameters): several points from all over the game's domain.
+    """
     return _bayes.on((oracle, atoms), None if oracle.exact else 1)
 
 

@@ -32,7 +32,7 @@ _FALSE_ALARM = 1e-7  # the chance, at each parameter, that a true bound is calle
 
 
 def problem_checks(problem: Problem | type[Problem]) -> list[Check]:
-    """Given a class, they use the options in its `example`."""
+    """Return the checks of a problem, a `Model`, or a problem's class with an `example`."""
     subject = problem if isinstance(problem, Problem) else problem.from_options(problem.example)
     checks = _any.on(subject)
     if isinstance(subject, GameProblem):

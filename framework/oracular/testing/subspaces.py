@@ -16,10 +16,12 @@ _SCALES = st.sampled_from([1.0, 0.0, 1e-8, 1e8])
 
 
 def sampler_checks(sampler: SubspaceSampler[Floats]) -> list[Check]:
+    """Return the checks that a sampler's subspaces hold the point and span the space."""
     return _sampler.on(sampler)
 
 
 def solver_checks(solver: BlackBoxSolver) -> list[Check]:
+    """Return the checks that a black-box solver descends, and reports true values."""
     return _solver.on(solver)
 
 

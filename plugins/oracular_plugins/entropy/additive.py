@@ -19,7 +19,7 @@ from oracular.games.tables import Actions, Table, Tabulation
 from oracular.numerics.cache import RowCache
 from oracular_plugins.entropy.approximate_risk import RiskWithApproximation
 from oracular_plugins.entropy.moments import CountMoments
-from oracular_plugins.entropy.profiles import Profiles, Sampling, Statistic
+from oracular_plugins.entropy.profiles import Profiles, Statistic, SymbolDraws
 
 _RIDGE = 1e-8
 MOST_SAMPLES_WITH_B = 300  # with more, b gives the risk peaks so narrow that searches miss them
@@ -38,7 +38,7 @@ class AdditiveRule(Ensemble, StandaloneRule):
 
     family = "entropy-additive"
 
-    sampling: Sampling
+    sampling: SymbolDraws
     knots: Floats
     corrections: Floats
 
@@ -97,7 +97,7 @@ class AdditiveTabulation(Tabulation):
     exact = False
     coarsest_tolerance = 1e-3
 
-    def __init__(self, sampling: Sampling, moments: CountMoments, background: Floats) -> None:
+    def __init__(self, sampling: SymbolDraws, moments: CountMoments, background: Floats) -> None:
         self._sampling, self._moments, samples = sampling, moments, sampling.samples
         self._samples, self._scale = samples, sampling.per_nat**2
         even = np.sin(np.linspace(0, np.pi / 2, 25)) ** 2 * samples

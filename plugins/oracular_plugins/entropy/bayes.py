@@ -16,7 +16,7 @@ from oracular.games.tables import Actions, FiniteProblem, MeanTable, Tabulation,
 from oracular.numerics.blocks import in_blocks
 from oracular_plugins.entropy import levels
 from oracular_plugins.entropy.partitions import Partitions
-from oracular_plugins.entropy.profiles import Profiles, Sampling, Statistic
+from oracular_plugins.entropy.profiles import Profiles, Statistic, SymbolDraws
 
 
 @attrs.frozen(eq=False)
@@ -44,7 +44,7 @@ class PartitionRule(BayesRule, StandaloneRule):
 
     family = "entropy-bayes"
 
-    sampling: Sampling
+    sampling: SymbolDraws
     background: Background
 
     def statistic(self, rng: np.random.Generator) -> Statistic:
@@ -71,7 +71,7 @@ class PartitionRule(BayesRule, StandaloneRule):
 class PartitionTabulation(Tabulation):
     """Tables whose nodes are the partitions, and whose last row is the background prior."""
 
-    def __init__(self, sampling: Sampling, nodes: Partitions, background: Background) -> None:
+    def __init__(self, sampling: SymbolDraws, nodes: Partitions, background: Background) -> None:
         self._sampling, self._nodes, self._background = sampling, nodes, background
         self._background_row = law_and_mean(background.components, nodes.profiles, sampling.samples)
 

@@ -31,7 +31,7 @@ from oracular_plugins.entropy.bayes import (
 )
 from oracular_plugins.entropy.moments import CountMoments
 from oracular_plugins.entropy.network import EntropyNetwork
-from oracular_plugins.entropy.profiles import Sampling, Statistic
+from oracular_plugins.entropy.profiles import Statistic, SymbolDraws
 from oracular_plugins.entropy.search import LevelSearch, dominated, spike_grid, two_spikes
 
 _QUICK_PARTITIONS, _FEW_PARTITIONS, _MOST_PARTITIONS = 1500, 6000, 40_000
@@ -53,7 +53,7 @@ class EntropyGame(Game):
 
     domain: levels.Levels
 
-    def __init__(self, sampling: Sampling) -> None:
+    def __init__(self, sampling: SymbolDraws) -> None:
         self.sampling, symbols, samples = sampling, sampling.symbols, sampling.samples
         self.domain = levels.Levels(symbols, 4)
         self.risk_name = f"expected squared error, in {sampling.units}²"

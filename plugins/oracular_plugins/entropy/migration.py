@@ -7,10 +7,10 @@ from oracular.games.strategies import ArrayRule, BayesRule, Rule
 from oracular_plugins.entropy.additive import AdditiveRule
 from oracular_plugins.entropy.bayes import Background, PartitionRule
 from oracular_plugins.entropy.network import EntropyNetwork
-from oracular_plugins.entropy.profiles import Sampling
+from oracular_plugins.entropy.profiles import SymbolDraws
 
 
-def migrated(rule: Rule, sampling: Sampling) -> Rule:
+def migrated(rule: Rule, sampling: SymbolDraws) -> Rule:
     """Return the typed rule that gives the same estimates."""
     if isinstance(rule, NetworkRule):
         return EntropyNetwork(sampling, rule)

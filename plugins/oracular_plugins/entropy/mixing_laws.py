@@ -18,7 +18,7 @@ from oracular.games.bounds import Bound
 from oracular.games.game import Context
 from oracular.games.simulation import simulated_mean
 from oracular.games.strategies import Prior
-from oracular_plugins.entropy.profiles import Sampling
+from oracular_plugins.entropy.profiles import SymbolDraws
 
 _HIGHEST_RATE, _HIGHEST_COUNT = 40.0, 120  # a count above that has a chance under 1e-23
 
@@ -36,13 +36,13 @@ class MixingLaws:
     chances: Floats
 
 
-def can_help(sampling: Sampling) -> bool:
+def can_help(sampling: SymbolDraws) -> bool:
     """Return whether symbols are rare enough for this bound to beat those of `lower_bounds`."""
     symbols, samples = sampling.symbols, sampling.samples
     return samples > 50 and symbols > samples * (5 if samples <= 10_000 else 0.5)
 
 
-def lower_bound(sampling: Sampling, context: Context) -> Bound:
+def lower_bound(sampling: SymbolDraws, context: Context) -> Bound:
     """Return a simulated lower bound on the minimax risk, from the two hardest mixing laws."""
     laws = hardest_laws(sampling.symbols, sampling.samples)
 
@@ -76,7 +76,7 @@ def hardest_laws(symbols: int, samples: int) -> MixingLaws:
 
 
 def risk_terms(
-    laws: MixingLaws, law: int, sampling: Sampling, count: int, rng: np.random.Generator
+    laws: MixingLaws, law: int, sampling: SymbolDraws, count: int, rng: np.random.Generator
 ) -> Floats:
     """Draw (count,) terms under one law. Their mean over both is below the minimax risk in nats².
 

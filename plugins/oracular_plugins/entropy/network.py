@@ -9,7 +9,7 @@ from oracular.games.neural.networks import NetworkRule, outputs_of
 from oracular.games.simulator import Inputs
 from oracular.games.strategies import Estimator, StandaloneRule
 from oracular_plugins.entropy.baselines import miller_madow
-from oracular_plugins.entropy.profiles import Profiles, Sampling, Statistic
+from oracular_plugins.entropy.profiles import Profiles, Statistic, SymbolDraws
 
 
 @attrs.frozen(eq=False)
@@ -18,7 +18,7 @@ class EntropyNetwork(StandaloneRule):
 
     family = "entropy-network"
 
-    sampling: Sampling
+    sampling: SymbolDraws
     network: NetworkRule
 
     def statistic(self, rng: np.random.Generator) -> Statistic:
@@ -29,7 +29,7 @@ class EntropyNetwork(StandaloneRule):
         return self.sampling.estimator(self.statistic(rng))
 
 
-def inputs(profiles: Profiles, sampling: Sampling) -> Inputs:
+def inputs(profiles: Profiles, sampling: SymbolDraws) -> Inputs:
     """Return what the network sees. Saved networks depend on it: a change needs a new family."""
     counts, shares = profiles.counts, profiles.counts / sampling.samples
     features = [special.entr(shares), shares, shares**2, np.log(counts), 1 / counts]

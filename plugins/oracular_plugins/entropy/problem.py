@@ -14,7 +14,7 @@ from oracular.problems import one_of, whole_number
 from oracular.sheets import Sheet
 from oracular_plugins.entropy import reading
 from oracular_plugins.entropy.experiment import experiment
-from oracular_plugins.entropy.profiles import Sampling, checked_counts
+from oracular_plugins.entropy.profiles import SymbolDraws, checked_counts
 
 MOST_TOTALS = 200
 
@@ -39,9 +39,9 @@ class Entropy(GameProblem):
     units: str = option(help="nats or bits.", default="nats", check=one_of("nats", "bits"))
 
     @property
-    def sampling(self) -> Sampling:
+    def sampling(self) -> SymbolDraws:
         """The statement, as the game and its rules hold it."""
-        return Sampling(self.symbols, self.samples, self.units)
+        return SymbolDraws(self.symbols, self.samples, self.units)
 
     def game(self) -> Game:
         from oracular_plugins.entropy.game import EntropyGame

@@ -44,7 +44,7 @@ Statistic: TypeAlias = Callable[[Profiles], Floats]
 
 
 @attrs.frozen
-class Sampling:
+class SymbolDraws:
     """The statement of an entropy problem.
 
     Attributes:

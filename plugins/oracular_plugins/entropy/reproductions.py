@@ -27,6 +27,7 @@ _SHAPES = np.geomspace(0.03, 10, 11)
 
 
 def table(request: Request) -> Reproduction:
+    """Reproduce the thesis's Table 5.6: the worst-case risks of estimators of entropy."""
     rows: list[list[Cell]] = []
     for (symbols, samples), (averaged, plug_in, jvhw) in _PRINTED.items():
         if samples == 10 or not request.quick:
@@ -48,6 +49,7 @@ def table(request: Request) -> Reproduction:
 
 
 def figure(request: Request) -> Reproduction:
+    """Reproduce the thesis's Figure 5.3: those estimators' risks at random distributions."""
     sizes = [(10, 10)] if request.quick else [(10, 10), (20, 20), (40, 20), (80, 80)]
     panels = [_panel(symbols, samples, request) for symbols, samples in sizes]
     tables = [

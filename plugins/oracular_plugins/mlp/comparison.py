@@ -35,6 +35,8 @@ class TrainingCurves:
     curves: dict[str, list[Floats]] = attrs.field(factory=lambda: collections.defaultdict(list))
 
     def run(self, data: Dataset, test: Dataset, rng: np.random.Generator) -> None:
+        """Train once by each method on `data`, and add the measures on `test` to `curves`."""
+
         def trainer(driver: str = "direct", **changes: float) -> NetworkTrainer:
             problem = MLP.from_options(self.problem.parameters() | changes)
             return problem.trainer(data, Session(driver, Settings()))
@@ -66,6 +68,7 @@ class TrainingCurves:
         follow("auto", plain, found.kept, found.labels)
 
     def reproduction(self, title: str, notes: Sequence[str]) -> Reproduction:
+        """Return the curves' means and standard deviations over runs, as a table and panels."""
         means = {name: np.mean(runs, axis=0) for name, runs in self.curves.items()}
         spreads = {name: np.std(runs, axis=0) for name, runs in self.curves.items()}
         header = ["method", *itertools.chain(*((measure, "sd") for measure in _MEASURES))]

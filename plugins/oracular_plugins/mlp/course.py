@@ -27,6 +27,16 @@ _MORE_ERRORS, _FEWEST_MORE_ROWS = 0.01, 3  # and it gets this many more rows wro
 
 @attrs.frozen(eq=False)
 class Course:
+    """The training of one network, with the checks that it has not diverged.
+
+    Attributes:
+        problem: The user's options.
+        batches: The training rows.
+        class_weights: A weight for each output, (classes,).
+        k: The dimension of each neuron's subspace, or None for plain Adam.
+        penalty: The weight decay λ, in λ‖w‖²/2.
+    """
+
     problem: NetworkOptions
     batches: Batches
     class_weights: Floats  # one for each output
@@ -34,6 +44,7 @@ class Course:
     penalty: float
 
     def steps(self, rng: np.random.Generator) -> Iterator[Iterate[torch.nn.Module]]:
+        """Train a new network, and yield it after each step. Divergence raises an error."""
         rate, count = self.problem.learning_rate, self.problem.steps or USUAL_STEPS
         for done, step in enumerate(self._walk(rate, count, rng), start=1):
             self._check_last_update(step.point)

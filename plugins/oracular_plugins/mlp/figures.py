@@ -24,6 +24,7 @@ _ADDED = (
 
 
 def figure_2_3(request: Request) -> Reproduction:
+    """Reproduce the thesis's Figure 2.3, on a backdoor in MNIST, from `request.data`."""
     if request.data is None:
         raise InputError("figure-2.3 needs --data: the folder of MNIST's IDX files")
     training, test = (images.read(request.data, part).labelled() for part in ("train", "test"))
@@ -44,6 +45,7 @@ def figure_2_3(request: Request) -> Reproduction:
 
 
 def figure_2_4(request: Request) -> Reproduction:
+    """Reproduce the thesis's Figure 2.4, on CIFAR-10 with a ResNet-18, from `request.data`."""
     weights = sorted(request.data.glob("*.safetensors")) if request.data else []
     if request.data is None or len(weights) != 1:
         raise InputError(

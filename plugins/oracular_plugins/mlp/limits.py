@@ -18,6 +18,7 @@ _OF_THE_LAST_LAYER = ("spectral-signatures", "activation-clustering")
 
 
 def check_driver(problem: NetworkOptions, session: Session) -> None:
+    """Raise `InputError` for a driver, or a driver's setting, that `mlp` cannot use."""
     settings = session.settings
     if problem.rows:
         raise InputError("rows does not apply to mlp: only a linear model's rows can be mixed")
@@ -33,6 +34,7 @@ def check_driver(problem: NetworkOptions, session: Session) -> None:
 
 
 def check_sizes(problem: NetworkOptions, data: Dataset) -> None:
+    """Raise `InputError` if the data or the networks would be past the limits on memory."""
     rows, columns = data.features.shape
     inputs, hidden = _BACKBONE_FEATURES if problem.backbone else columns, problem.widths()
     made = ", once made dense," if scipy.sparse.issparse(data.features) else ""

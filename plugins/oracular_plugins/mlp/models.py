@@ -21,6 +21,7 @@ _UNSEEN = -50.0  # the logarithm of the chance of a class that a network has not
 
 
 def standardised(features: Any, centre: Floats, scale: Floats) -> Singles:
+    """Return (features − centre) / scale as dense float32 (rows, columns), outliers clipped."""
     inputs = np.empty(features.shape, np.float32)
     for rows in blocks(len(inputs), features.shape[1], 4 * IN_CACHE):
         block = _dense(features[rows]) - centre
@@ -51,6 +52,7 @@ class Network:
         return inputs
 
     def log_chances(self, features: Any, classes: int) -> Floats:
+        """Return the (rows, classes) log probabilities for (rows, columns) features."""
         found = np.full((features.shape[0], classes), _UNSEEN)
         widest = max(max(each.shape) for each in self.weights)
         for rows in blocks(len(found), min(widest, IN_CACHE)):
@@ -75,14 +77,17 @@ class Backbone:
     peak: float  # the value of white
 
     def features(self, rows: Any) -> Any:
+        """Return the frozen network's (rows, features) outputs for flat rows of pixels."""
         return self.network.features(_dense(rows), self.shape, self.peak)
 
     def to_record(self) -> dict[str, Any]:
+        """Return the weights, and the images' shape and scale, for a result file."""
         resnet = {"arrays": dict(self.network.arrays), "resolution": self.network.resolution}
         return {"resnet": resnet, "shape": list(self.shape), "peak": self.peak}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
+        """Return the backbone that `to_record` stored. This needs torch."""
         from oracular_plugins.mlp.resnet import ResNet
 
         network = ResNet(record["resnet"]["arrays"], record["resnet"]["resolution"])
@@ -91,6 +96,15 @@ class Backbone:
 
 @attrs.frozen(eq=False)
 class NetworkPredictor(Predictor):
+    """The saved form of an `mlp` fit.
+
+    Attributes:
+        members: The trained networks. There are several only for an ensemble.
+        classes: The number of classes.
+        voting: Whether the members vote. Otherwise their probabilities are averaged.
+        backbone: The frozen network that turns images into their inputs, if there is one.
+    """
+
     family = "mlp"
 
     members: Sequence[Network]

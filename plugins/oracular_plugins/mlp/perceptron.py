@@ -13,7 +13,7 @@ from oracular_plugins.mlp.models import Singles
 
 
 def perceptron(widths: Sequence[int], rng: np.random.Generator) -> torch.nn.Sequential:
-    """With torch's usual starting weights, but drawn from `rng`."""
+    """Return a ReLU network with layers of these widths, initialised as torch does but by `rng`."""
     layers: list[torch.nn.Module] = []
     for inputs, outputs in itertools.pairwise(widths):
         layer, reach = torch.nn.Linear(inputs, outputs, device="meta"), 1 / math.sqrt(inputs)

@@ -36,6 +36,8 @@ Ensemble: TypeAlias = tuple[Network, ...]
 
 
 class NetworkTrainer(Trainer[Ensemble]):
+    """Trains networks on the rows and labels that a defence chooses from one data set."""
+
     def __init__(self, problem: NetworkOptions, data: Dataset, session: Session) -> None:
         self.problem, self.data, self.session = problem, data, session
         self.targets, self.classes = data.targets, len(data.classes)
@@ -55,6 +57,7 @@ class NetworkTrainer(Trainer[Ensemble]):
     def steps(
         self, kept: Bools, labels: Ints, rng: np.random.Generator, advice: float | None = None
     ) -> Iterator[Iterate[Network]]:
+        """Train a network on the rows in the (rows,) mask `kept`, and yield it after each step."""
         rows = np.flatnonzero(kept)
         batches = Batches(self._on_device, labels[rows], rows, self.problem.batch)
         k = self.problem.k if self.session.driver == "walk" else None
@@ -67,7 +70,7 @@ class NetworkTrainer(Trainer[Ensemble]):
         return np.asarray(-self._log_chances(model)[np.arange(len(self.targets)), self.targets])
 
     def cautious_losses(self, kept: Bools, rng: np.random.Generator) -> Floats:
-        """After one step, which is too soon for a network to have learnt rows by heart."""
+        """Return the rows' losses after one step, before a network has memorised any row."""
         return self.losses((next(self.steps(kept, self.targets, rng)).point,))
 
     def keys(self) -> Floats:
@@ -103,7 +106,7 @@ class NetworkTrainer(Trainer[Ensemble]):
         return self.fit(np.ones(len(self.targets), bool), rng)
 
     def average(self, models: Sequence[Ensemble]) -> Ensemble:
-        """Of their probabilities: the mean of two networks' weights means nothing."""
+        """Return an ensemble that averages the networks' probabilities, and not their weights."""
         return tuple(itertools.chain(*models))
 
     def fingerprints(self) -> Any:
@@ -184,6 +187,7 @@ class NetworkTrainer(Trainer[Ensemble]):
 
 
 def backbone_for(problem: NetworkOptions, data: Dataset) -> Backbone | None:
+    """Return the frozen network that the options name, if any, after checking the images."""
     if problem.backbone is None:
         return None
     if not (shape := data.encoding.shape) or (len(shape) == 3 and {1, 3, 4}.isdisjoint(shape[::2])):

@@ -29,6 +29,7 @@ class _NetworkVictim(Victim):
 def poison(
     problem: NetworkOptions, data: Dataset, attack: Attack, share: float, rng: np.random.Generator
 ) -> tuple[Dataset, Ints]:
+    """Return the data with about `share` of its rows poisoned by `attack`, and their indices."""
     victim = _NetworkVictim(len(data.classes), backbone_for(problem, data))
     threat = Threat(Sample(data.features, data.targets), victim, share, shape=data.encoding.shape)
     (features, targets), rows = poisoned = attack(threat, rng)

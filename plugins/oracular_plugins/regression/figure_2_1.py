@@ -22,6 +22,7 @@ _NOTES = (
 
 
 def reproduce(request: Request) -> Reproduction:
+    """Reproduce the thesis's Figure 2.1: the walk against ridge regression, on poisoned data."""
     runs, conditions = (2, (100,)) if request.quick else (10, (10, 100, 1000))
     ks = _KS[::3] if request.quick else _KS
     methods = {

@@ -27,6 +27,7 @@ _NOTES = (
 
 
 def reproduce(request: Request) -> Reproduction:
+    """Reproduce the thesis's Figure 2.2, on poisoned pairs of MNIST digits from `request.data`."""
     if request.data is None:
         raise oracular.InputError("figure-2.2 needs --data: the folder of MNIST's IDX files")
     images, labels = read_images(request.data)

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.linear.losses import FewColumns, Local, Loss, Mixture
+from oracular.linear.losses import FewColumns, Local, Loss, RowMixture
 from oracular_plugins.svm.patterns import exact_mixtures
 
 _NARROWEST = 1e-4
@@ -27,7 +27,7 @@ class HingeLoss(Loss):
         return RoundedHinge(width)
 
     def least(self, small: FewColumns, start: Floats, tolerance: float) -> Floats:
-        """Each class against the rest is a problem of its own."""
+        """Return the minimiser of `small`, solving each class against the rest separately."""
         from oracular_plugins.svm.interior import Margins
         from oracular_plugins.svm.pooling import least_hinge
 
@@ -68,7 +68,7 @@ class RoundedHinge(Loss):
         gaps = np.maximum(shortfalls, 0) - shares * shortfalls
         return RoundedHinge(max(self.width / 4, _NARROWEST), shares), gaps.sum(axis=-1)
 
-    def mixtures(self, scores: Floats, targets: Floats, weights: Floats) -> list[Mixture]:
+    def mixtures(self, scores: Floats, targets: Floats, weights: Floats) -> list[RowMixture]:
         shortfalls = 1 - scores * targets
         return exact_mixtures(shortfalls, self._shares(shortfalls), targets.argmax(axis=1), weights)
 

@@ -26,6 +26,7 @@ class Margins(NamedTuple):
         return np.asarray(z @ self.signed - self.needed)
 
     def value(self, z: Floats, beyond: Floats) -> float:
+        """Return the function at `z`, given the (rows,) array `beyond(z)`."""
         return float(self.ridge @ z**2 / 2 - self.weights @ np.minimum(beyond, 0))
 
 

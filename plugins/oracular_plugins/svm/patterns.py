@@ -8,16 +8,24 @@ a row which does so too, since margins are linear. So one mixed row serves for e
 import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.linear.losses import Mixture
+from oracular.linear.losses import RowMixture
 
 
 def exact_mixtures(
     shortfalls: Floats, shares: Floats, labels: Ints, weights: Floats
-) -> list[Mixture]:
+) -> list[RowMixture]:
+    """Return mixtures of rows on which the hinge loss has the same minimiser as on all rows.
+
+    Args:
+        shortfalls: 1 − margin at that minimiser, (rows, outputs).
+        shares: The dual variables there, from 0 to 1, (rows, outputs).
+        labels: The class numbers, (rows,).
+        weights: The rows' weights, (rows,).
+    """
     # Only a row that is on an output's margin settles its intercept, so one stays as it is.
     slack = weights[:, None] * np.minimum(shares, 1 - shares)
     unmixed = np.unique(slack.argmax(axis=0)[slack.any(axis=0)])
-    mixtures, left = [Mixture(row, weights[row]) for row in unmixed[:, None]], weights.copy()
+    mixtures, left = [RowMixture(row, weights[row]) for row in unmixed[:, None]], weights.copy()
     left[unmixed] = 0
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
@@ -30,7 +38,7 @@ def exact_mixtures(
             chosen = np.isin(kinds, merged)
             # A row on its margin pulls as hard as is needed, and with weight to spare it stays put.
             spare = 2 if (shares[rows[chosen]] < 1).all() else 1
-            mixtures.append(Mixture(rows[chosen], spare * amounts[chosen]))
+            mixtures.append(RowMixture(rows[chosen], spare * amounts[chosen]))
     return mixtures
 
 

@@ -19,6 +19,10 @@ _LEAST_GAP = 1e-4  # of the value: an interior-point method that starts too clos
 
 
 def least_hinge(margins: Margins, z: Floats, tolerance: float) -> Floats:
+    """Return the minimiser of `margins`, starting from `z`, to the relative `tolerance`.
+
+    Rows far from their margins are pooled, so that the interior-point method sees few rows.
+    """
     # Many rows can be on their margins: copies of a row, or a whole class if the weights are zero.
     tied = np.count_nonzero(np.abs(margins.beyond(z)) < _ON_THE_KINK)
     count = _ROWS_A_COLUMN * len(z) + 2 * int(tied)

@@ -20,7 +20,7 @@ from oracular.games.verification import verify
 from oracular_plugins.entropy import additive, baselines, bayes, levels, lower_bounds, mixing_laws
 from oracular_plugins.entropy.moments import CountMoments
 from oracular_plugins.entropy.partitions import Partitions
-from oracular_plugins.entropy.profiles import Profiles, Sampling
+from oracular_plugins.entropy.profiles import Profiles, SymbolDraws
 
 
 def solved(symbols, samples, driver="exchange", units="nats"):
@@ -319,14 +319,14 @@ def test_the_terms_from_mixing_laws_are_below_the_exact_bayes_risk_of_their_prio
     joint = prior * np.transpose([chances(all_counts(symbols, samples), p) for p in each])
     truths = stats.entropy(each.T)
     least = (joint * ((joint @ truths / joint.sum(axis=1))[:, None] - truths) ** 2).sum()
-    sampling = Sampling(symbols, samples, "nats")
+    sampling = SymbolDraws(symbols, samples, "nats")
     terms = np.ravel([mixing_laws.risk_terms(laws, law, sampling, 2000, rng) for law in (0, 1)])
     assert terms.mean() - 4 * stats.sem(terms) <= least
 
 
 def test_no_usual_estimator_beats_the_bound_for_rare_symbols_under_its_prior():
     symbols, samples, rng = 20_000, 320, np.random.default_rng(0)
-    bound = mixing_laws.lower_bound(Sampling(symbols, samples, "nats"), Context(rng, 0.1)).value
+    bound = mixing_laws.lower_bound(SymbolDraws(symbols, samples, "nats"), Context(rng, 0.1)).value
     laws = mixing_laws.hardest_laws(symbols, samples)
     rates = np.array([rng.choice(laws.rates, symbols, p=laws.chances[i % 2]) for i in range(600)])
     counts = rng.multinomial(samples, rates / rates.sum(axis=1, keepdims=True))

@@ -85,7 +85,7 @@ class NeuralOracle(BayesOracle):
         return network_risk(self._game, rule, context)
 
     def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
-        """The network descends while the weights climb, both ever more slowly."""
+        """Train the network while moving the prior's weight to the atoms of higher risk."""
         steps = min(self._steps + self._steps_taken // 3, 3 * self._steps)
         left = np.linspace(1, 0, max(steps // _STEPS_A_PRIOR, 2), endpoint=False)
         rate, trainer = self._rate(), self._trainer_for(start)

@@ -16,12 +16,14 @@ class Device:
         self._device = device_named(name)
 
     def double(self, array: Any) -> torch.Tensor:
+        """Return an array as a float64 tensor on the device."""
         return torch.tensor(np.asarray(array), dtype=torch.float64, device=self._device)
 
     def single(self, array: Any) -> torch.Tensor:
-        """Networks are trained in single precision."""
+        """Return an array as a float32 tensor on the device, which is what networks train in."""
         return (array if torch.is_tensor(array) else self.double(array)).float()
 
     @staticmethod
     def fetch(tensor: torch.Tensor) -> Any:
+        """Return a tensor as a float64 NumPy array, without its gradient."""
         return tensor.detach().cpu().numpy().astype(float)
