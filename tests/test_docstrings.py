@@ -20,7 +20,9 @@ WITH_EXAMPLES = [
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
 def test_a_modules_examples_run_as_printed(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testmod(importlib.import_module(module), verbose=False)
+    failed, attempted = doctest.testmod(
+        importlib.import_module(module), verbose=False, extraglobs={"oracular": oracular}
+    )
     assert attempted and not failed
 
 

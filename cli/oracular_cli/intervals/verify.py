@@ -9,6 +9,7 @@ from oracular_cli.output import FAILED_CHECK, print_json, printable, table
 
 
 def verify(found: Interval, *, seed: int, as_json: bool) -> None:
+    """Print the checks of a saved interval, and exit with 1 if one fails."""
     checks = found.verify(seed)
     verified = all(check.holds for check in checks)
     if as_json:

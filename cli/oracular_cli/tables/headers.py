@@ -20,18 +20,18 @@ _LONG_RUN = 8  # 0, 1, ..., 7 is no accident
 
 
 @attrs.frozen
-class HeaderDoubt:
+class Unsure:
     """A first row that may be a header or data, and how the user can tell us which."""
 
     fix: str
     is_common: bool = False  # as the first row of a plain file without a header
 
 
-_NUMBERS = HeaderDoubt(
+_NUMBERS = Unsure(
     "delete it, or put names in its place, if it is a header; put a line of names above it if not"
 )
 _COMMON_NUMBERS = attrs.evolve(_NUMBERS, is_common=True)
-_WORDS = HeaderDoubt(
+_WORDS = Unsure(
     "ask for the column by that name if it is a header, "
     "or put a line such as 'symbol' above it if it is data"
 )
@@ -60,7 +60,7 @@ def are_labels(cells: Sequence[str]) -> bool:
     return [int(cell) for cell in numbers] == list(range(first, first + len(numbers)))
 
 
-def numbers_columns(rows: Sequence[Sequence[str]], grid: RawRows) -> bool | HeaderDoubt:
+def numbers_columns(rows: Sequence[Sequence[str]], grid: RawRows) -> bool | Unsure:
     """Whether a first row of numbers is a header: pandas' 0, 1, 2, ..., or years."""
     top, below = rows[0], [row for row in rows[1:] if any(map(is_number, row))]
     places = [index for index, cell in enumerate(top) if is_number(cell)]
@@ -98,16 +98,14 @@ def _belongs(cell: str, column: list[str]) -> bool:
     return cell in column or len(stems) == 1 or all(len(stem) == 1 for stem in stems)
 
 
-def _are_years(labels: list[str], under: list[list[str]]) -> bool | HeaderDoubt:
+def _are_years(labels: list[str], under: list[list[str]]) -> bool | Unsure:
     is_ordered = sorted(set(labels)) in (labels, labels[::-1])
     if not is_ordered or any(1000 < number(cell) < 4000 for column in under for cell in column):
         return len(labels) > 2 and are_labels(labels) and _NUMBERS
     return len(labels) > 1 or _NUMBERS
 
 
-def _are_positions(
-    labels: list[str], under: list[list[str]], *, from_text: bool
-) -> bool | HeaderDoubt:
+def _are_positions(labels: list[str], under: list[list[str]], *, from_text: bool) -> bool | Unsure:
     """`under` has the numbers of each label's column."""
     wholes = [[_is_whole(cell.lstrip("-")) for cell in column] for column in under]
     is_mixed = any(any(column) and not all(column) for column in wholes)
@@ -136,9 +134,7 @@ def _are_positions(
     return _COMMON_NUMBERS if len(labels) == 1 or recurs else _NUMBERS
 
 
-def names_text(
-    rows: Sequence[Sequence[str]], grid: RawRows, named: Sequence[str]
-) -> bool | HeaderDoubt:
+def names_text(rows: Sequence[Sequence[str]], grid: RawRows, named: Sequence[str]) -> bool | Unsure:
     """Whether the first row of a table without numbers is a header."""
     top, below = rows[0], rows[1:]
     if not below:

@@ -13,7 +13,7 @@ from oracular.spelling import FOOTNOTE, is_number, is_slip, is_text
 from oracular_cli.tables import headers, limits
 from oracular_cli.tables.comments import Comments, remark_above
 from oracular_cli.tables.grid import SEPARATOR, RawRows, joined, refusal, shown
-from oracular_cli.tables.headers import HeaderDoubt, holds_names
+from oracular_cli.tables.headers import Unsure, holds_names
 
 _PROBE_ROWS, _PROBE_CELLS, _MARGIN_ROWS = 200, 20_000, 100
 _MOST_DETAILS, _MOST_LEVELS = 3, 6
@@ -34,7 +34,7 @@ class Layout:
     comments: Comments
     header_line: int | None  # if a later row that repeats it is the header again, and not data
     header_text: str | None
-    doubt: HeaderDoubt | None  # the first row of the body may be the header
+    doubt: Unsure | None  # the first row of the body may be the header
 
     @property
     def text(self) -> list[int]:
@@ -119,7 +119,7 @@ class _Top:
         slips = sum(map(is_slip, words))
         return sum(map(is_number, there)) + slips, len(words) - slips
 
-    def find_header(self, named: Sequence[str]) -> tuple[int | None, int, HeaderDoubt | None]:
+    def find_header(self, named: Sequence[str]) -> tuple[int | None, int, Unsure | None]:
         """The header's row, if there is one, the first row of data, and any doubt about that."""
         below_levels = next((r + 1 for r in range(2, _MOST_LEVELS + 1) if self._names_index(r)), 0)
         rows = range(below_levels or self._end_of_details(), len(self.rows))
@@ -278,8 +278,8 @@ class _Top:
 
 
 def _judged(
-    row: int, verdict: bool | HeaderDoubt, above: int | None = None
-) -> tuple[int | None, int, HeaderDoubt | None]:
+    row: int, verdict: bool | Unsure, above: int | None = None
+) -> tuple[int | None, int, Unsure | None]:
     if verdict is True:
         return row, row + 1, None
     return above, row, verdict or None
