@@ -15,7 +15,7 @@ from oracular.numerics.enclosures import Enclosure, interpolated
 
 MOST_REAL_PARAMETERS = 3
 _MOST_POINTS = 30_000
-_MOST_BOXES = 200_000
+_MOST_BOXES = 200_000  # with constraints a box costs five times as much, and a fifth are allowed
 
 
 @attrs.frozen(eq=False)
@@ -108,12 +108,13 @@ class BranchAndBound(MaxOracle):
         if cover is None:
             return None
         slack = self.tolerance / 10 * float(abs(values).max())
+        most_boxes = _MOST_BOXES // (5 if cover.margins else 1)
         found = maximum(
             cover.enclosure,
             slack,
             margins=cover.margins,
             floor=values.max(),
-            most_boxes=_MOST_BOXES,
+            most_boxes=most_boxes,
         )
         if found.point is not None:
             best = domain.project(cover.onto(found.point[None]))

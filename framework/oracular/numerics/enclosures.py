@@ -21,7 +21,7 @@ Function: TypeAlias = Callable[[Floats], Floats]
 """Takes (points, dim) and gives (points,) values, or for constraints (points, count) margins."""
 
 _ROUNDING = 1e-12  # of the sum of a series' absolute coefficients
-_FEW_POINTS = 3000  # a round with fewer may be closing in on one narrow peak
+_FEW_POINTS = 6000  # too few to be worth a forecast of the work
 _BERNSTEIN_DEGREE = 4  # higher terms are bounded by their size, as converting them loses digits
 
 
@@ -313,11 +313,13 @@ def _points_needed(history: Sequence[tuple[int, float]]) -> float:
 
     Along a jump or a kink that crosses a plane, the boxes double while the error falls slowly.
     """
-    if len(history) < 4 or history[-1][1] <= 1 or history[-1][0] < _FEW_POINTS:
+    if len(history) < 2 or history[-1][1] <= 1 or sum(each[0] for each in history) < _FEW_POINTS:
         return 0
-    (earlier, before), _, (points, now) = history[-3:]
-    rounds = min(2 * math.log(now) / max(math.log(before / now), 1e-9), 50)
-    return float(points * np.sum(math.sqrt(points / earlier) ** np.arange(1, rounds + 1)))
+    (earlier, before), (points, now) = history[-2:]
+    if points < _FEW_POINTS / 2:  # it may be closing in on one narrow peak
+        return 0
+    rounds = min(math.log(now) / max(math.log(before / now), 1e-9), 50)
+    return float(points * np.sum((points / earlier) ** np.arange(1, rounds + 1)))
 
 
 def _total(coefficients: Floats) -> Floats:

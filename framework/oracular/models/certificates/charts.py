@@ -14,6 +14,7 @@ from oracular.models.statement.lattice import MixedBox
 from oracular.models.statement.log_scale import LogScale
 
 _MOST_VALUES = 1_000_000
+_DECADES_A_PIECE = 2.5  # a ratio of two parameters takes about so many to pass from 0 to 1
 
 
 @attrs.frozen(eq=False)
@@ -21,7 +22,7 @@ class Chart:
     """A smooth map from a box, or from several, whose image covers a parameter set.
 
     Attributes:
-        edges: For a real coordinate, its two ends. For a discrete one, all its values.
+        edges: For each coordinate, the edges of its pieces if it is real, and else its values.
         is_real: Which coordinates are real.
         onto: Takes rows of coordinates to rows of parameters.
         back: Its inverse, if that is known.
@@ -128,11 +129,9 @@ def logarithmic(chart: Chart, scale: LogScale) -> Chart:
         rows[:, real] = function(rows[:, real])
         return rows
 
+    pieces = np.ceil(-np.log10(depths).sum(axis=0) / _DECADES_A_PIECE).astype(int)
     return Chart(
-        [
-            np.array([0.0, 1]) if is_real else each
-            for each, is_real in zip(chart.edges, real, strict=True)
-        ],
+        [np.linspace(0, 1, pieces[i] + 1) if real[i] else it for i, it in enumerate(chart.edges)],
         chart.is_real,
         lambda rows: chart.onto(through(inner, rows)),
         lambda points: through(inner.inverse, back(points)),

@@ -6,6 +6,7 @@ import math
 
 import attrs
 import numpy as np
+import scipy
 
 from oracular.arrays import Floats
 from oracular.errors import InputError
@@ -24,6 +25,7 @@ _DEGREE = 12
 _MOST_DEGREE = 1200
 _WIDEST_BOX = 5.0  # in standard deviations of the data: its nodes are then 0.65 apart at most
 _SCANNED = 150
+_SCATTERED = 4000
 _MATCHED = 1e-9  # of the risk: a polynomial that misses it by more is not the risk
 _MOST_POINTS = 60_000
 _MOST_PROBABILITIES = 50_000_000  # for whole numbers: their values, times the nodes of the data
@@ -43,7 +45,34 @@ class Enclosures:
             return None
         if not any(plain.chart.is_real):
             return plain.at_every_value(risk)
+        payoff, is_interval = self._grids.payoff, self._grids.survey.domain.dim == 1
+        if not is_interval and payoff.loss.kinked and not any(self._grids.stepped):
+            return None  # the risk has a kink across the set for each outcome
+        if is_interval or not payoff.offset_is_least_loss:
+            return self._smooth_cover(plain, risk, points, values, tolerance)
+        # Regret has a kink where the best action changes. It is the largest of the regrets
+        # against each action, which have none.
+        covers: list[Cover] = []
+        for action in range(len(payoff.headings)):
+            against = functools.partial(self._regret_against, action, risk)
+            lower = against(points)
+            finer = tolerance * abs(values).max() / (abs(lower).max() or 1)
+            part = attrs.evolve(risk, function=against)
+            if (cover := self._smooth_cover(plain, part, points, lower, finer)) is None:
+                return None
+            covers.append(cover)
+        if len({(each.onto, each.is_exact) for each in covers}) > 1:
+            return None
+        return attrs.evolve(covers[0], enclosure=Enclosure.joined([it.enclosure for it in covers]))
 
+    def _regret_against(self, action: int, regret: Objective, points: Floats) -> Floats:
+        payoff = self._grids.payoff
+        losses = payoff.loss.of_target(payoff.targets(points, points[:0]))
+        return regret(points) + payoff.offsets(points) - payoff.weights(points) * losses[:, action]
+
+    def _smooth_cover(
+        self, plain: "_OnChart", risk: "ModelRisk", points: Floats, values: Floats, tolerance: float
+    ) -> Cover | None:
         def cover_on(first: _OnChart, second: _OnChart) -> Cover | None:
             exact = first.polynomial(risk, points, values)
             return exact or second.interpolant(risk, points, values, tolerance)
@@ -153,7 +182,8 @@ class _OnChart:
         """Rows of coordinates at which to check an enclosure, since a spike is likeliest there.
 
         They are where the survey saw the model's functions jump or bend. It scans only an interval,
-        so for any other set they are also the round numbers on two lines along each coordinate.
+        so for any other set they are also the round numbers on two lines along each coordinate, and
+        an even scatter.
         """
         chart = self.chart
         middle, aside = (
@@ -161,9 +191,14 @@ class _OnChart:
             for share, step in ((0.5, 0), (0.283, 0.137))
         )
         rows = [_along(middle, axis, self._breaks(axis)) for axis in self._axes]
-        for axis in np.flatnonzero(chart.is_real).tolist() * (self._survey.domain.dim > 1):
-            places = probes(chart.edges[axis][0], chart.edges[axis][1], _SCANNED)
+        is_interval, batches = self._survey.domain.dim == 1, self._space.family.batches
+        for axis in np.flatnonzero(chart.is_real).tolist() if batches and not is_interval else []:
+            places = probes(chart.edges[axis][0], chart.edges[axis][-1], _SCANNED)
             rows += [_along(middle, axis, places), _along(aside, axis, places)]
+        if not is_interval:
+            scatter = scipy.stats.qmc.Halton(len(self._axes), scramble=False)
+            shares = scatter.random(_SCATTERED if batches else _SCATTERED // 4)
+            rows.append(np.column_stack([_at_shares(chart, i, shares[:, i]) for i in self._axes]))
         found = np.concatenate(rows)
         if self._margins is None:
             return found
@@ -193,13 +228,15 @@ class _OnChart:
         bases = product(
             [ends[:1] if i == axis else _at_shares(chart, i, shares) for i in self._axes]
         )
-        places = np.linspace(ends[0], ends[1], 9)
+        places = np.linspace(ends[0], ends[-1], 9)
         for _ in range(12):
             lines = np.stack([chart.onto(_along(base, axis, places)) for base in bases], axis=1)
             pairs = (each.reshape(-1, lines.shape[-1]) for each in (lines[:-1], lines[1:]))
             steps = distances_between(self._space, *pairs).reshape(-1, len(bases)).max(axis=1)
             if steps.max() <= _WIDEST_BOX / 2:
-                lengths = np.append(0, np.cumsum(steps + 1e-3))
+                # No box is wider than a piece of the chart, either.
+                least = 0.999 * _WIDEST_BOX * np.diff(places) / (ends[1] - ends[0])
+                lengths = np.append(0, np.cumsum(np.maximum(steps, least)))
                 even = np.linspace(0, lengths[-1], math.ceil(lengths[-1] / _WIDEST_BOX) + 1)
                 return np.asarray(np.interp(even, lengths, places))
             places = subdivided(places, 1 + (steps // (_WIDEST_BOX / 3)).astype(np.intp))
@@ -234,7 +271,7 @@ def _at_shares(chart: Chart, axis: int, shares: Floats) -> Floats:
     """Return the values of a coordinate that lie some shares of the way along it."""
     edges = chart.edges[axis]
     if chart.is_real[axis]:
-        return np.asarray(edges[0] * (1 - shares) + edges[1] * shares)
+        return np.asarray(edges[0] * (1 - shares) + edges[-1] * shares)
     return np.asarray(edges[np.round(shares * (len(edges) - 1)).astype(int)])
 
 

@@ -41,7 +41,10 @@ def risk_degrees(space: ProductGrid, payoff: Payoff, chart: Chart) -> list[int] 
         return np.asarray(present[:, : len(probed)].max(axis=0, initial=0))
 
     factors = payoff.weights(atoms)[:, None] * parts[1](payoff.targets(atoms, atoms[:0]))[:, 0]
-    others = [payoff.offsets(atoms), payoff.constraints(atoms).values]
+    others = [payoff.constraints(atoms).values]
+    # The regret of a choice is enclosed against each action in turn, whose loss is a factor.
+    if not (payoff.offset_is_least_loss and atoms.shape[1] > 1):
+        others.append(payoff.offsets(atoms))
     of_loss = degrees_of(np.column_stack([factors, *others]))
     if of_loss.max() > _PROBED - 2 or (counts := _trials_and_chances(space, atoms)) is None:
         return None

@@ -118,6 +118,12 @@ class Payoff:
             return np.asarray(self.weights(atoms) * self.loss.of_target(targets).min(axis=1))
         return self.weights(atoms) * self.loss.at_target(targets[:, 0])
 
+    @property
+    def offset_is_least_loss(self) -> bool:
+        """Whether this is the regret of a choice against the best action for the parameter."""
+        is_choice = isinstance(self.loss, ActionLoss)
+        return is_choice and self._criterion == "regret" and self._oracle is None
+
     def rounding(self, atoms: Floats, data: Floats) -> Floats:
         """Return an (atoms,) bound on the rounding error that cancellation causes in the payoff."""
         sizes = self.loss.cancelling(self.targets(atoms, data[:1])[:, 0])
