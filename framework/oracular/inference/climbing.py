@@ -15,8 +15,8 @@ Objective: TypeAlias = Callable[[Floats, Ints], Floats]
 
 _MOST_ROOT_STEPS = 60
 _MOST_CLIMBING_STEPS = 60
-_BRACKETS = np.array([-4, -0.5, -0.01, 0, 0.01, 0.5, 4])
-_NEAREST_FIRST = np.array([3, 2, 4, 1, 5, 0])
+_BRACKETS = np.array([-6, -1, 0, 1, 6])
+_NEAREST_FIRST = np.array([2, 1, 3, 0])
 
 
 def crossings(
@@ -34,7 +34,7 @@ def crossings(
     """
     start, direction = ends[0], ends[1] - ends[0]
     a, b, (fa, fb) = np.zeros(len(start)), np.ones(len(start)), values
-    enough = 1e-11 * np.minimum(abs(fa), abs(fb))
+    tolerance = np.maximum(1e-15 / (abs(direction).max(axis=1) + 1e-300), 1e-10)
     with np.errstate(all="ignore"):
         share = np.fmin(np.fmax(fa / (fa - fb), 1e-3), 1 - 1e-3)
         live = (fa != 0) & (fb != 0)
@@ -47,8 +47,9 @@ def crossings(
             c, fc = np.where(same, a, b), np.where(same, fa, fb)
             b, fb = np.where(same, b, a), np.where(same, fb, fa)
             a, fa = new, f_new
-            least = 1e-11 / abs(b - a)
-            live &= (least < 0.5) & (abs(fa) > enough)
+            least = tolerance / abs(b - a)
+            slope = np.minimum(abs((fa - fb) / (a - b)), abs((fa - fc) / (a - c)))
+            live &= (least < 0.5) & (abs(fa) > tolerance * slope)
             xi, phi = (a - b) / (c - b), (fa - fb) / (fc - fb)
             quadratic = fa / (fb - fa) * fc / (fb - fc)
             quadratic += (c - a) / (b - a) * fa / (fc - fa) * fb / (fc - fb)
@@ -95,6 +96,9 @@ def climb(
         The (searches, dim) points reached, and the (searches,) values there.
     """
     count, dim = starts.shape
+    if level is not None and model.target_axis is not None:
+        starts = np.where(np.arange(dim) == model.target_axis, model.target_angle(level), starts)
+        level, frozen = None, np.full(count, model.target_axis)
     free = dim - (level is not None or frozen is not None)
     if not free:
         return starts, _allowed_values(model, objective, starts, np.arange(count))
@@ -120,7 +124,7 @@ def climb(
         top = values.argmax(axis=1)
         highest, before = values[rows, top], best_value[live]
         noise = 1e-13 * abs(np.where(np.isfinite(highest), highest, 0))
-        overshot = values[:, 0] < before - 1e3 * noise
+        overshot = values[:, 0] < before - 1e3 * noise - 1e-3 * precision**2
         improved = highest > np.maximum(before, values[:, 0]) + noise
         taken = np.where(improved, top, 0)
         kept = values[rows, taken] > before

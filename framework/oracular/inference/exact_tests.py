@@ -21,7 +21,7 @@ from oracular.inference.outcomes import Outcomes
 from oracular.numerics.blocks import blocks, in_blocks
 
 _MOST_PEAKS = 32
-_ANCHORS_A_NODE = 2.0
+_ANCHORS_A_NODE = 1.3
 _QUADRATURE_ALLOWANCE = {1: 2e-5, 2: 2e-3}  # relative, by the number of statistics
 
 
@@ -99,6 +99,10 @@ class Test(ABC):
         self.lattice, self.ordering, self.region = lattice, ordering, region
         self.model = lattice.model
 
+    def cheapest_near(self, null: float) -> float:
+        """Return a null value close to this one that takes the least work to test."""
+        return null
+
     @abstractmethod
     def tail(self, observed: Floats, null: float, is_one_sided: bool) -> Tail | None:
         """Return the tail of a (width,) observation, or None if no parameter has that target."""
@@ -112,7 +116,9 @@ class Summed(Test):
     ) -> None:
         super().__init__(lattice, ordering, region)
         self.outcomes, has_nuisance = outcomes, self.model.dim > 1
-        self.tolerance = 1e-4 if has_nuisance and region else 1e-6 if has_nuisance else 1e-8
+        self.tolerance = 1e-4 if has_nuisance and region else 1e-5 if has_nuisance else 1e-8
+        if outcomes.continuous and has_nuisance:
+            self.tolerance = 1e-3
         self.evidence = {
             "method": "quadrature" if outcomes.continuous else "exact sum",
             "ordering": ordering.name,
@@ -161,11 +167,14 @@ class Summed(Test):
         """
         outcomes, region = self.outcomes, self.region
         chances = outcomes.chance(null_set.masses, shares)
-        top, doubt = float(chances.max()), 0.8 ** (self.model.dim - 1)
+        top, doubt = (
+            float(chances.max()),
+            (0.85 if region is None else 0.97) ** (self.model.dim - 1),
+        )
         if (
             self.model.dim > 1
             and 0 < top < 1
-            and (near is None or doubt * near < top < 1.05 * near)
+            and (near is None or doubt * near < top < 1.02 * near)
         ):
 
             def log_chance(angles: Floats, _: Ints) -> Floats:
@@ -180,7 +189,8 @@ class Summed(Test):
             peaks = peaks_among(self.lattice.positions(null_set.points), high, _MOST_PEAKS)
             starts = null_set.points[peaks]
             steps = self.lattice.spacing(starts) / 2
-            precision = 5e-3 if region is None else 0.1
+            precision = 0.05 if region is None else 0.2
+            precision = 5e-3 if self.model.is_constrained else precision
             found = climb(
                 self.model, log_chance, starts, steps, null_set.value, precision=precision
             )
@@ -234,7 +244,13 @@ class Statistics:
             if test.model.dim == 1 and not outcomes.continuous:
                 self._fits = Fits(null_set.points[best], logs)
             else:
-                self._fits = Fits.of(test.lattice, data, null_set.points[best], null_set.value)
+                self._fits = Fits.of(
+                    test.lattice,
+                    data,
+                    null_set.points[best],
+                    null_set.value,
+                    test.ordering.precision,
+                )
             found = test.ordering.from_fits(
                 test.lattice, data, null_set.value, self._fits, lambda: test.at_knots
             )
@@ -244,7 +260,9 @@ class Statistics:
                 gentle = np.arcsinh(found / 10)
                 cubic = outcomes.interpolate(gentle)
                 self.values = 10 * np.sinh(cubic)
-                self._doubt = 7 * abs(cubic - outcomes.interpolate(gentle, degree=1))
+                self._doubt = (2 if outcomes.continuous else 5) * abs(
+                    cubic - outcomes.interpolate(gentle, degree=1)
+                )
                 self._exact = np.zeros(outcomes.size, bool)
                 self._exact[outcomes.knots] = True
 
@@ -257,7 +275,7 @@ class Statistics:
         best, logs = test.outcomes.likeliest(null_set.logs, chosen)
         fits = Fits(null_set.points[best], logs)
         if test.model.dim > 1 or test.outcomes.continuous:
-            fits = Fits.of(test.lattice, data, fits.angles, null_set.value)
+            fits = Fits.of(test.lattice, data, fits.angles, null_set.value, test.ordering.precision)
         found = test.ordering.from_fits(
             test.lattice, data, null_set.value, fits, lambda: test.free_fits(chosen)
         )
@@ -276,7 +294,7 @@ class Statistics:
             stretch = np.hypot(1, mine / 10)
             close = np.flatnonzero(gaps / stretch - self._doubt <= radius)
             logs = self._test.outcomes.likeliest(self._null_set.logs, close)[1]
-            surprise = self.compute(np.union1d(close[logs > logs.max() - 14], outcome))
+            surprise = self.compute(np.union1d(close[logs > logs.max() - 12], outcome))
             surprise += abs(self.values[outcome] - mine) / stretch
             if 2 * surprise <= radius:
                 return
@@ -316,7 +334,7 @@ class SummedTail(Tail):
         if plain > near or not isinstance(other, SummedTail) or test.outcomes.continuous:
             return plain
         shares = [self.shares(side), other.shares(side)]
-        if plain > near / 12:
+        if plain > near / 8:
             for anchor in test.anchors_between(*sorted([self.null, other.null])):
                 values = test.statistics(attrs.evolve(self._null_set, value=anchor), False).values
                 shares.append(
@@ -381,7 +399,18 @@ class Estimated(Summed):
                 )
         self._anchors = np.unique(anchors)
         self._breaks = (self._anchors[1:] + self._anchors[:-1]) / 2
+        self._null_sets = functools.lru_cache(64)(super().null_set)
         self._ordered = functools.lru_cache(max(20_000_000 // outcomes.size, 8))(self._order)
+
+    def null_set(self, value: float) -> NullSet | None:
+        # The two sides of a change of ordering differ in the last bit, and share their parameters.
+        is_past_break = np.nextafter(value, -np.inf) in self._breaks
+        found = self._null_sets(float(np.nextafter(value, -np.inf) if is_past_break else value))
+        return found and attrs.evolve(found, value=value)
+
+    def cheapest_near(self, null: float) -> float:
+        inside = self._anchors[0] < null < self._anchors[-1]
+        return float(self._anchors[np.searchsorted(self._breaks, null)]) if inside else null
 
     def statistics(self, null_set: NullSet, is_one_sided: bool) -> Statistics:
         return Statistics(

@@ -77,6 +77,7 @@ class Inversion:
 
     Attributes:
         tail_at: Gives the tail of the observed outcome at a null value.
+        cheapest_near: Moves a null value to a nearby one that is quicker to test.
         tails: Which p-value to use.
         size: One less the level.
         profile: Says where to look first, and gives the scale of the null values.
@@ -84,6 +85,7 @@ class Inversion:
     """
 
     tail_at: Callable[[float], Tail]
+    cheapest_near: Callable[[float], float]
     tails: str
     size: float
     profile: Profile
@@ -105,7 +107,7 @@ class Inversion:
             and self._pvalue(self.tail_at(self.profile.values[-1 if upper else 0])) > self.size
         ):
             return math.inf if upper else -math.inf
-        for landmark in landmarks[1:]:
+        for landmark in dict.fromkeys(map(self.cheapest_near, landmarks[1:])):
             pending, tried = [self.tail_at(landmark)], list[Tail]()
             while pending:
                 check_time()

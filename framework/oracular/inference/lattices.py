@@ -48,6 +48,11 @@ class Lattice:
 
     def with_target(self, level: float) -> Floats:
         """Return (points, dim) angles, spread over all those at which the target is `level`."""
+        axis = self.model.target_axis
+        if axis is not None and not self.model.is_constrained:
+            nodes = [*self.nodes]
+            nodes[axis] = np.array([self.model.target_angle(level)])
+            return _product(nodes)
         edges = self._edges[:, (self._least <= level) & (level <= self._most)]
         found = level_crossings(self.model, level, self._corners[edges], self._values[edges])
         found = found[self.model.allows(found)]
@@ -89,8 +94,12 @@ class Lattice:
         direction = gaps[[0, 1], nearest]
         share = 0.005 / np.maximum(abs(direction / steps[:, 0]).max(axis=1), 1)
         inner = self.model.target(self.extremes + share[:, None] * direction)
-        middle = np.median(self.targets)
-        return np.asarray(np.clip(inner, [self.reach[0], middle], [middle, self.reach[1]]))
+        # A ratio's range ends where its null sets shrink to a corner. Stay clear of that.
+        first, middle, last = np.quantile(self.targets, [0.25, 0.5, 0.75])
+        spread, (low, high) = abs(middle) + last - first, self.reach
+        low = max(low + 1e-10 * min(middle - low, spread), middle - 1e6 * spread)
+        high = min(high - 1e-10 * min(high - middle, spread), middle + 1e6 * spread)
+        return np.asarray(np.clip(inner, [low, middle], [middle, high]))
 
     def _add(self, points: Floats, targets: Floats, neighbours: Ints) -> None:
         """Add points, each with edges to the corners in its row of `neighbours`."""

@@ -73,9 +73,8 @@ class Likelihood:
             scattered, probes = probes, probes[:4]
             self.centre = scattered[self.margin(scattered).argmax()]
         function = UserFunction("distribution", model.distribution, count)
-        self.family = Family(
-            function, self.parameters(probes), self.parameters(probes[:0]), model.samples or 1
-        )
+        values = self._rounded(self.parameters(probes[:3]))
+        self.family = Family(function, values, values[:0], model.samples or 1)
         self.width, self.statistics = self.family.width, self.family.statistics
         self.names = function.names or tuple(f"parameter {each + 1}" for each in range(count))
         self._stated_target, self._probes = model.target, scattered
@@ -142,13 +141,34 @@ class Likelihood:
         """Return the target at one point, on the bounds if it lies there. It may be NaN."""
         values = self.parameters(point[None], on_bounds=True)
         with contextlib.suppress(InputError):
-            return float(self._target(np.where(self._whole, values.round(), values))[0, 0])
+            return float(self._target(self._rounded(values))[0, 0])
         return np.nan
 
     @functools.cached_property
     def _is_target(self) -> Bools:
         values = self.parameters(self._probes)
         return np.asarray((values == self._target(values)).all(axis=0))
+
+    @functools.cached_property
+    def target_axis(self) -> int | None:
+        """The angle that alone sets the target, if the target is one of the parameters."""
+        return (
+            int(self._is_target.argmax())
+            if self._is_target.any() and not self._is_simplex
+            else None
+        )
+
+    def target_angle(self, level: float) -> float:
+        """Return the angle along `target_axis` at which the target is `level`."""
+        low, high = self._low[self.target_axis], self._high[self.target_axis]
+        if np.isinf(low) and np.isinf(high):
+            return float(np.arccos(np.clip(-np.arcsinh(level) / _REACH, -1, 1)) / 2)
+        above, below = np.sqrt(np.maximum([level - low, high - level], 0))
+        if np.isinf(high):
+            return float(np.arcsin(min(np.arcsinh(above) * 2 / _REACH, 1)))
+        if np.isinf(low):
+            return float(np.arccos(min(np.arcsinh(below) * 2 / _REACH, 1)))
+        return float(np.arctan2(above, below))
 
     @property
     def target_is_whole(self) -> bool:
@@ -179,9 +199,10 @@ class Likelihood:
 
     def at_values(self, values: Floats) -> "Distributions":
         """Return the law of the data at each row of (points, parameters) values."""
-        if self._whole.any():
-            values = np.where(self._whole, values.round(), values)
-        return Distributions(self.family.at(values))
+        return Distributions(self.family.at(self._rounded(values)))
+
+    def _rounded(self, values: Floats) -> Floats:
+        return np.where(self._whole, values.round(), values) if self._whole.any() else values
 
     def _scattered(self, count: int, seed: int) -> Floats:
         """Points at which the parameters are moderate, even those without bounds."""

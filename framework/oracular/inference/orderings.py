@@ -33,7 +33,7 @@ class Fits:
         data: Floats,
         starts: Floats,
         null: float | None = None,
-        precision: float = 5e-4,
+        precision: float = 0.01,
     ) -> "Fits":
         """Fit each row of `data` from its row of `starts`, with the target at `null` if given."""
         model = lattice.model
@@ -54,6 +54,8 @@ class Ordering:
     def __init__(self, given: str | Callable[..., Any] | None, width: int) -> None:
         self.name = "the user's" if callable(given) else given or ORDERINGS[0]
         self._function, self._null = None, 0.0
+        # The score depends on where a fit is, and the likelihood ratio only on how high it is.
+        self.precision = 2e-3 if self.name == "score" else 0.01
         if callable(given):
             self._function = ExtendedFunction(
                 "ordering", lambda data: given(data, self._null), width

@@ -19,7 +19,7 @@ from oracular.numerics.blocks import blocks
 MOST_OUTCOMES = 12_000_000
 _MOST_FITTED = 30_000
 _FEW = 700  # outcomes, for which a statistic is computed at each and never interpolated
-_CELLS = {1: 3001, 2: 401}  # along each continuous axis, by the number of statistics
+_CELLS = {1: 3001, 2: 301}  # along each continuous axis, by the number of statistics
 _SCORES = np.linspace(-7, 7, 57)
 
 
@@ -209,7 +209,7 @@ def _counts(
         )
         ends = [np.nanmin(below), np.nanmax(above), *([] if seen is None else seen)]
         first, last = max(min(ends), low), min(max(ends), high)
-        if last - first > MOST_OUTCOMES / 12:
+        if last - first > MOST_OUTCOMES / 4:
             return None
         values = (anchor + np.arange(np.floor(first - anchor), np.ceil(last - anchor) + 1))[:, None]
         widest = [
@@ -257,7 +257,7 @@ def _cells(laws: Distributions, statistic: Statistic, count: int, seen: float) -
     values = np.unique(np.interp(wanted, lengths, places))
     values[abs(values - seen).argmin()] = seen
     edges = np.concatenate([places[:1], (values[1:] + values[:-1]) / 2, places[-1:]])
-    knots = np.linspace(0, len(values) - 1, int(np.clip(1.2 * lengths[-1], 24, 60))).round()
+    knots = np.linspace(0, len(values) - 1, int(np.clip(0.8 * lengths[-1], 24, 36))).round()
     return Axis(statistic, values[:, None], np.unique(knots).astype(np.intp), edges=edges)
 
 

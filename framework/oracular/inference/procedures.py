@@ -90,7 +90,7 @@ class Procedure:
         lattice = Lattice(model, nodes)
         likely = lattice.points[model.at(lattice.points).log_likelihood(observed) >= region.least]
         spread = np.vstack(
-            [peaks[:1], likely[:: max(len(likely) // (2000 if model.is_discrete else 200), 1)]]
+            [peaks[:1], likely[:: max(len(likely) // (2000 if model.is_discrete else 100), 1)]]
         )
         outcomes = outcomes_of(model, model.at(spread), region.miss / 10, observed)
         local: Test = (
@@ -179,7 +179,14 @@ class Analysis:
         """The interval. Both ends are NaN if every value is rejected."""
         procedure, limits = self.procedure, self.test.lattice.limits
         tolerance = self.test.tolerance
-        search = Inversion(self.tail, procedure.tails, procedure.size, self.profile, tolerance)
+        search = Inversion(
+            self.tail,
+            self.test.cheapest_near,
+            procedure.tails,
+            procedure.size,
+            self.profile,
+            tolerance,
+        )
         low = search.end(upper=False)
         high = math.nan if math.isnan(low) else search.end(upper=True)
         if math.isnan(high):

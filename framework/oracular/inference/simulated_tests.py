@@ -29,10 +29,8 @@ class Simulated(Test):
         super().__init__(lattice, ordering, region)
         self._region, self._seed, model = region, seed, self.model
         # A whole number of draws should lie in each tail, or the test would waste some of its size.
-        each_tail = np.clip(_NUMBERS_DRAWN / model.width * size / 2, 25, 250)
-        self.draws = (
-            int(np.ceil(2 * (int(each_tail) if model.family.batches else 5) / size - 1e-6)) - 1
-        )
+        each_tail = np.clip(_NUMBERS_DRAWN / model.width * size / 2, 25, 100)
+        self.draws = int(2 * (int(each_tail) if model.family.batches else 5) / size + 1e-6) - 1
         if self.draws * model.width > _MOST_NUMBERS_DRAWN:
             raise InputError(f"a level of {1 - size:.10g} needs too many simulated data sets")
         self._levels = np.random.default_rng(seed).random((len(model.statistics), self.draws))
@@ -101,22 +99,23 @@ class SimulatedTail(Tail):
             if at == len(self._simulated):
                 data = test.simulate(point)
                 self._simulated.append(test.statistics(data, point, self.null, self._is_one_sided))
-            top = max(top, _rank_pvalue(margins(self._simulated[at], self.statistic, side)))
+            found = margins(self._simulated[at], self.statistic, side)
+            top = max(top, _rank_pvalue(found, joined=near is not None))
             if near is not None and not near / 4 < top < 2 * near:
                 break
         return top
 
 
-def _rank_pvalue(margins: Floats) -> float:
-    """(1 + the draws as extreme) / (1 + the draws), joined up from step to step by lines above.
+def _rank_pvalue(margins: Floats, joined: bool) -> float:
+    """(1 + the draws as extreme) / (1 + the draws), perhaps `joined` from step to step.
 
-    A continuous p-value lets the search for an end take secant steps. It reaches each step's value
-    only where that step begins, so it rejects exactly when the rank's p-value does.
+    A continuous p-value lets the search for an end take secant steps. It stays above the next step
+    down, so at a size that is one of the steps it rejects exactly when the rank's p-value does.
     """
     reached = margins >= 0
     count = int(reached.sum())
     share = 0.0
-    if 0 < count < len(margins):
+    if joined and 0 < count < len(margins):
         above, below = margins[reached].min(), margins[~reached].max()
         share = 1 - max(above / (above - below), 1e-9)
     return (1 + count - share) / (1 + len(margins))
