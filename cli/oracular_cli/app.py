@@ -20,6 +20,7 @@ from oracular_cli.commands import (
     report,
     reproduce,
     run,
+    sample_size,
     sweep,
     verify,
 )
@@ -38,6 +39,9 @@ app = typer.Typer(
 app.command("list")(list_.command)
 app.add_typer(run.command, name="run", help="Solve a problem.")
 app.add_typer(infer.command, name="infer", help="Estimate, with a confidence interval and a test.")
+app.add_typer(
+    sample_size.command, name="sample-size", help="Find the fewest observations for a goal."
+)
 app.command("apply")(apply.command)
 app.command("verify")(verify.command)
 app.command("report")(report.command)

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from oracular.games.domains import Ball, Simplex
     from oracular.games.oracles import BayesOracle, MaxOracle
     from oracular.games.solving import solve
+    from oracular.inference.best_tests import best_test
     from oracular.inference.inferring import infer
     from oracular.inference.intervals import Interval, IntervalProblem
+    from oracular.inference.sample_sizes import sample_size
     from oracular.models.assessment import worst_case
     from oracular.models.statement.model import Model, ModelProblem
     from oracular.subspace.ask_and_tell import Minimizer
@@ -33,6 +35,8 @@ _DEFERRED = {
     "ModelProblem": "models.statement.model",
     "worst_case": "models.assessment",
     "solve": "games.solving",
+    "best_test": "inference.best_tests",
+    "sample_size": "inference.sample_sizes",
     "infer": "inference.inferring",
     "Interval": "inference.intervals",
     "IntervalProblem": "inference.intervals",
@@ -62,12 +66,14 @@ __all__ = [
     "ResultFileError",
     "Simplex",
     "SubspaceSampler",
+    "best_test",
     "hookimpl",
     "infer",
     "load",
     "minimize",
     "option",
     "problem",
+    "sample_size",
     "solve",
     "worst_case",
 ]

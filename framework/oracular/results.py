@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 _READERS = {
     "game": "oracular.saved_solutions:solution_from",
     "interval": "oracular.inference.inferring:interval_from",
+    "test": "oracular.inference.best_tests:BestTest.from_record",
+    "size": "oracular.inference.sample_sizes:SampleSize.from_record",
     "fit": "oracular.poisoning.fit:Fit.from_record",
     "audit": "oracular.poisoning.audit:Audit.from_record",
 }

@@ -9,12 +9,14 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.games.problem import Observations
+from oracular.errors import InputError
+from oracular.games.problem import GameProblem, Observations
 from oracular_cli.output import printable, table
 from oracular_cli.tables import write_table
 
 if TYPE_CHECKING:
     from oracular.games.solution import Solution
+    from oracular.inference.intervals import Interval
 
 _MOST_ROWS_SHOWN = 200
 _MOST_COLUMNS_SHOWN = 30
@@ -27,6 +29,7 @@ class Estimates:
     values: Floats  # an entry for each observation
     layout: Observations
     notes: Sequence[str]
+    interval: "Interval | None" = None  # with a row for each observation
 
     def summary(self) -> dict[str, Any]:
         """Return the entries that `--json` prints."""
@@ -35,7 +38,7 @@ class Estimates:
             "notes": list(self.notes),
             "labels": {name: list(cells) for name, cells in self.layout.labels.items()},
             "estimate": self.values,
-        }
+        } | ({"interval": self.interval.summary()} if self.interval else {})
 
     def write(self, path: Path) -> None:
         """Write all the estimates, beside their labels, as a CSV file."""
@@ -55,19 +58,34 @@ class Estimates:
             self.layout.headings
         ):
             lines.append("  ... and more: a CSV file or --json has them all.")
+        if self.interval:
+            from oracular.reports import intervals
+
+            lines += [f"low and high: the {intervals.table_of(self.interval).title}."]
+            lines += intervals.statements(self.interval)
         return "\n".join(lines)
 
     def _header(self) -> list[str]:
-        return [*self.layout.labels, *self.layout.headings]
+        return [
+            *self.layout.labels,
+            *self.layout.headings,
+            *(("low", "high") if self.interval else ()),
+        ]
 
     def _rows(self) -> Iterator[list[Any]]:
         numbers = self.values.reshape(-1, len(self.layout.headings))
+        if self.interval:
+            ends = np.reshape([self.interval.low, self.interval.high], (2, -1)).T
+            numbers = np.hstack([numbers, ends])
         for *labels, row in zip(*self.layout.labels.values(), numbers, strict=True):
             yield [*labels, *row.tolist()]
 
 
 def gather(
-    solutions: Sequence["Solution"], observed: Sequence[Observations], notes: Sequence[str]
+    solutions: Sequence["Solution"],
+    observed: Sequence[Observations],
+    notes: Sequence[str],
+    interval: "Interval | None" = None,
 ) -> Estimates:
     """Each solution's estimates for its own observations, back in the table's order."""
     parts = [s.estimator(each.values) for s, each in zip(solutions, observed, strict=True)]
@@ -75,7 +93,20 @@ def gather(
     positions = [each.positions for each in observed if each.positions is not None]
     if positions:
         values = values[np.argsort(np.concatenate(positions))]
-    return Estimates(values, observed[0], notes)
+    return Estimates(values, observed[0], notes, interval)
+
+
+def interval_for(
+    problems: Sequence[GameProblem], observed: Sequence[Observations], level: float
+) -> "Interval":
+    """Return a confidence interval for each observation, to print beside its estimate."""
+    from oracular.inference.inferring import infer
+
+    values = observed[0].values
+    found = infer(problems[0], values[0] if len(values) == 1 else values, level)
+    if len(problems) > 1 or np.size(found.low) != len(values):
+        raise InputError("these data give several intervals for a row: use `oracular infer`")
+    return found
 
 
 def _digits(number: float) -> str:

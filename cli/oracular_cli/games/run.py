@@ -35,6 +35,9 @@ def run(
     estimates_out: Annotated[
         Path | None, typer.Option("--estimates", help="Write the estimates to this CSV file.")
     ] = None,
+    level: Annotated[
+        float | None, typer.Option(help="With --data, add an exact interval at this level.")
+    ] = None,
     driver: Annotated[str, typer.Option(help="exchange, ftpl, or a plugin's.")] = "exchange",
     bayes_oracle: Annotated[
         str | None, typer.Option(help="One from `oracular list --all`.")
@@ -63,10 +66,13 @@ def run(
         if data is None:
             if column is not None or estimates_out is not None or ignore or transpose:
                 raise InputError("--column, --ignore, --transpose and --estimates need --data")
+            if level is not None:
+                raise InputError("--level needs --data")
             problems, observed = [problem_type.from_options(options)], list[Observations]()
         else:
             file = TableFile(data, ignore, transpose)
             problems, observed, notes = to_solve(problem_type, options, file, column)
+        interval = None if level is None else estimates.interval_for(problems, observed, level)
         paths, checkpoints = _numbered(out, len(problems)), _numbered(checkpoint, len(problems))
         check_outputs([*paths, *checkpoints, estimates_out], inputs)
 
@@ -95,7 +101,7 @@ def run(
             finish = solution.stored_comparison if out else solution.summary
             despite_interrupt(finish, solution.outcome.status)
 
-    found = estimates.gather(solutions, observed, notes) if observed else None
+    found = estimates.gather(solutions, observed, notes, interval) if observed else None
     try:
         _print(solutions, found, as_json)
     finally:  # a closed pipe, as after `| head`, must not cost the files

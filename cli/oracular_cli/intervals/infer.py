@@ -20,6 +20,9 @@ from oracular_cli.output import check_outputs, print_json, printable, table
 from oracular_cli.table_files import TableFile
 
 Level = Annotated[float, typer.Option(help="The least chance that the interval covers.")]
+Ordering = Annotated[
+    str | None, typer.Option(help="For a model: likelihood-ratio, or score as in SAS.")
+]
 Tails = Annotated[
     str, typer.Option(help="central, shortest, less (an upper limit) or greater (a lower limit).")
 ]
@@ -37,9 +40,7 @@ def infer(
     transpose: Transpose = False,
     level: Level = 0.95,
     tails: Tails = "central",
-    ordering: Annotated[
-        str | None, typer.Option(help="For a model: likelihood-ratio or score, to match SAS.")
-    ] = None,
+    ordering: Ordering = None,
     seed: Seed = 0,
     null: Annotated[float | None, typer.Option(help="Give the p-value of this value.")] = None,
     estimates_out: Annotated[

@@ -116,7 +116,7 @@ def climb(
         if level is not None and held is not None:
             trial = _onto_level(model, level, trial, held, lengths[rows, held])
         elif model.is_constrained and frozen is None:
-            trial = _pulled_inside(model, trial.reshape(-1, dim)).reshape(trial.shape)
+            trial = pulled_inside(model, trial.reshape(-1, dim)).reshape(trial.shape)
         searches = np.repeat(live, len(stencil))
         values = _allowed_values(model, objective, trial.reshape(-1, dim), searches)
         values = values.reshape(len(live), -1)
@@ -144,12 +144,16 @@ def climb(
         step = np.where(smooth, np.clip(length, step / 30, np.minimum(2 * step, 1)), searched)
         radius = np.where(smooth, np.maximum(3 * length, step), 2 * step)
         settled = smooth & (step < precision) & (length < precision)
-        best[live[settled]] = centre[settled]
-        best_value[live[settled]] = values[settled, 0] + gain[settled]
+        if not model.is_constrained:  # or the last step, which is not tried, could leave the set
+            best[live[settled]] = centre[settled]
+            best_value[live[settled]] = values[settled, 0] + gain[settled]
         going = ~settled & (step > 4 * precision**2) & np.isfinite(best_value[live])
         live, centre, step, radius = live[going], centre[going], step[going], radius[going]
         if not len(live):
             break
+    if level is not None and len(lost := np.flatnonzero(np.isneginf(best_value))):
+        # Beside a pole no bracket may hold the level, which the start is on already.
+        best_value[lost] = _allowed_values(model, objective, starts[lost], lost)
     return _folded(best), best_value
 
 
@@ -224,7 +228,7 @@ def _onto_level(
     return placed.reshape(trial.shape)
 
 
-def _pulled_inside(model: Likelihood, points: Floats) -> Floats:
+def pulled_inside(model: Likelihood, points: Floats) -> Floats:
     """Move points that break a constraint onto its boundary, so that searches slide along it."""
     points = _folded(points)
     outside = model.margin(points) < 0

@@ -31,7 +31,7 @@ class Lattice:
 
     def __init__(self, model: Likelihood, nodes: Sequence[Floats]) -> None:
         self.model, self.nodes = model, nodes
-        everywhere = _product(nodes)
+        everywhere = product(nodes)
         targets = model.target(everywhere)
         allowed = model.allows(everywhere) & np.isfinite(targets)
         self.points, self.targets = everywhere[allowed], targets[allowed]
@@ -52,7 +52,7 @@ class Lattice:
         if axis is not None and not self.model.is_constrained:
             nodes = [*self.nodes]
             nodes[axis] = np.array([self.model.target_angle(level)])
-            return _product(nodes)
+            return product(nodes)
         edges = self._edges[:, (self._least <= level) & (level <= self._most)]
         found = level_crossings(self.model, level, self._corners[edges], self._values[edges])
         found = found[self.model.allows(found)]
@@ -79,6 +79,8 @@ class Lattice:
         outwards = np.array([-1, 1])
         is_further = outwards * (stated - self.reach) >= -1e-9 * typical
         ends = np.where(is_further, stated, self.reach)
+        # An extreme that was searched for may have been missed by a little.
+        ends += outwards * self._is_searched * 1e-6 * np.median(abs(self.targets))
         low, high = np.where(outwards * ends > 1e9 * typical, outwards * np.inf, ends).tolist()
         return low, high
 
@@ -139,13 +141,20 @@ class Lattice:
             lambda points, rows: signs[rows] * np.arcsinh(model.target(points)),
             starts,
             self.spacing(starts),
+            precision=1e-7 if model.is_constrained else 1e-4,
         )
         candidates = np.array([starts, found])
         targets = model.target(candidates.reshape(4, -1)).reshape(2, 2)
         moved = (
-            model.allows(found) & np.isfinite(targets[1]) & (signs * (targets[1] - targets[0]) > 0)
+            model.allows(found)
+            & np.isfinite(targets[1])
+            & (
+                signs * (targets[1] - targets[0])
+                > 1e-13 * abs(targets[0]) + 1e-15 * np.median(abs(self.targets))
+            )
         )
         self.extremes, self.reach = candidates[1 * moved, [0, 1]], targets[1 * moved, [0, 1]]
+        self._is_searched = moved
         gaps = (self._corners - self.extremes[:, None]) / self.spacing(self.extremes)[:, None]
         usable = model.allows(self._corners) & np.isfinite(self._values)
         distances = np.where(usable, abs(gaps).sum(axis=2), np.inf)
@@ -169,7 +178,7 @@ def resolved(
     """
     nodes, least, wanted = list(nodes), len(nodes[0]), 0.0
     for _ in range(3):
-        points, shape = _product(nodes), [len(each) for each in nodes]
+        points, shape = product(nodes), [len(each) for each in nodes]
         counted: Bools = model.allows(points)
         if not counted.any():
             break
@@ -294,11 +303,12 @@ def peaks_among(positions: Floats, values: Floats, most: int) -> Ints:
 
 def allowed_points(model: Likelihood, nodes: Sequence[Floats]) -> Floats:
     """Return the points of a lattice that meet the constraints, and at least one that does."""
-    points = _product(nodes)
+    points = product(nodes)
     return (
         np.vstack([points[model.allows(points)], model.centre]) if model.is_constrained else points
     )
 
 
-def _product(nodes: Sequence[Floats]) -> Floats:
+def product(nodes: Sequence[Floats]) -> Floats:
+    """Return the (points, dim) combinations of the nodes along each axis."""
     return np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, len(nodes))

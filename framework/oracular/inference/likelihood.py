@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from oracular.arrays import Bools, Floats
+from oracular.arrays import Bools, Floats, finite_numbers
 from oracular.errors import InputError
 from oracular.games.domains import Ball, Domain, Simplex
 from oracular.models.laws.adapters import DataType
@@ -109,6 +109,13 @@ class Likelihood:
         if on_bounds:
             return np.where(shares == 0, self._low, np.where(shares == 1, self._high, values))
         return np.asarray(np.minimum(np.maximum(values, self._inside[0]), self._inside[1]))
+
+    def checked(self, given: Any, name: str) -> Floats:
+        """Return a user's (parameters,) values, or raise an error if they are out of bounds."""
+        values = finite_numbers(given).ravel()
+        if len(values) != len(self._low) or ((values < self._low) | (values > self._high)).any():
+            raise InputError(f"{name} must give {', '.join(self.names)}, within their bounds")
+        return values
 
     def function(
         self, role: str, given: Callable[..., Any], probes: Floats

@@ -2,13 +2,26 @@
 
 from oracular import Component, Problem, hookimpl
 from oracular_plugins.classical.combining.problem import Combining
+from oracular_plugins.classical.comparisons import TwoProportions, TwoRates
 from oracular_plugins.classical.counts import Binomial, MissingMass, MultinomialProblem, Poisson
+from oracular_plugins.classical.prevalence import Prevalence
 from oracular_plugins.classical.treatment import TreatmentChoice, TwoArms
 
 
 @hookimpl
 def oracular_problems() -> list[type[Problem]]:
-    return [Binomial, MultinomialProblem, Poisson, MissingMass, TreatmentChoice, TwoArms, Combining]
+    return [
+        Binomial,
+        MultinomialProblem,
+        Poisson,
+        TwoProportions,
+        TwoRates,
+        Prevalence,
+        MissingMass,
+        TreatmentChoice,
+        TwoArms,
+        Combining,
+    ]
 
 
 @hookimpl

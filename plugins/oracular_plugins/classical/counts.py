@@ -8,6 +8,7 @@ import numpy as np
 
 from oracular import InputError, Model, ModelProblem, Simplex, option
 from oracular.arrays import Floats
+from oracular.games.game import Game
 from oracular.problems import number, one_of, whole_number
 
 _MOST_OUTCOMES = 20_000
@@ -20,7 +21,7 @@ class Binomial(ModelProblem):
     name = "binomial"
     example: ClassVar = {"trials": 20}
 
-    trials: int = option(help="Number of trials.", check=whole_number(1, 20_000))
+    trials: int = option(help="Number of trials.", check=whole_number(1, 10**9))
     low: float = option(help="Least possible p.", default=0.0, check=number(0, 1))
     high: float = option(help="Greatest possible p.", default=1.0, check=number(0, 1))
     loss: str = option(
@@ -28,6 +29,10 @@ class Binomial(ModelProblem):
         default="squared",
         check=one_of("squared", "absolute", "log"),
     )
+
+    def game(self) -> Game:
+        whole_number(1, _MOST_OUTCOMES)("trials", self.trials)  # an interval allows more
+        return super().game()
 
     def model(self) -> Model:
         from scipy import stats
@@ -48,23 +53,33 @@ class Binomial(ModelProblem):
 
 @attrs.frozen(kw_only=True)
 class Poisson(ModelProblem):
-    """Estimate a Poisson mean that lies between limits."""
+    """Estimate a Poisson mean that lies between limits, perhaps above a known background."""
 
     name = "poisson"
     example: ClassVar = {"high": 10}
 
     low: float = option(help="Least possible mean.", default=0.0, check=number(0, 1e4))
-    high: float = option(help="Greatest possible mean.", check=number(1e-6, 1e4))
+    high: float | None = option(
+        help="Greatest possible mean. `run` needs it.", default=None, check=number(1e-6, 1e4)
+    )
+    background: float = option(
+        help="Known mean of further events in the count.", default=0.0, check=number(0, 1e9)
+    )
+
+    def game(self) -> Game:
+        if self.high is None:
+            raise InputError("poisson needs --high")
+        return super().game()
 
     def model(self) -> Model:
         from scipy import stats
 
         return Model(
-            lambda mean: stats.poisson(mean),
-            [(self.low, self.high)],
+            lambda mean: stats.poisson(mean + self.background),
+            [(self.low, math.inf if self.high is None else self.high)],
             baselines={
-                "count": lambda x: x,
-                "clipped-count": lambda x: np.clip(x, self.low, self.high),
+                "count": lambda x: x - self.background,
+                "clipped-count": lambda x: np.clip(x - self.background, self.low, self.high),
             },
         )
 

@@ -1,6 +1,5 @@
 """Choosing between a treatment and a control."""
 
-import re
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -8,9 +7,8 @@ import attrs
 import numpy as np
 
 from oracular import Model, ModelProblem, option
-from oracular.games.problem import Observations
 from oracular.problems import number, one_of, whole_number
-from oracular.sheets import Sheet
+from oracular_plugins.classical.comparisons import TwoGroups
 
 
 @attrs.frozen(kw_only=True)
@@ -21,11 +19,11 @@ class _Choice(ModelProblem):
         check=one_of("regret", "squared-regret"),
     )
 
-    def _terms(self, effect: Callable[..., Any]) -> dict[str, Any]:
-        """The loss and the usual rule. `effect` serves for parameters and for data alike."""
+    def _terms(self, effect: Callable[..., Any], sizes: tuple[int, ...] = (1,)) -> dict[str, Any]:
+        """The loss and the usual rule. `effect` serves too for the data over their `sizes`."""
 
         def success(*data: Any) -> Any:
-            return (1 + np.sign(effect(*data))) / 2
+            return (1 + np.sign(effect(*(x / n for x, n in zip(data, sizes, strict=True))))) / 2
 
         if self.criterion == "regret":
             return {
@@ -65,13 +63,18 @@ class TreatmentChoice(_Choice):
 
 
 @attrs.frozen(kw_only=True)
-class TwoArms(_Choice):
+class TwoArms(_Choice, TwoGroups):
     """Decide whether to treat, from the successes in a control arm and a treated arm."""
 
     name = "two-arms"
     example: ClassVar = {"trials": 3}
 
-    trials: int = option(help="Number of subjects in each arm.", check=whole_number(1, 200))
+    trials: int = option(help="Subjects in the control arm.", check=whole_number(1, 200))
+    treated_trials: int | None = option(
+        help="Subjects in the treated arm, if that differs.",
+        default=None,
+        check=whole_number(1, 200),
+    )
 
     def model(self) -> Model:
         from scipy import stats
@@ -79,25 +82,11 @@ class TwoArms(_Choice):
         return Model(
             lambda control, treated: [
                 stats.binom(self.trials, control),
-                stats.binom(self.trials, treated),
+                stats.binom(self.treated_trials or self.trials, treated),
             ],
             [(0, 1), (0, 1)],
-            **self._terms(lambda control, treated: treated - control),
+            **self._terms(
+                lambda control, treated: treated - control,
+                (self.trials, self.treated_trials or self.trials),
+            ),
         )
-
-    def read(self, sheet: Sheet, column: str | None) -> Observations:
-        """Controls come first, unless the header says otherwise."""
-        found = super().read(sheet, column)
-        first, second = (each.name for each in found.columns)
-        if _is_control(second) > _is_control(first):
-            first, second = second, first
-            found = attrs.evolve(found, values=found.values[:, ::-1])
-        reading = f"{found.reading}, with {first!r} as the control and {second!r} as the treated"
-        return attrs.evolve(found, reading=reading)
-
-
-def _is_control(heading: str) -> int:
-    """1 if the heading names the control arm, −1 if the treated one, and otherwise 0."""
-    if re.search("control|ctrl|placebo|untreated", heading.lower()):
-        return 1
-    return -("treat" in heading.lower())

@@ -32,7 +32,9 @@ def random_model(rng):
     else:
         chances = [lambda p, q: [p, q], lambda p, q: [p, q], lambda p, q: [p, p + (1 - p) * q]]
         targets, dim = TARGETS, 2
-        constraints = [[], [], [], [lambda p, q: q - p], [lambda p, q: 1.2 - p - q]][rng.integers(5)]
+        constraints = [[], [], [], [lambda p, q: q - p], [lambda p, q: 1.2 - p - q]][
+            rng.integers(5)
+        ]
     chance, target = chances[rng.integers(3)], targets[rng.integers(len(targets))]
     trials = rng.integers(1, 5 if dim == 2 else 7, len(chance(*[0.5] * dim)))
     bounds = [(0, 1) if rng.random() < 0.7 else (0.05, rng.uniform(0.4, 0.9)) for _ in range(dim)]
@@ -62,7 +64,10 @@ def least_coverage_over_level(seed):
     for constraint in constraints:
         grid = grid[:, constraint(*grid) >= 0]
     truth, covered = target(*grid), 0
-    tables = [stats.binom.pmf(np.arange(n + 1)[:, None], n, p) for n, p in zip(trials, chance(*grid), strict=True)]
+    tables = [
+        stats.binom.pmf(np.arange(n + 1)[:, None], n, p)
+        for n, p in zip(trials, chance(*grid), strict=True)
+    ]
     for outcome, low, high in zip(outcomes, found.low, found.high, strict=True):
         mass = np.prod([table[x] for table, x in zip(tables, outcome, strict=True)], axis=0)
         covered = covered + mass * ((low <= truth) & (truth <= high))

@@ -1,0 +1,289 @@
+"""The most powerful test of a composite null against one alternative, as a game.
+
+The criterion has two terms: the chance of a miss under the alternative, and a ceiling on the chance
+of rejection over the null. The multipliers of that ceiling are the least favourable prior.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracular import records
+from oracular.arrays import Floats, finite_numbers
+from oracular.errors import InputError
+from oracular.games.bounds import Bound, Maximum, Method
+from oracular.games.domains import Box, Domain
+from oracular.games.exchange import Exchange
+from oracular.games.game import Context, Game
+from oracular.games.oracles import BayesOracle, MaxOracle, Objective, Peaks, Response
+from oracular.games.strategies import ArrayRule, Prior, Rule
+from oracular.games.tables import ActionTable, FiniteProblem, Term
+from oracular.inference import lattices
+from oracular.inference.climbing import climb, pulled_inside
+from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
+from oracular.inference.outcomes import outcomes_of
+from oracular.models.statement.model import ModelProblem
+from oracular.problems import number
+from oracular.results import Result
+
+_MOST_OUTCOMES = 300_000
+_CELL_ERROR = {1: 1e-5, 2: 1e-3}  # the power that cells could lose, by the number of statistics
+
+
+@attrs.frozen(eq=False, repr=False)
+class BestTest(Result):
+    """A test of the given size, and a bracket on the power of the best one.
+
+    Attributes:
+        size: The most that this test rejects with, anywhere in the null.
+        against: The alternative, (parameters,).
+        lower: This test's power there.
+        upper: No test of that size has more.
+        prior: The least favourable prior on the null, with (atoms, parameters) atoms.
+        names: The names of the parameters.
+        evidence: How chances were computed, and how the largest over the null was found.
+        values: For each statistic, its (values, width) values, or the centres of its cells.
+        rejection: The chance of rejecting at each combination of those values.
+    """
+
+    kind = "test"
+
+    size: float
+    against: Floats
+    lower: float
+    upper: float
+    prior: Prior
+    names: tuple[str, ...]
+    evidence: dict[str, Any]
+    values: list[Floats]
+    rejection: Floats
+
+    @property
+    def power(self) -> float:
+        return self.lower
+
+    def rejects(self, data: ArrayLike) -> Any:
+        """Return the chance of rejecting for each observation. Near a tie it is not 0 or 1."""
+        widths = [each.shape[1] for each in self.values]
+        numbers = finite_numbers(data, sum(widths))
+        blocks = np.split(numbers.reshape(-1, sum(widths)), np.cumsum(widths)[:-1], axis=1)
+        places = [
+            np.array([abs(values - row).max(axis=1).argmin() for row in block])
+            for values, block in zip(self.values, blocks, strict=True)
+        ]
+        shape = numbers.shape[:-1] if sum(widths) > 1 else numbers.shape
+        return self.rejection[tuple(places)].reshape(shape)[()]
+
+    def summary(self) -> dict[str, Any]:
+        prior = {
+            "parameters": list(self.names),
+            "atoms": self.prior.atoms.tolist(),
+            "weights": self.prior.weights.tolist(),
+        }
+        figures = {name: getattr(self, name) for name in ("size", "lower", "upper", "evidence")}
+        return figures | {"against": self.against.tolist(), "prior": prior}
+
+    def to_record(self) -> dict[str, Any]:
+        return dict(records.unstructure(self))
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        opened: Self = records.structure(record, cls)
+        return opened
+
+    def __repr__(self) -> str:
+        return f"<Best test of size {self.size:g}: power in [{self.lower:.6g}, {self.upper:.6g}]>"
+
+
+def best_test(
+    problem: ModelProblem,
+    null: Callable[..., Any],
+    against: float | Sequence[float],
+    size: float = 0.05,
+    tolerance: float = 1e-4,
+) -> BestTest:
+    """Find the most powerful test of a composite null against one alternative.
+
+    Args:
+        problem: A `Model` with finite bounds, or a problem that builds one. Its target is not used.
+        null: A function of the parameters that is zero or more on the null.
+        against: The parameter values of the alternative.
+        size: The most that the test may reject with, anywhere in the null.
+        tolerance: The relative width of the bracket on the power at which to stop.
+    """
+    size, tolerance = number(1e-6, 0.999)("size", size), number(1e-8, 1)("tolerance", tolerance)
+    if not callable(null):
+        raise InputError("null must be a function of the parameters that is ≥ 0 on the null")
+    game = _TestingGame(problem, null, against, size)
+    context = Context(np.random.default_rng(0), tolerance)
+    driver = Exchange(most_rounds=40, tidying_rounds=0, drop_light_atoms=False, resolution=1e-3)
+    for last in driver.rounds(game, game, game, context):
+        if last.converged:
+            break
+    return game.result(last.prior, last.rule, context)
+
+
+class _TestingGame(Game, BayesOracle, MaxOracle):
+    """The game on angles, with its two oracles.
+
+    The risk at a point of the null is minus the power that is left once the test is scaled to have
+    the right size there, to first order. So the game's value is minus the greatest power.
+    """
+
+    unique_bayes_rule = False
+    exact = True
+
+    def __init__(
+        self, problem: ModelProblem, null: Callable[..., Any], against: Any, size: float
+    ) -> None:
+        whole = problem.model()
+        stated = [whole.constraints] if callable(whole.constraints) else whole.constraints
+        self._model = model = Likelihood(attrs.evolve(whole, constraints=[*stated, null]))
+        if not model.is_compact:
+            raise InputError("a best test needs finite bounds")
+        self._against, self._size = model.checked(against, "against"), size
+        if (
+            np.asarray(model.function("constraint", null, model.centre[None])(self._against[None]))
+            >= 0
+        ).all():
+            raise InputError("against lies in the null, where the null function is ≥ 0")
+        self.domain = _NullSet(model)
+        nodes, _ = lattices.resolved(model, lattices.even_nodes(self.domain.low, self.domain.high))
+        self._steps = np.array([np.diff(each).mean() for each in nodes])
+        # The points outside the null land on its boundary, where the prior mostly lies.
+        points = self.domain.project(lattices.product(nodes))
+        points = points[model.allows(points)]
+        self._points = points[
+            np.unique((3 * points / self._steps).round(), axis=0, return_index=True)[1]
+        ]
+        values = np.vstack(
+            [self._against, model.parameters(self._points[:: len(self._points) // 200 + 1])]
+        )
+        typical = model.family.draws(self._against, 1, np.random.default_rng(0))[0]
+        outcomes = outcomes_of(model, model.at_values(values), 1e-12, typical)
+        if outcomes is None or outcomes.size > _MOST_OUTCOMES:
+            raise InputError(
+                f"a best test needs counts with at most {_MOST_OUTCOMES:,} outcomes, "
+                "or one or two measurements"
+            )
+        self._outcomes, self._every = outcomes, np.arange(outcomes.size)
+        logs = outcomes.log_masses(model.at_values(self._against[None]))
+        self._alternative = outcomes.summed(logs, self._every).T.clip(-700)
+        self._grid = self._masses(self._points)
+
+    def start(self, context: Context) -> Floats:
+        """The points of the null that the alternative's data would most favour."""
+        fit = [np.log(each + 1e-300) for each in self._grid]
+        shape = self._outcomes.shape
+        alternative = np.exp(self._alternative).reshape(shape)
+        axes = set(range(len(shape)))
+        score = sum(logs @ alternative.sum(axis=tuple(axes - {at})) for at, logs in enumerate(fit))
+        return self._points[np.argsort(-score)[: 6 * self._model.dim]]
+
+    def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
+        atoms, count = start.atoms, len(start.atoms)
+        losses = np.array([[0.0, 1]] * count + [[1, 0]])  # of accepting, and of rejecting
+        table = ActionTable(np.vstack([self._logs(atoms), self._alternative]), losses)
+        terms = [Term(slice(count), ceiling=self._size), Term(slice(count, None), offsets=1.0)]
+        found = FiniteProblem(table, count + 1, terms).solve(
+            start.weights + 1e-3 / count, tolerance
+        )
+        multipliers = found.weights[:count] + 1e-300
+        prior = Prior(atoms, multipliers / multipliers.sum())
+        rule = ArrayRule("test", {"rejection": found.actions.mean[:, 1]})
+        return Response(prior, rule, self.risk(rule)(atoms))
+
+    def respond(self, prior: Prior) -> Response:
+        """Neyman and Pearson's test of the prior's mixture against the alternative."""
+        mixture = prior.weights @ np.exp(self._logs(prior.atoms))
+        order = np.argsort(np.log(mixture) - self._alternative[0])
+        rejection = np.empty(len(order))
+        spent = np.cumsum(mixture[order]) - mixture[order]
+        rejection[order] = np.clip((self._size - spent) / mixture[order], 0, 1)
+        rule = ArrayRule("test", {"rejection": rejection})
+        return Response(prior, rule, self.risk(rule)(prior.atoms))
+
+    def risk(self, rule: Rule) -> Objective:
+        rejection, power = self._rejection(rule), self._power(rule)
+
+        def risks(points: Floats) -> Floats:
+            masses = self._grid if points is self._points else self._masses(points)
+            return power * (self._outcomes.chance(masses, rejection) / self._size - 2)
+
+        return risks
+
+    def maximise(
+        self,
+        objective: Objective,
+        domain: Domain,
+        rng: np.random.Generator,
+        hints: Floats | None = None,
+    ) -> Peaks:
+        values = objective(self._points)
+        starts = self._points[lattices.peaks_among(self._points / self._steps, values, 40)]
+        scales = np.broadcast_to(self._steps / 2, starts.shape)
+        found = climb(
+            self._model, lambda points, _: objective(points), starts, scales, precision=0.02
+        )
+        return Peaks.among(*found, domain, 1e-4)
+
+    def max_oracle(self, context: Context) -> MaxOracle:
+        return self
+
+    def lower_bound(self, prior: Prior, context: Context) -> Bound:
+        """Minus the power of the best test that has the right size on average over the prior."""
+        outcomes = self._outcomes
+        error = _CELL_ERROR[len(outcomes.axes)] if outcomes.continuous else 1e-10
+        method = Method.QUADRATURE if outcomes.continuous else Method.EXACT_SUM
+        return Bound(-min(self._power(self.respond(prior).rule) + error, 1), method, error)
+
+    def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        """Minus the power of a test, once it is scaled down to the right size."""
+        risk, power = self.risk(rule), self._power(rule)
+        top = max(self.maximise(risk, self.domain, context.rng).values[0], risk(prior.atoms).max())
+        excess = max(top / power + 2, 1) * (1 + 1e-7)
+        return Bound(
+            -power / excess, self.lower_bound(prior, context).method, maximum=Maximum.SEARCHED
+        )
+
+    def result(self, prior: Prior, rule: Rule, context: Context) -> BestTest:
+        reached, model = self.upper_bound(rule, prior, context), self._model
+        prior = prior.only(prior.weights > 1e-7)
+        rejection = self._rejection(rule) * -reached.value / self._power(rule)
+        return BestTest(
+            self._size,
+            self._against,
+            -reached.value,
+            -self.lower_bound(prior, context).value,
+            Prior(model.parameters(prior.atoms, on_bounds=True), prior.weights),
+            tuple(model.names),
+            {"method": str(reached.method), "maximum": str(reached.maximum)},
+            [axis.values for axis in self._outcomes.axes],
+            rejection.reshape(self._outcomes.shape),
+        )
+
+    def _rejection(self, rule: Rule) -> Floats:
+        assert isinstance(rule, ArrayRule)
+        return np.asarray(rule.shared["rejection"])
+
+    def _power(self, rule: Rule) -> float:
+        return float(np.exp(self._alternative[0]) @ self._rejection(rule))
+
+    def _masses(self, points: Floats) -> list[Floats]:
+        return [np.exp(each) for each in self._outcomes.log_masses(self._model.at(points))]
+
+    def _logs(self, atoms: Floats) -> Floats:
+        logs = self._outcomes.log_masses(self._model.at(atoms))
+        return self._outcomes.summed(logs, self._every).T.clip(-700)
+
+
+class _NullSet(Box):
+    def __init__(self, model: Likelihood) -> None:
+        super().__init__(np.zeros(model.dim), np.full(model.dim, RIGHT_ANGLE))
+        self._model = model
+
+    def project(self, points: Floats) -> Floats:
+        return pulled_inside(self._model, points)
