@@ -7,7 +7,7 @@ import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.errors import InputError
-from oracular.inference.climbing import climb, crossings, level_crossings
+from oracular.inference.climbing import climb, level_crossings
 from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
 
 _MOST_POINTS = 120_000
@@ -37,12 +37,14 @@ class Lattice:
         self.points, self.targets = everywhere[allowed], targets[allowed]
         if not allowed.any() or self.targets.min() == self.targets.max():
             raise InputError("the target must be finite, and vary, on most of the parameter set")
+        self._nodes_allowed = len(self.points)
         index = np.arange(len(everywhere)).reshape([len(each) for each in nodes])
         lines = [np.moveaxis(index, axis, 0) for axis in range(model.dim)]
         edges = np.hstack([np.reshape([each[:-1], each[1:]], (2, -1)) for each in lines])
         self._corners, self._values = everywhere, targets
         self._edges = edges[:, np.isfinite(targets[edges]).all(axis=0)]
-        self._split_poles()
+        for each in lines:
+            self._split_turns(each)
         self._join_extremes()
         self._least, self._most = np.sort(self._values[self._edges], axis=0)
 
@@ -80,7 +82,8 @@ class Lattice:
         is_further = outwards * (stated - self.reach) >= -1e-9 * typical
         ends = np.where(is_further, stated, self.reach)
         # An extreme that was searched for may have been missed by a little.
-        ends += outwards * self._is_searched * 1e-6 * np.median(abs(self.targets))
+        slack = self._is_searched * 1e-6 * np.median(abs(self.targets))
+        ends = np.where(abs(ends) < slack, 0, ends + outwards * slack)
         low, high = np.where(outwards * ends > 1e9 * typical, outwards * np.inf, ends).tolist()
         return low, high
 
@@ -111,20 +114,31 @@ class Lattice:
         self._corners = np.vstack([self._corners, points])
         self._values = np.append(self._values, targets)
 
-    def _split_poles(self) -> None:
-        """A ratio changes sign where its denominator does, and takes every large value nearby."""
-        edges = self._edges[:, np.sign(self._values[self._edges]).prod(axis=0) < 0]
-        values = self._values[edges]
-        found, left = crossings(self.model.target, self._corners[edges], values)
-        poles = (abs(left[0]) > abs(values).max(axis=0)) & np.isfinite(left).all(axis=0)
-        for side, targets in zip(found[:, poles], left[:, poles], strict=True):
-            same_sign = np.where(
-                (targets > 0) == (values[0, poles] > 0), edges[0, poles], edges[1, poles]
-            )
-            self._add(side, targets, same_sign[:, None])
-            allowed = self.model.allows(side)
-            self.points = np.vstack([self.points, side[allowed]])
-            self.targets = np.append(self.targets, targets[allowed])
+    def _split_turns(self, lines: Ints) -> None:
+        """Add the points at which the target turns back along some (nodes, ...) lines of corners.
+
+        Values near a ridge, or near the pole of a ratio, are otherwise crossed by no edge.
+        """
+        triples = np.reshape([lines[:-2], lines[1:-1], lines[2:]], (3, -1))
+        values = self._values[triples]
+        with np.errstate(invalid="ignore"):
+            steps = np.diff(values, axis=0)
+            signs = np.sign(steps) * (abs(steps) > 1e-12 * abs(values[1]))
+        turns = (signs[0] != 0) & (signs[0] != signs[1]) & np.isfinite(values).all(axis=0)
+        if not turns.any():
+            return
+        triples, sign = triples[:, turns], signs[0, turns]
+        found, rows = self._corners[triples[1]], np.arange(len(sign))
+        reach = abs(self._corners[triples[::2]] - found).max(axis=0)
+        for _ in range(18):
+            trial = np.clip(found + np.linspace(-1, 1, 9)[:, None, None] * reach, 0, RIGHT_ANGLE)
+            heights = sign * self.model.target(trial.reshape(-1, self.model.dim)).reshape(9, -1)
+            best = np.where(np.isfinite(heights), heights, -np.inf).argmax(axis=0)
+            found, targets, reach = trial[best, rows], sign * heights[best, rows], reach / 4
+        self._add(found, targets, triples.T)
+        allowed = self.model.allows(found)
+        self.points = np.vstack([self.points, found[allowed]])
+        self.targets = np.append(self.targets, targets[allowed])
 
     def _join_extremes(self) -> None:
         """The extremes may lie between nodes, or on a constraint, where no edge would reach."""
@@ -154,7 +168,7 @@ class Lattice:
             )
         )
         self.extremes, self.reach = candidates[1 * moved, [0, 1]], targets[1 * moved, [0, 1]]
-        self._is_searched = moved
+        self._is_searched = moved | (np.array(best) >= self._nodes_allowed)
         gaps = (self._corners - self.extremes[:, None]) / self.spacing(self.extremes)[:, None]
         usable = model.allows(self._corners) & np.isfinite(self._values)
         distances = np.where(usable, abs(gaps).sum(axis=2), np.inf)
