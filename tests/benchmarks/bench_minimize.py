@@ -194,6 +194,26 @@ def print_few(results):
         print_row(problem.name, *cells)
 
 
+def print_endings(_):
+    """Whole runs on the problems of up to 100 variables: what they claim, and what is true."""
+    print_row("Setting", "Successes", "Evaluations, median", "Successes with over 1e-3 left")
+    for setting in SETTINGS:
+        counts, wrong = [], []
+        for problem in (each for each in PROBLEMS if len(each.start) <= 100):
+            observe, least = observer(problem, setting), least_value(problem.name)
+            with warnings.catch_warnings(action="ignore"):
+                found = oracular.minimize(
+                    lambda x, observe=observe: observe(x)[1],
+                    problem.start,
+                    maxfev=BUDGET * len(problem.start),
+                )
+            left = (problem.fun(found.x) - least) / (problem.fun(problem.start) - least)
+            if found.success:
+                counts.append(found.nfev / len(problem.start))
+                wrong += [f"{problem.name} {left:.0e}"] if left > SHARES[0] else []
+        print_row(setting, len(counts), f"{np.median(counts):.0f} d", ", ".join(wrong))
+
+
 def print_overhead(_):
     """CPU time outside the function, for each evaluation, in both stages and with a gradient."""
     print_row("d", "Five directions, ms", "All directions, ms", "With jac, ms")
@@ -227,7 +247,12 @@ def overhead(fun, size, **options):
     return (time.process_time() - started - inside) / found.nfev
 
 
-PARTS = {"profiles": print_profiles, "few": print_few, "overhead": print_overhead}
+PARTS = {
+    "profiles": print_profiles,
+    "few": print_few,
+    "endings": print_endings,
+    "overhead": print_overhead,
+}
 
 
 def main():
