@@ -27,6 +27,7 @@ DEFAULT_DIMENSION, DEFAULT_STEPS = 20, 10_000
 _TOLERANCE = 1e-12
 _FEW_VARIABLES = 12  # up to this many, one model of them all does better than gradients
 _SAMPLED_AXES = 8
+_CONFIRMATIONS = 3  # under noise, each with wider intervals than the last
 _ESCAPE_DIMENSION, _ESCAPE_ROUNDS = 6, 10
 
 
@@ -142,12 +143,13 @@ class _Adaptive:
         """Takes quasi-Newton steps. When they stop paying, it looks closer, and then wider."""
         search, history = self._search, _History()
         newton = QuasiNewton(search, self._differences, self._objective)
-        cheapest, stalled_at = newton.accuracy, math.inf
+        cheapest, stalled_at, confirmed = newton.accuracy, math.inf, 0
         while True:
             gain, expected = newton.step()
             gain += self._solve(newton)
             if history.is_paying(gain, search):
                 newton.accuracy = cheapest if gain > 10 * search.negligible else newton.accuracy
+                confirmed = confirmed if gain < 3 * search.negligible else 0
                 yield False
                 continue
             assumed = search.negligible
@@ -158,7 +160,10 @@ class _Adaptive:
             if search.negligible > 100 * assumed and not search.is_precise:
                 history = _History()  # those steps made no allowance for this noise
             elif newton.accuracy >= enough and expected <= 10 * search.negligible:
-                yield True
+                confirmed += 1
+                is_certain = search.is_precise or bool(self._objective.jac)
+                yield is_certain or confirmed >= _CONFIRMATIONS
+                continue
             elif newton.accuracy < Accuracy.EXTRAPOLATED:
                 newton.accuracy = Accuracy(2 * newton.accuracy)
             else:

@@ -73,19 +73,19 @@ class Differences:
     def extrapolate(self) -> None:
         """Measures the third-order error of the last central differences, by Richardson's rule.
 
-        Where it shows above the noise, it is taken off these slopes and later ones, and the
-        interval narrows. Elsewhere the interval widens.
+        Where it shows above the noise, it is taken off these slopes and later ones. Intervals
+        widen, which lessens the noise in the slopes, until that error is 10 to 30 deviations.
         """
         axes = self._movable
         halves = self._within_limits(axes, self._intervals[axes] / 2)
         narrow, _, products = self._parabolas(axes, halves)
         wide = self.slopes[axes] + 4 * products * self._thirds[axes]
-        is_biased = np.abs(wide - narrow) * halves > 2.5 * self._search.noise  # three deviations
-        is_biased &= self.slopes[axes] != 0
+        scores = np.abs(wide - narrow) * halves / (0.8 * self._search.noise)
+        is_biased = (scores > 3) & (self.slopes[axes] != 0)
         self._thirds[axes] = np.where(is_biased, (wide - narrow) / (3 * products), 0)
         corrected = wide - 4 * products * self._thirds[axes]
         self.slopes[axes] = np.where(self.slopes[axes] != 0, corrected, 0)
-        changes = np.where(is_biased, 0.7, 1.4)
+        changes = np.select([scores < 10, scores < 30], [1.6, 1], 0.7)
         self._widenings[axes] = np.clip(self._widenings[axes] * changes, 0.3, 8)
 
     @property
