@@ -87,7 +87,7 @@ class EffectProblem(IntervalProblem):
         from oracular_plugins.effects.intervals import Criterion
 
         problem, about = self, {}
-        if hasattr(data, "columns"):
+        if hasattr(data, "columns") or isinstance(data, Mapping):
             problem, found = self._with(_sheet(data))
             data, about = found.values[0], {"data": found.reading}
         study, bounds = problem._study(data), getattr(self, self.bound_name)

@@ -9,6 +9,7 @@ from scipy import optimize, special
 
 from oracular_plugins.effects.designs import Design, Optimum
 
+_USUAL_RATIO = 0.55  # of bias to standard deviation, where the search for weights starts
 _POWER = 0.8  # one-sided weights minimise this quantile of the distance from limit to effect
 
 
@@ -75,11 +76,12 @@ class Criterion:
         """Return the weights whose interval is shortest under this bound."""
         if bound == 0:
             return design.optimum(0)
-        optimum = functools.cache(lambda log: design.optimum(bound**2 * math.exp(log)))
+        usual = self.relative_penalty(_USUAL_RATIO)
+        optimum = functools.cache(lambda log: design.optimum(bound**2 * usual * math.exp(log)))
 
         def mismatch(log: float) -> float:
             ratio = bound * optimum(log).bias / optimum(log).sd
-            found = log - math.log(self.relative_penalty(ratio))
+            found = log - math.log(self.relative_penalty(ratio) / usual)
             return 0 if abs(found) < design.precision or (found < 0 and ratio < 1e-7) else found
 
         return optimum(_root(mismatch, design.precision))
@@ -98,7 +100,7 @@ class Criterion:
 
 def _root(rising: Callable[[float], float], precision: float) -> float:
     """Return the root of a rising function whose slope is at most about 1, searching from 0."""
-    start, step = 0.0, -1.2 * rising(0)
+    start, step = 0.0, -rising(0)
     for _ in range(12):
         end = start + max(min(step, 8), -8)
         if rising(start) * rising(end) <= 0:

@@ -6,12 +6,11 @@ proportional to the residual a − Bu. Each solver is built from `effect` a (n,)
 Called with λ > 0, a solver returns a positive multiple of the residual (n,), and u (k,).
 """
 
-from typing import Any
-
 import clarabel
 import numpy as np
 from scipy import linalg, sparse
 
+from oracular import InputError
 from oracular.arrays import Floats
 from oracular.deadlines import check_time
 
@@ -19,7 +18,12 @@ from oracular.deadlines import check_time
 def orthonormal(columns: Floats) -> Floats:
     """Return an orthonormal basis (n, rank) of the span of `columns`, whatever their units."""
     lengths = np.linalg.norm(columns, axis=0)
-    return spectrum(columns[:, lengths > 0] / lengths[lengths > 0])[0]
+    columns = columns[:, lengths > 0] / lengths[lengths > 0]
+    if 0 < columns.shape[1] < len(columns):  # far from collinear, Cholesky's factor is quickest
+        factor, failed = linalg.lapack.dpotrf(gram := columns.T @ columns)
+        if not failed and linalg.lapack.dpocon(factor, abs(gram).sum(axis=0).max())[0] > 1e-8:
+            return linalg.solve_triangular(factor, columns.T, trans="T").T
+    return spectrum(columns)[0]
 
 
 def without(basis: Floats, values: Floats) -> Floats:
@@ -58,7 +62,7 @@ class Ridge:
 
 
 class Lasso:
-    """The solver for p = 1: an active-set method that starts from its previous solution.
+    """The solver for p = 1: an active-set method that starts from its nearest earlier solution.
 
     With the signs of u fixed, the problem is linear least squares. Many columns enter or leave at
     each step, so that thousands of dense columns need only tens of factorisations.
@@ -67,10 +71,12 @@ class Lasso:
     def __init__(self, effect: Floats, free: Floats, bounded: Floats) -> None:
         self._effect, self._bounded = without(free, effect), without(free, bounded)
         self._gram = self._bounded.T @ self._bounded
-        self._rank, self._start = len(effect) - free.shape[1], np.zeros(bounded.shape[1])
+        self._rank = len(effect) - free.shape[1]
+        self._solved = {1e-300: np.zeros(bounded.shape[1])}
 
     def __call__(self, penalty: float) -> tuple[Floats, Floats]:
-        u, least = self._start, np.inf
+        nearest = min(self._solved, key=lambda each: abs(np.log(each) - np.log(penalty)))
+        u, least = self._solved[nearest], np.inf
         signs = np.sign(u)
         while True:
             u = self._with_signs(u, signs, penalty)
@@ -79,7 +85,7 @@ class Lasso:
             slopes = residual @ self._bounded
             gains = np.where(u == 0, abs(slopes) - abs(u).sum() / penalty * (1 + 1e-9), 0)
             if gains.max() <= 0 or value >= least:
-                self._start = u
+                self._solved[penalty] = u
                 return residual, u
             used = np.count_nonzero(u)
             entering = np.argsort(-gains)[: max(8, min(used, (self._rank - used) // 3))]
@@ -91,13 +97,16 @@ class Lasso:
         """Descend from u to a least-squares solution, dropping columns that would change sign."""
         active = np.flatnonzero(signs)
         sizes, signs = abs(u[active]), signs[active]
-        hessian = self._gram[np.ix_(active, active)] * signs * signs[:, None] + 1 / penalty
+        hessian = self._gram[active].take(active, axis=1)
+        hessian *= signs
+        hessian *= signs[:, None]
+        hessian += 1 / penalty
         hessian[np.diag_indices(len(active))] *= 1 + 1e-12  # columns may be collinear
         residual = self._effect - self._bounded @ u
         slopes = signs * (residual @ self._bounded)[active] - sizes.sum() / penalty
         while len(active):
             check_time()
-            factor = linalg.cho_factor(hessian.T, check_finite=False)
+            factor = linalg.cho_factor(hessian.T, lower=True, check_finite=False)
             step = linalg.cho_solve(factor, slopes, check_finite=False)
             if not (crossing := sizes + step < 0).any():
                 sizes = sizes + step
@@ -110,7 +119,7 @@ class Lasso:
             sizes, slopes = sizes + moves[best], slopes - changes[best]
             kept = (sizes > 0) | ~crossing
             active, signs, sizes, slopes = active[kept], signs[kept], sizes[kept], slopes[kept]
-            hessian = hessian[np.ix_(kept, kept)]
+            hessian = hessian[kept].compress(kept, axis=1)
         u = np.zeros(len(u))
         u[active] = signs * sizes
         return u
@@ -132,14 +141,20 @@ class Box:
             self._rotation, both = np.linalg.qr(without(free, np.column_stack([effect, bounded])))
             effect, free, bounded = both[:, 0], both[:, :0], both[:, 1:]
         self._sizes = len(effect), 1 + free.shape[1], bounded.shape[1]
-        each = sparse.eye_array(2 * bounded.shape[1], format="csr")
-        blocks: list[list[Any]] = [
-            [sparse.coo_array(np.vstack([effect, free.T])), None, None],
-            [bounded.T / self._scale, each[1::2] - each[::2], None],
-            [None, np.ones((1, each.shape[0])), -np.ones((1, 1))],
-            [None, -each, None],
-        ]
-        self._matrix = sparse.block_array(blocks, format="csc")
+        # The rows are the exact constraints, Bᵀw − v⁺ + v⁻ = 0, Σv − b = 0, and −v ≤ 0.
+        rows, exact, count = self._sizes
+        dense = sparse.coo_array(np.vstack([effect, free.T, bounded.T / self._scale]))
+        if dense.nnz > 5_000_000:
+            raise InputError("the norm inf takes up to 5,000,000 nonzero numbers in a design")
+        v, total = np.arange(2 * count), exact + count
+        entries = (
+            np.r_[dense.data, np.tile([-1, 1], count), np.ones(2 * count), -np.ones(2 * count + 1)],
+            (
+                np.r_[dense.row, exact + v // 2, np.full(2 * count + 1, total), total + 1 + v],
+                np.r_[dense.col, rows + v, rows + v, rows + 2 * count, rows + v],
+            ),
+        )
+        self._matrix = sparse.csc_array(entries)
 
     def __call__(self, penalty: float) -> tuple[Floats, Floats]:
         check_time()

@@ -92,10 +92,11 @@ def of_regression(y: Floats, free: Floats, bounded: Floats, clusters: Ints | Non
         clusters: As for `Residuals`. Cross-validation leaves out one cluster, or row, at a time.
     """
     basis = orthonormal(free)
-    vectors, squares = spectrum(without(basis, bounded))
     y, room = without(basis, y), len(y) - basis.shape[1]
-    if room - len(squares) >= min(room / 4, 50):
-        return Residuals(without(vectors, y), np.hstack([basis, vectors]), clusters)
+    if room - bounded.shape[1] >= min(room / 4, 50) or not bounded.any():
+        basis = orthonormal(np.hstack([basis, bounded])) if bounded.size else basis
+        return Residuals(without(basis, y), basis, clusters)
+    vectors, squares = spectrum(without(basis, bounded))
     groups = [] if clusters is None else [clusters == each for each in np.unique(clusters)]
     leverages, along, powers = (basis**2).sum(axis=1), y @ vectors, vectors**2
 
@@ -109,7 +110,7 @@ def of_regression(y: Floats, free: Floats, bounded: Floats, clusters: Ints | Non
             errors[rows] = linalg.pinvh(np.eye(len(hat)) - hat, atol=1e-8) @ errors[rows]
         return errors
 
-    trials = map(held_out, squares.mean() * np.logspace(-3, 3, 13))
+    trials = map(held_out, squares.sum() / len(y) * np.logspace(-3, 3, 13))
     return Residuals(min(trials, key=np.linalg.norm), basis[:, :0], clusters)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import attrs
@@ -20,21 +20,86 @@ _MOST_DOTS = 300
 
 
 class Sensitivity(records.SelfRecording):
-    """What is worked out only when it is shown or saved, since it costs many more intervals."""
+    """How the interval depends on the bound. It costs many more intervals, so it waits until asked.
 
-    def __init__(self, compute: Callable[[], dict[str, Any]]) -> None:
-        self._compute = compute
+    Args:
+        study: The design and its observations.
+        criterion: The kind of interval.
+        asked: Rows of (bound, estimate, low, high), for the user's own bounds.
+        weights: The (n,) weights to draw.
+    """
+
+    def __init__(self, study: Study, criterion: Criterion, asked: Floats, weights: Floats) -> None:
+        self._study, self._criterion, self._asked, self._weights = study, criterion, asked, weights
+        self._path: dict[float, tuple[float, ...]] = {}
 
     @functools.cached_property
-    def _record(self) -> dict[str, Any]:
-        return self._compute()
+    def breakdown(self) -> float | None:
+        """The first bound at which the interval holds 0, or infinity. None if no bound matters."""
+        plain = self._study.design.optimum(0)
+        if plain.bias == 0:
+            return None
+        _, start, low, high, _ = self._at(-math.inf)
+        if low <= 0 <= high:
+            return 0.0
+
+        def clearance(log: float) -> float:
+            """Return the estimate over the interval's reach towards 0, less 1."""
+            _, estimate, low, high, _ = self._at(log)
+            return (estimate / (estimate - low) if start > 0 else estimate / (estimate - high)) - 1
+
+        # Each λ gives the best weights for one bound, so a search over λ needs no search within it.
+        # It ends at 0, or where the bias has died away and larger bounds change nothing.
+        log = 2 * math.log(plain.sd / plain.bias) - 2
+        before = log - 60
+        while clearance(log) > 0 and self._at(log)[4] > 1e-3:
+            # The length grows no faster than the bound, so a distant 0 allows a long step.
+            room = min(clearance(log), 1e3)
+            before, log = log, log + min(0.5 + 4 * room, 1.5) + math.log1p(room)
+        found = math.inf
+        if clearance(log) <= 0:
+            precision = max(self._study.design.precision / 10, 1e-5)
+            found = self._at(optimize.brentq(clearance, before, log, xtol=precision))[0]
+        # A dip to 0 between two steps may show at the user's own bounds.
+        return min([found, *(row[0] for row in self._asked.tolist() if row[2] <= 0 <= row[3])])
+
+    @functools.cached_property
+    def drawn(self) -> dict[str, Any]:
+        """Rows of (bound, estimate, low, high) as "path", and (position, y, weight) as "dots"."""
+        first = 0 if self.breakdown in (None, math.inf) else self.breakdown
+        widest = max(self._asked[:, 0].max(), first)
+        for share in (0, 0.1, 0.25, 0.5, 0.75, 1.25):
+            self._at(2 * math.log(share * widest) if share * widest else -math.inf)
+        path = np.unique([*self._asked, *(row[:4] for row in self._path.values())], axis=0)
+        dots = np.column_stack([self._study.positions, self._study.y, self._weights])
+        if is_binned := len(dots) > _MOST_DOTS:
+            dots = dots[self._weights != 0]
+            dots = dots[np.lexsort((dots[:, 2], dots[:, 0]))]
+            starts = np.linspace(0, len(dots), 60, endpoint=False).astype(int)
+            starts = np.union1d(starts, np.searchsorted(dots[:, 0], 0) % len(dots))
+            dots = np.add.reduceat(dots, starts) / np.diff(starts, append=len(dots))[:, None]
+        path = path[path[:, 0] <= (1.5 * widest or math.inf)]
+        return {"path": path, "dots": dots, "is_binned": is_binned}
+
+    def _at(self, log: float) -> tuple[float, ...]:
+        """Return the bound that λ = exp(log) serves, the estimate, the ends, and √λ bias / sd."""
+        if log not in self._path:
+            best = self._study.design.optimum(penalty := math.exp(log))
+            figures = self._study.figures(
+                best, bound := self._criterion.bound_served(penalty, best)
+            )
+            ratio = math.sqrt(penalty) * best.bias / best.sd
+            self._path[log] = bound, figures[0], *self._criterion.limits(*figures), ratio
+        return self._path[log]
 
     def to_record(self) -> dict[str, Any]:
-        return self._record
+        return self.drawn | {"breakdown": self.breakdown}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        return cls(record.copy)
+        opened = cls.__new__(cls)
+        opened.breakdown, opened.drawn = record["breakdown"], record
+        return opened
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
@@ -61,8 +126,7 @@ class EffectInterval(Interval):
     @property
     def breakdown(self) -> float | None:
         """The first bound at which the interval holds 0, or infinity. None if no bound matters."""
-        found: float | None = self.sensitivity.to_record()["breakdown"]
-        return found
+        return self.sensitivity.breakdown
 
     def pvalue(self, null: float = 0.0) -> Any:
         """Return the p-value of `null`. It is below 1 − level just where `null` is left out."""
@@ -91,7 +155,7 @@ class EffectInterval(Interval):
         return [f"The interval first reaches zero at a {name} of {first:.4g}."]
 
     def panels(self) -> Mapping[str, Panel]:
-        record, panels = self.sensitivity.to_record(), {}
+        record, panels = self.sensitivity.drawn, {}
         if self.breakdown is not None:
             bounds, *lines = record["path"].T
             named = zip(("estimate", "low", "high"), lines, strict=True)
@@ -119,63 +183,7 @@ def intervals(
         rows.append([bound, figures[0], *criterion.limits(*figures), *figures[1:]])
     table, is_list = np.array(rows), isinstance(bounds, tuple)
     names = ("estimate", "low", "high", "se", "bias", "degrees_of_freedom")
-    later = functools.partial(_sensitivity, study, criterion, table[:, :4], weights[-1])
     return dict(zip(names, table.T[1:] if is_list else rows[0][1:], strict=True)) | {
         "weights": np.array(weights) if is_list else weights[0],
-        "sensitivity": Sensitivity(later),
+        "sensitivity": Sensitivity(study, criterion, table[:, :4], weights[-1]),
     }
-
-
-def _sensitivity(
-    study: Study, criterion: Criterion, asked: Floats, weights: Floats
-) -> dict[str, Any]:
-    """Return the breakdown value, rows of (bound, estimate, low, high), and the dots to draw."""
-    path, first = list(asked), study.design.optimum(0)
-    sign = math.copysign(1, first.weights @ study.y)
-
-    @functools.cache
-    def clearance(log_penalty: float) -> tuple[float, float, float]:
-        """Return the estimate over the interval's reach towards 0, less 1; the bound; the bias."""
-        penalty = math.exp(log_penalty)
-        best = study.design.optimum(penalty) if penalty else first
-        figures = study.figures(best, bound := criterion.bound_served(penalty, best))
-        estimate, (low, high) = figures[0], criterion.limits(*figures)
-        path.append(np.array([bound, estimate, low, high]))
-        reach = estimate - low if sign > 0 else high - estimate
-        return sign * estimate / max(reach, 1e-300) - 1, bound, best.bias
-
-    # Each λ gives the best weights for one bound, so a search over λ needs no search within it.
-    breakdown = 0.0 if clearance(-math.inf)[0] <= 0 else math.inf
-    if breakdown and first.bias > 0:
-        log = 2 * math.log(first.sd / first.bias) - 2
-        before = log - 60
-        # Where the bias has died away, larger bounds change nothing.
-        while clearance(log)[0] > 0 and clearance(log)[2] * math.exp(log / 2) > 1e-3 * first.sd:
-            # The length grows no faster than the bound, so a distant 0 allows a long step.
-            before, log = log, log + 1.5 + math.log1p(min(clearance(log)[0], 1e3))
-        if clearance(log)[0] <= 0:
-            precision = max(study.design.precision, 1e-6)
-            root = optimize.brentq(lambda at: clearance(at)[0], before, log, xtol=precision)
-            breakdown = clearance(root)[1]
-    if breakdown == math.inf:  # a dip to zero between two steps may show at the user's own bounds
-        breakdown = asked[(asked[:, 2] <= 0) & (asked[:, 3] >= 0), 0].min(initial=math.inf)
-    widest = max(asked[:, 0].max(), breakdown if breakdown < math.inf else 0)
-    for share in (0.25, 0.5, 0.75, 1.25) if widest else ():
-        clearance(2 * math.log(share * widest))
-    rows = np.unique(path, axis=0)
-    return _dots(study, weights) | {
-        "breakdown": float(breakdown) if first.bias > 0 else None,
-        "path": rows[rows[:, 0] <= (1.5 * widest or math.inf)],
-    }
-
-
-def _dots(study: Study, weights: Floats) -> dict[str, Any]:
-    """Return (position, y, weight) for each row or, if they are many, for bins of them."""
-    rows = np.column_stack([study.positions, study.y, weights])
-    if is_binned := len(rows) > _MOST_DOTS:
-        rows = rows[weights != 0]
-        rows = rows[np.lexsort((rows[:, 2], rows[:, 0]))]
-        starts = np.linspace(0, len(rows), 60, endpoint=False).astype(int)
-        starts = np.union1d(starts, np.searchsorted(rows[:, 0], 0) % len(rows))
-        rows = np.add.reduceat(rows, starts) / np.diff(starts, append=len(rows))[:, None]
-    return {"dots": rows, "is_binned": is_binned}

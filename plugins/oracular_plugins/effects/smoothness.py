@@ -17,6 +17,7 @@ from oracular_plugins.effects.least_squares import Box, orthonormal
 _CELLS = 16  # on each side, before any are split
 _GAP = 1e-5  # cells are split until the relative duality gap is below this
 _MOST_SPLITS = 8
+_UPPER = np.triu(np.ones((3, 3)))
 
 
 class Side:
@@ -80,7 +81,7 @@ class DiscontinuityDesign:
     def __init__(self, running: Floats, variances: Floats, smoothness: str) -> None:
         self._is_taylor, self.root = smoothness == "taylor", np.sqrt(variances)
         self._sides = [Side(rows, abs(running), variances) for rows in (running < 0, running >= 0)]
-        self.precision = 1e-7 if self._is_taylor else 1e-3
+        self.precision = 1e-7 if self._is_taylor else 1e-2
 
     def optimum(self, penalty: float) -> Optimum:
         solve = _taylor if self._is_taylor or penalty == 0 else _holder
@@ -235,7 +236,10 @@ class _Spline:
         self._taylor[:, 1, 2:], self._taylor[:-1, 2, 2:] = passed, np.eye(len(widths)) / 2
         powers = np.sqrt(side.precision[:count, None]) * np.vander(self._offsets, 3, True)
         cells = zip(np.split(powers, np.cumsum(self._counts)[:-1]), self._taylor, strict=False)
-        self.rows = np.vstack([np.linalg.qr(cell, "r") @ at for cell, at in cells if len(cell)])
+        # LAPACK leaves R in the upper triangle. NumPy's wrapper would take most of the time here.
+        self.rows = np.vstack(
+            [(linalg.lapack.dgeqrf(c)[0][:3] * _UPPER[: len(c)]) @ at for c, at in cells if len(c)]
+        )
 
     def fit(self, coefficients: Floats, limit: float) -> _Fit:
         """Assess the spline with these coefficients, whose second derivative is within `limit`."""
