@@ -84,7 +84,7 @@ class MixtureCost:
 
     def train(self, point: Sequence[Floats]) -> Trained:
         """Return the model that is trained on the mixed rows of `point`. The last is cached."""
-        if self._last is None or self._last.point is not point:
+        if self._last is None or not all(map(np.array_equal, self._last.point, point)):
             small = self.condensed(point)
             span, self.guess = trained_on(small, self.solver, self.guess)
             self._last = Trained(point, small, span, self.guess)
