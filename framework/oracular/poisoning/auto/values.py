@@ -29,7 +29,7 @@ def wrong_values(features: Floats, targets: Floats, neighbours: Neighbours) -> B
         ):
             errors, wrong = _trimmed_fit(features, targets, _lowest(start), steps)
             if _are_unnatural(targets, errors, wrong, neighbours):
-                return wrong
+                return _without_near_misses(features, targets, errors, wrong)
     return np.zeros(len(targets), bool)
 
 
@@ -47,6 +47,16 @@ def _trimmed_fit(
         errors = residuals_without(features, targets, kept)
         sd = robust_sd(errors[kept])
     return errors, np.abs(errors) > max(_OUTLYING * sd, targets[kept].std())
+
+
+def _without_near_misses(features: Floats, targets: Floats, errors: Floats, wrong: Bools) -> Bools:
+    """Readmits the outliers that are nearer to the fit than to the usual outlier on their side."""
+    for _ in range(2):
+        for side in (wrong & (errors > 0), wrong & (errors < 0)):
+            if side.any():
+                wrong = wrong & ~(side & (np.abs(errors) < 0.55 * np.median(np.abs(errors[side]))))
+        errors = residuals_without(features, targets, ~wrong)
+    return wrong
 
 
 def _are_unnatural(targets: Floats, errors: Floats, wrong: Bools, neighbours: Neighbours) -> bool:
