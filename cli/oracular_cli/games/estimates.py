@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_ROWS_SHOWN = 200
 _MOST_COLUMNS_SHOWN = 30
+_MOST_COMPARED = 10_000  # each of these observations may need a likelihood to be maximised
 
 
 @attrs.frozen(eq=False)
@@ -30,14 +31,17 @@ class Estimates:
     layout: Observations
     notes: Sequence[str]
     interval: "Interval | None" = None  # with a row for each observation
+    usual: dict[str, Floats] = attrs.Factory(dict)  # the usual estimators' `values`, by name
 
     def summary(self) -> dict[str, Any]:
         """Return the entries that `--json` prints."""
+        usual = {"baseline_estimates": self.usual} if self.usual else {}
         return {
             "reading": self.layout.reading,
             "notes": list(self.notes),
             "labels": {name: list(cells) for name, cells in self.layout.labels.items()},
             "estimate": self.values,
+            **usual,
         } | ({"interval": self.interval.summary()} if self.interval else {})
 
     def write(self, path: Path) -> None:
@@ -46,12 +50,13 @@ class Estimates:
 
     def text(self) -> str:
         """Return the first rows and columns as a table for the terminal."""
-        header = self._header()
+        headings, header, usual = self.layout.headings, self._header(), self.usual.values()
+        header += [name + f": {it}" * (len(headings) > 1) for name in self.usual for it in headings]
         rows = [
             [cell if isinstance(cell, str) else _digits(cell) for cell in row[:_MOST_COLUMNS_SHOWN]]
-            for row in itertools.islice(self._rows(), _MOST_ROWS_SHOWN)
+            for row in itertools.islice(self._rows(*usual), _MOST_ROWS_SHOWN)
         ]
-        align = "".join("<" if isinstance(cell, str) else ">" for cell in next(self._rows()))
+        align = "".join("<" if isinstance(cell, str) else ">" for cell in next(self._rows(*usual)))
         lines = [printable(line) for line in (f"Estimates: {self.layout.reading}.", *self.notes)]
         lines.append(table([header[:_MOST_COLUMNS_SHOWN], *rows], align=align))
         if len(header) > _MOST_COLUMNS_SHOWN or self.values.size > len(rows) * len(
@@ -72,11 +77,12 @@ class Estimates:
             *(("low", "high") if self.interval else ()),
         ]
 
-    def _rows(self) -> Iterator[list[Any]]:
+    def _rows(self, *usual: Floats) -> Iterator[list[Any]]:
         numbers = self.values.reshape(-1, len(self.layout.headings))
         if self.interval:
             ends = np.reshape([self.interval.low, self.interval.high], (2, -1)).T
             numbers = np.hstack([numbers, ends])
+        numbers = np.hstack([numbers, *(each.reshape(len(numbers), -1) for each in usual)])
         for *labels, row in zip(*self.layout.labels.values(), numbers, strict=True):
             yield [*labels, *row.tolist()]
 
@@ -93,7 +99,11 @@ def gather(
     positions = [each.positions for each in observed if each.positions is not None]
     if positions:
         values = values[np.argsort(np.concatenate(positions))]
-    return Estimates(values, observed[0], notes, interval)
+    first, usual = solutions[0], {}
+    if len(solutions) == 1 and first.comparison.mean_risks and len(values) <= _MOST_COMPARED:
+        estimators = first.presentation.baseline_estimators()
+        usual = {name: each(observed[0].values) for name, each in estimators.items()}
+    return Estimates(values, observed[0], notes, interval, usual)
 
 
 def interval_for(

@@ -48,6 +48,13 @@ def run(
         float | None,
         typer.Option(help="Allow this share more worst case, for less risk at typical values."),
     ] = None,
+    never_worse_than: Annotated[
+        str | None,
+        typer.Option(
+            help="Limit the risk everywhere by that of maximum-likelihood, or a baseline."
+        ),
+    ] = None,
+    by: Annotated[float, typer.Option(help="The factor for --never-worse-than.")] = 1.05,
     seconds: Seconds = None,
     seed: Seed = 0,
     device: Annotated[str, typer.Option(help="cpu or cuda, for oracles that use torch.")] = "cpu",
@@ -84,6 +91,8 @@ def run(
                     driver=driver,
                     tolerance=tolerance,
                     slack=slack,
+                    never_worse_than=never_worse_than,
+                    by=by,
                     seconds=seconds and max(due - now(), 1e-9) / (len(problems) - len(solutions)),
                     seed=seed,
                     device=device,

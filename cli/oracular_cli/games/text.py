@@ -10,6 +10,7 @@ from oracular.reports import wording
 from oracular_cli.output import printable, table
 
 if TYPE_CHECKING:
+    from oracular.games.listings import MeanRisks
     from oracular.games.solution import Solution
 
 _MOST_ATOMS_SHOWN = 20
@@ -20,13 +21,15 @@ def describe(solution: "Solution") -> str:
     """Return the text that `oracular run` prints for a solved game."""
     outcome = solution.outcome
     alternatives = {name: each.bound for name, each in outcome.alternatives.items()}
+    means = solution.comparison.mean_risks
     parts = [
         title(solution),
         _bracket(solution),
         _findings(solution),
+        _wrap(means.describe()) if means else "",
         _prior(solution),
         _rivals("The driver's other estimators", alternatives, solution.upper),
-        _rivals("The usual estimators", solution.comparison.baselines, solution.upper),
+        _rivals("The usual estimators", solution.comparison.baselines, solution.upper, means),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -63,7 +66,8 @@ def _bracket(solution: "Solution") -> str:
     ]
     relative = "" if gap is None else f"relative gap {gap:.1e}; "
     lines = [
-        printable(f"Minimax risk ({solution.comparison.risk_name})"),
+        printable(f"Minimax risk ({solution.comparison.risk_name})")
+        + (", in a restricted class" if outcome.restriction else ""),
         table(rows, align="<<<"),
         f"  {relative}{outcome.driver} took {outcome.seconds:.2g} s",
     ]
@@ -107,7 +111,9 @@ def _prior(solution: "Solution") -> str:
     return "\n".join(lines)
 
 
-def _rivals(heading: str, bounds: dict[str, Bound], upper: float) -> str:
+def _rivals(
+    heading: str, bounds: dict[str, Bound], upper: float, means: "MeanRisks | None" = None
+) -> str:
     if not bounds:
         return ""
     rows = [
@@ -115,11 +121,18 @@ def _rivals(heading: str, bounds: dict[str, Bound], upper: float) -> str:
             name,
             f"{bound.value:.6g}",
             wording.excess(bound.value, upper),
+            f"{means.baselines[name]:.6g}" if means and name in means.baselines else "",
             "(searched)" if bound.maximum is Maximum.SEARCHED else "",
         ]
         for name, bound in sorted(bounds.items(), key=lambda item: item[1].value)
     ]
-    header = ["", wording.rivals_heading(bounds.values()), "against ours", ""]
+    header = [
+        "",
+        wording.rivals_heading(bounds.values()),
+        "against ours",
+        "mean risk" if means else "",
+        "",
+    ]
     return f"{heading}\n{table([header, *rows])}"
 
 

@@ -13,6 +13,7 @@ from oracular.games.bounds import Bound
 from oracular.games.context import Context
 from oracular.games.domains import Domain
 from oracular.games.oracles import BayesOracle, MaxOracle
+from oracular.games.restriction import Restriction
 from oracular.games.simulator import Simulator
 from oracular.games.strategies import Estimator, Prior, Rule, StandaloneRule
 from oracular.games.tables.oracle import TableOracle, Tabulation
@@ -33,6 +34,8 @@ class Game(ABC):
         risk_name: What the risk is, in words, such as "expected squared error".
         tolerance: The default relative gap. The default oracles must be able to reach it.
         slack: The default share of the worst case that `restricted_rule` may add.
+        restricts_uncertified: Whether `restricted_rule` may be given the driver's working figure as
+            `upper`. The driver's rule is then certified only if the restricted one is refused.
         unique_bayes_rule: Whether each prior has one Bayes rule. Ties between actions spoil that.
         suggestions: Values for the settings of drivers and oracles, by name, such as `Exchange`'s
             `resolution`. Each applies unless the user gave that setting.
@@ -43,6 +46,7 @@ class Game(ABC):
     risk_name: str = "risk"
     tolerance: float = 1e-4
     slack: float = 0.0
+    restricts_uncertified: bool = False
     unique_bayes_rule: bool = True
     suggestions: Mapping[str, Any] = MappingProxyType({})
 
@@ -103,12 +107,25 @@ class Game(ABC):
 
         Args:
             minimax: The best rule found, as `standalone` gave it.
-            prior: The least favourable prior found.
+            prior: The least favourable prior found, plus any multipliers from `never_worse`.
             lower: The certified lower bound on the minimax risk, if there is one.
             upper: The certified upper bound for `minimax`.
             context: The run's settings, in which `slack` is a number.
         """
         return None
+
+    def check_wishes(self, context: Context) -> None:
+        """Raise `InputError` at once if the game cannot serve `typical` or `never_worse_than`."""
+        if context.typical is not None or context.never_worse_than is not None:
+            raise InputError("typical and never_worse_than need a Model with a distribution")
+
+    def never_worse(self, prior: Prior, context: Context) -> tuple[Rule, Prior, Restriction]:
+        """Solve again among the rules that `context.never_worse_than` allows.
+
+        It is given the least favourable prior over all rules. It returns the new rule, the new
+        prior, and the multipliers that certify the new lower bound.
+        """
+        raise NotImplementedError
 
     def known_rules(self) -> list[Rule]:
         """Return rules known beforehand. One is the answer if the driver's rule is no better."""

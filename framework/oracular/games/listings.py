@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound
 from oracular.games.context import Context
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import Estimator, Prior, Rule
 
 RISK, ESTIMATE = "risk", "this estimator"
 """The names of the columns that hold the found rule's risk, and its estimate."""
@@ -82,6 +82,40 @@ class Finding:
     text: str
 
 
+@attrs.frozen
+class MeanRisks:
+    """Risks averaged over the parameter set, which show how good a rule is at typical values.
+
+    Attributes:
+        value: The mean risk of the rule that was found.
+        lower: A bound below the mean risk of every rule whose worst case is no higher.
+        baselines: The mean risks of the usual estimators, by name.
+        is_uniform: Whether the weight is uniform on the set, and not the user's own.
+    """
+
+    value: float
+    lower: Bound | None
+    baselines: dict[str, float]
+    is_uniform: bool
+
+    def summary(self) -> dict[str, Any]:
+        """Return the entries for the JSON output."""
+        return {
+            "mean_risk": self.value,
+            "mean_lower": self.lower and self.lower.value,
+            "mean_weight": "uniform" if self.is_uniform else "typical",
+            "baseline_mean_risks": self.baselines,
+        }
+
+    def describe(self) -> str:
+        """Return the rule's mean risk and its lower bound in whole sentences."""
+        weight = "a uniform weight" if self.is_uniform else "the given weight"
+        text = f"Under {weight} on the parameter set, the mean risk is {self.value:.6g}."
+        if self.lower is None:
+            return text
+        return f"{text} No estimator with as low a worst case has less than {self.lower.value:.6g}."
+
+
 class Presentation:
     """What is shown beside a game's bounds. `GameProblem.presentation` gives one.
 
@@ -100,6 +134,18 @@ class Presentation:
     def findings(self, rule: Rule, upper: Bound, context: Context) -> list[Finding]:
         """Return what else to report about the rule, whose worst case is `upper`."""
         return []
+
+    def mean_risks(self, rule: Rule, upper: Bound, context: Context) -> MeanRisks | None:
+        """Return the mean risks of the rule, whose worst case is `upper`, and of the baselines."""
+        return None
+
+    def trade_off(self, prior: Prior, lower: float, context: Context) -> Listing | None:
+        """Return the least mean risk by worst case, given the hardest prior and its risk."""
+        return None
+
+    def baseline_estimators(self) -> dict[str, Estimator]:
+        """Return the usual estimators whose estimates are to be shown beside the rule's."""
+        return {}
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing | None:
         """Return the rule's risk and the baselines', over the whole set or along one path."""

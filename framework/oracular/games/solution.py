@@ -1,7 +1,7 @@
 """A solved game, as `oracular.solve` returns it. `oracular.saved_solutions` opens a saved one."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import attrs
@@ -12,9 +12,10 @@ from oracular.deadlines import within
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, relative_gap
 from oracular.games.game import Context, Game
-from oracular.games.listings import Finding, Listing, Presentation
+from oracular.games.listings import Finding, Listing, MeanRisks, Presentation
 from oracular.games.migration import migrated
 from oracular.games.problem import GameProblem, Names
+from oracular.games.restriction import Restriction
 from oracular.games.strategies import Estimator, Prior, Rule, StandaloneRule
 from oracular.problems import one_of
 from oracular.results import Result
@@ -45,6 +46,7 @@ class Outcome:
         alternatives: Other rules that the driver found, by name.
         trace: The driver's uncertified figures by name, each with one entry for each round.
         slack: The share by which the worst case was allowed to rise, for a lower mean risk.
+        restriction: The class of rules that both bounds are for, if it is not all of them.
     """
 
     driver: str
@@ -58,6 +60,7 @@ class Outcome:
     alternatives: dict[str, Certified]
     trace: dict[str, np.ndarray]
     slack: float = 0.0
+    restriction: Restriction | None = None
 
     def with_rules(self, change: Callable[[Rule], Rule]) -> Self:
         """Return the same outcome with `change` applied to each of its rules."""
@@ -79,6 +82,7 @@ class Comparison:
         baselines: The worst cases of the usual estimators, by name.
         findings: What else a user should know about the rule.
         curve: The risk curve. It is stored only if the problem cannot be rebuilt from its name.
+        mean_risks: The risks at typical values, if the game has a weight for those.
     """
 
     risk_name: str
@@ -86,6 +90,7 @@ class Comparison:
     baselines: dict[str, Bound]
     findings: list[Finding]
     curve: Listing | None = None
+    mean_risks: MeanRisks | None = None
 
 
 class Solution(Result):
@@ -97,10 +102,12 @@ class Solution(Result):
         problem: The problem that was solved.
         outcome: The strategies, their bounds and the record of the run.
         names: The headings of the table that the problem was read from, if there was one.
+        wishes: The arguments `typical` and `never_worse_than` of `solve`. They are not saved.
     """
 
     kind = "game"
     names = Names()
+    wishes: Mapping[str, Any] = {}
 
     def __init__(self, problem: GameProblem, outcome: Outcome, game: Game | None = None) -> None:
         self.problem, self.outcome = problem, outcome
@@ -175,12 +182,20 @@ class Solution(Result):
             0.5, lambda: self.presentation.findings(best.rule, best.bound, self.context())
         )
         baselines = within(0.8, lambda: self.presentation.baselines(self.context()))
-        parts = {"findings": findings, "baselines": baselines}
+        means = within(
+            0.8, lambda: [self.presentation.mean_risks(best.rule, best.bound, self.context())]
+        )
+        parts = {"findings": findings, "baselines": baselines, "mean risks": means}
         findings, baselines = findings or [], baselines or {}
+        if restriction := self.outcome.restriction:
+            text = f"Both bounds are only for estimators {restriction.describe()}."
+            stated = {"estimator": restriction.reference, "by": restriction.by}
+            findings = [Finding("never_worse_than", stated, text), *findings]
         if missing := [name for name, part in parts.items() if part is None]:
             text = f"The {' and '.join(missing)} are left out, because time ran out."
             findings = [*findings, Finding("left_out", missing, text)]
-        return Comparison(game.risk_name, game.parameter_names, baselines, findings)
+        names, mean_risks = game.parameter_names, means[0] if means else None
+        return Comparison(game.risk_name, names, baselines, findings, mean_risks=mean_risks)
 
     @functools.cached_property
     def curve(self) -> Listing | None:
@@ -232,9 +247,23 @@ class Solution(Result):
         """The worst cases of the usual estimators."""
         return {name: bound.value for name, bound in self.comparison.baselines.items()}
 
+    @property
+    def mean_risk(self) -> float | None:
+        """The estimator's mean risk under the weight `typical`, if the problem has one."""
+        return means.value if (means := self.comparison.mean_risks) else None
+
+    def trade_off(self) -> Listing | None:
+        """Return the least mean risk for each of some worst cases, if the problem can find it."""
+        means = self.comparison.mean_risks
+        if means is None or not (means.is_uniform or self.wishes):
+            return None
+        lower = self.upper if self.lower is None else self.lower
+        return within(1, lambda: self.presentation.trade_off(self.prior, lower, self.context()))
+
     def context(self) -> Context:
         """Return the run's settings, with random numbers that the run did not use."""
-        return Context(np.random.default_rng([self.outcome.seed, 1]), self.outcome.tolerance)
+        rng = np.random.default_rng([self.outcome.seed, 1])
+        return Context(rng, self.outcome.tolerance, **self.wishes)
 
     def summary(self) -> dict[str, Any]:
         outcome, comparison = self.outcome, self.comparison
@@ -261,6 +290,7 @@ class Solution(Result):
             "baselines": self.baselines,
             "baseline_evidence": baseline_evidence,
             "alternatives": {name: each.bound.value for name, each in outcome.alternatives.items()},
+            **(comparison.mean_risks.summary() if comparison.mean_risks else {}),
         } | {finding.key: finding.value for finding in comparison.findings}
 
     def to_record(self) -> dict[str, Any]:

@@ -14,10 +14,12 @@ from oracular.deadlines import OutOfTime, deadline, now, time_left, time_limit, 
 from oracular.errors import OracularError
 from oracular.games import components
 from oracular.games.bounds import Bound, is_tight
+from oracular.games.bounds import within as is_within
 from oracular.games.driver import Driver, Round
 from oracular.games.game import Context, Game
 from oracular.games.oracles import BayesOracle, MaxOracle
 from oracular.games.problem import GameProblem
+from oracular.games.restriction import Restriction
 from oracular.games.solution import Certified, Outcome, Solution
 from oracular.games.strategies import Prior, Rule
 from oracular.problems import number, one_of, whole_number
@@ -33,6 +35,9 @@ def solve(
     driver: str | Driver = "exchange",
     tolerance: float | None = None,
     slack: float | None = None,
+    typical: Any = None,
+    never_worse_than: str | Callable[..., Any] | None = None,
+    by: float = 1.05,
     seconds: float | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -42,13 +47,39 @@ def solve(
     resume: bool = False,
     watch: Watcher | None = None,
 ) -> Solution:
-    """The minimax estimator, the least favourable prior, and bounds on the minimax risk.
+    """Find an estimator with the least worst-case risk, and bounds that show how near it is.
 
-    `tolerance` bounds upper / lower − 1. After `seconds`, or at Ctrl-C, the best result so far is
-    certified and returned. With set-up and certificate, the call takes at most 1.5 `seconds` + 5,
-    and raises `NoResultInTime` if no estimator could be certified by then.
-    Drivers and oracles are objects, or names from `oracular list --all`.
-    Progress is kept in the file `checkpoint`, and with `resume`, goes on from there.
+    Args:
+        problem: A `Model`, or a problem from `oracular.problem`.
+        driver: "exchange", "ftpl", or a `Driver`. `oracular list --all` has all the names.
+        tolerance: The most that upper / lower − 1 may be. Each problem has its own default.
+        slack: The share by which the worst case may rise, beyond the tolerance, for a lower risk
+            at typical values. By default a `Model` spends only the tolerance on that. With 0, the
+            answer is the Bayes rule of the least favourable prior.
+        typical: For a `Model`, the weight of the mean risk: a density of the parameters, a SciPy
+            distribution, or a list of one for each parameter. By default it is uniform on the set.
+        never_worse_than: For a `Model`, "maximum-likelihood", the name of a baseline, or a function
+            of one observation. Only rules whose risk is nowhere above `by` times that estimator's
+            then count, for the answer and for both bounds.
+        by: That factor, at least 1.
+        seconds: After this time, or at Ctrl-C, the best result so far is certified and returned.
+            With set-up and certificate, the call takes at most 1.5 `seconds` + 5.
+        seed: The seed of all random numbers.
+        device: "cpu" or "cuda", for an oracle that uses torch.
+        bayes_oracle: A `BayesOracle` or its name, in place of the problem's own.
+        max_oracle: A `MaxOracle` or its name, in place of the problem's own.
+        checkpoint: A file in which to keep the driver's progress.
+        resume: Whether to go on from that file.
+        watch: A function that is shown each round.
+
+    Raises:
+        NoResultInTime: No estimator could be certified within the time limit.
+
+    Example:
+        >>> import oracular
+        >>> solution = oracular.solve(oracular.problem("poisson", high=1000))
+        >>> solution.estimator([10, 20]).round().tolist()
+        [11.0, 21.0]
     """
     with time_limit(seconds) as due:
         game = problem.game()
@@ -59,7 +90,11 @@ def solve(
             number(1e-12, 100)("tolerance", default if tolerance is None else tolerance),
             one_of("cpu", "cuda")("device", device),
             slack=None if slack is None else number(0, 100)("slack", slack),
+            typical=typical,
+            never_worse_than=never_worse_than,
+            by=number(1, 1e12)("by", by),
         )
+        game.check_wishes(context)
         bayes = _built(components.BAYES_ORACLE, bayes_oracle, game, context)
         bayes = bayes or game.bayes_oracle(context)
         if tolerance is None and not bayes.exact:
@@ -79,10 +114,13 @@ def solve(
         if status is Status.INTERRUPTED:
             acknowledge_interrupt()
         last, lower, best, others = despite_interrupt(lambda: certifier.conclude(run.last), status)
-        allowed = game.slack if context.slack is None else context.slack
+        restriction = None
+        if never_worse_than is not None:
+            (last, lower, best), restriction = certifier.never_worse()
+            others = {}
         if context.slack != 0:
-            best = despite_interrupt(lambda: certifier.restricted(allowed), status)
-    widest = (1 + allowed) * (1 + context.tolerance) - 1
+            best = despite_interrupt(certifier.restricted, status)
+    widest = (1 + certifier.slack) * (1 + context.tolerance) - 1
     if lower is not None and is_tight(lower, best.bound, widest):
         status = Status.CONVERGED
     elif status is not Status.INTERRUPTED and (pace.stopped_early or certifier.lacks_lower):
@@ -92,7 +130,7 @@ def solve(
     outcome = Outcome(
         driver=driver if isinstance(driver, str) else type(driver).__name__,
         tolerance=context.tolerance,
-        slack=allowed,
+        slack=certifier.slack,
         seed=int(seed),
         status=status,
         seconds=time.perf_counter() - started,
@@ -100,9 +138,12 @@ def solve(
         lower=lower,
         best=best,
         alternatives=others,
+        restriction=restriction,
         trace={key: np.array([row.get(key, np.nan) for row in run.trace]) for key in run.trace[-1]},
     )
-    return Solution(problem, outcome, game)
+    solution = Solution(problem, outcome, game)
+    solution.wishes = {"typical": typical, "never_worse_than": never_worse_than}
+    return solution
 
 
 def _built(role: str, choice: Any, *arguments: Any) -> Any:
@@ -158,14 +199,18 @@ class _Certifier:
 
     def __init__(self, game: Game, context: Context) -> None:
         self._game, self._context = game, context
+        self.slack = game.slack if context.slack is None else context.slack
         self._latest: tuple[Round, Bound | None, Certified] | None = None
+        self._lower: tuple[Prior, Bound | None] | None = None
+        self._binding: Prior | None = None  # where the risk is at a ceiling, under a restriction
+        self._restricted_from: Rule | None = None
         self.lacks_lower = False  # whether time ran out for the latest lower bound
 
     def checked(self, rounds: Iterator[Round]) -> Iterator[Round]:
         """The same rounds, of which one counts as converged only if its certificate agrees."""
         refused = 0
         for current in rounds:
-            if current.converged and current.lower is not None:
+            if current.converged and current.lower is not None and not self._skips(current):
                 _, lower, best = self._bracket(current)
                 if lower and not is_tight(lower, best.bound, self._context.tolerance):
                     refused += 1
@@ -180,31 +225,66 @@ class _Certifier:
         others = {name: self._certify(rule, last, 0.5) for name, rule in last.alternatives.items()}
         return last, lower, best, {name: each for name, each in others.items() if each}
 
-    def restricted(self, slack: float) -> Certified:
+    def never_worse(self) -> tuple[tuple[Round, Bound | None, Certified], Restriction]:
+        """Replace the latest round and its bounds by those among the rules that the user allows."""
+        assert self._latest is not None
+        game, context, last = self._game, self._context, self._latest[0]
+        rule, prior, restriction = game.never_worse(last.prior.support(), context)
+        last = attrs.evolve(last, rule=rule, prior=prior)
+        if (best := self._certify(rule, last, 1)) is None:
+            raise OutOfTime
+        lower = restriction.lower_bound(game.lower_bound(restriction.mixture(prior), context))
+        self._latest, self._binding = (last, lower, best), restriction.mixture(prior)
+        return self._latest, restriction
+
+    def restricted(self) -> Certified:
         """Return the game's rule for typical values if it keeps to the slack, or else the best."""
         assert self._latest is not None
-        (last, lower, best), context = self._latest, attrs.evolve(self._context, slack=slack)
-        floor, ceiling = None if lower is None else lower.value, best.bound.value
-        prior = last.prior.support()
-        rule = within(
-            0.6, lambda: self._game.restricted_rule(best.rule, prior, floor, ceiling, context)
-        )
-        if rule is None or (found := self._certify(rule, last, 1)) is None:
+        last, lower, best = self._latest
+        if last.rule is self._restricted_from:
             return best
-        if floor is not None:
-            ceiling = max(ceiling, floor + context.tolerance * abs(floor))
-        return found if found.bound.value <= ceiling + slack * abs(ceiling) else best
+        return self._restricted(last, best.rule, lower, best.bound.value) or best
+
+    def _skips(self, current: Round) -> bool:
+        """Certify the rule for typical values in place of the driver's. Return whether it passed."""
+        game, context = self._game, self._context
+        if not game.restricts_uncertified or context.slack == 0 or context.never_worse_than:
+            return False
+        lower = within(0.3, lambda: self._lower_bound(current))
+        if lower is None or not is_within(lower.value, current.upper, context.tolerance):
+            return False
+        if found := self._restricted(current, game.standalone(current.rule), lower, current.upper):
+            self._latest = current, lower, found
+        return found is not None
+
+    def _restricted(
+        self, current: Round, minimax: Rule, lower: Bound | None, upper: float
+    ) -> Certified | None:
+        context, self._restricted_from = attrs.evolve(self._context, slack=self.slack), current.rule
+        floor, prior = lower and lower.value, self._binding or current.prior.support()
+        rule = within(
+            0.6, lambda: self._game.restricted_rule(minimax, prior, floor, upper, context)
+        )
+        if rule is None or (found := self._certify(rule, current, 0.6)) is None:
+            return None
+        ceiling = upper if floor is None else max(upper, floor + context.tolerance * abs(floor))
+        return found if found.bound.value <= ceiling + self.slack * abs(ceiling) else None
+
+    def _lower_bound(self, current: Round) -> Bound | None:
+        if self._lower is None or self._lower[0] is not current.prior:
+            bound = self._game.lower_bound(current.prior.support(), self._context)
+            self._lower = current.prior, bound
+        return self._lower[1]
 
     def _bracket(self, current: Round) -> tuple[Round, Bound | None, Certified]:
         """The round with its bounds or, if time runs out, the latest round that has some."""
         known = self._latest
         if known and known[0].rule is current.rule and known[0].prior is current.prior:
             return current, *known[1:]
-        game, prior = self._game, current.prior.support()
-        rules = [current.rule, *game.known_rules()]
+        rules = [current.rule, *self._game.known_rules()]
         # Without an upper bound there is no result at all, so it has the first call on the time.
         candidates = [self._certify(r, current, 1 if r is rules[-1] else 0.6) for r in rules]
-        in_time = within(1, lambda: [game.lower_bound(prior, self._context)])
+        in_time = within(1, lambda: [self._lower_bound(current)])
         lower = in_time[0] if in_time else None
         if known and not (in_time and candidates[0]):
             return known

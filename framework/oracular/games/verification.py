@@ -95,7 +95,8 @@ def verify(solution: Solution, seed: int = 1) -> list[BoundCheck]:
     context = Context(rng, outcome.tolerance, effort=_EFFORT, second_search=_Evolution())
     checks = []
     if outcome.lower is not None:
-        prior = outcome.prior
+        restriction = outcome.restriction
+        prior = restriction.mixture(outcome.prior) if restriction else outcome.prior
         is_prior = (
             (prior.weights >= 0).all()
             and abs(prior.weights.sum() - 1) < 1e-9
@@ -104,6 +105,7 @@ def verify(solution: Solution, seed: int = 1) -> list[BoundCheck]:
             ).all()
         )
         fresh = game.lower_bound(prior, context) if is_prior else None
+        fresh = restriction.lower_bound(fresh) if restriction else fresh
         holds = fresh is not None and outcome.lower.value <= fresh.value + _leeway(fresh)
         checks.append(BoundCheck("lower", outcome.lower.value, fresh, holds))
     for name, each in ({"upper": outcome.best} | outcome.alternatives).items():

@@ -40,6 +40,26 @@ def risk(solution: Solution) -> dict[str, Panel]:
     return {"risk": attrs.evolve(panel, y_limits=limits, caption=caption.strip())} | maps
 
 
+def trade_off(solution: Solution) -> dict[str, Panel]:
+    """The least mean risk for each worst case, with a dot for this estimator and each baseline."""
+    means, listing = solution.comparison.mean_risks, solution.trade_off()
+    if means is None or listing is None:
+        return {}
+    curves = [Curve("least possible", listing.rows[:, 0], listing.rows[:, 1])]
+    curves.append(Curve(ESTIMATE, [solution.upper], [means.value], style="dots"))
+    curves += [
+        Curve(name, [solution.baselines[name]], [mean], baseline=True, style="dots")
+        for name, mean in means.baselines.items()
+        if name in solution.baselines
+    ]
+    caption = (
+        "A slack moves the estimator along the line, which ends at the Bayes rule of the weight. "
+        "The line joins working figures, and not bounds."
+    )
+    panel = Panel("Worst case against mean risk", "worst case", "mean risk", curves)
+    return {"trade-off": attrs.evolve(panel, caption=caption)}
+
+
 def rule(solution: Solution) -> dict[str, Panel]:
     if (listing := solution.rule_table()) is None:
         return {}

@@ -4,6 +4,7 @@ import numpy as np
 
 from oracular.errors import InputError
 from oracular.games.bounds import Bound
+from oracular.games.listings import MeanRisks
 from oracular.games.solution import Solution
 from oracular.pages.content import Cell, Panel, Table
 from oracular.pages.report import Report
@@ -16,10 +17,13 @@ def report(solution: Solution) -> Report:
     outcome, comparison = solution.outcome, solution.comparison
     notes = [] if solution.converged else [wording.shortfall(solution)]
     notes += [finding.text for finding in comparison.findings]
+    means = comparison.mean_risks
+    notes += [means.describe()] if means else []
     panels: dict[str, Panel] = {}
     try:
         panels |= game_panels.risk(solution)
         panels |= game_panels.rule(solution)
+        panels |= game_panels.trade_off(solution)
     except InputError as error:
         notes.append(f"Some pictures are left out: {error}.")
     panels |= game_panels.prior(solution, panels.get("risk")) | game_panels.convergence(solution)
@@ -31,7 +35,7 @@ def report(solution: Solution) -> Report:
     others = {name: each.bound for name, each in outcome.alternatives.items()}
     tables = [
         _bounds(solution),
-        _rivals("The usual estimators", comparison.baselines, solution.upper),
+        _rivals("The usual estimators", comparison.baselines, solution.upper, means),
         _rivals("The driver's other estimators", others, solution.upper),
         _prior(solution),
     ]
@@ -54,17 +58,17 @@ def _bounds(solution: Solution) -> Table:
     return Table("The bracket on the minimax risk", ["end", "value", "evidence"], rows)
 
 
-def _rivals(title: str, bounds: dict[str, Bound], upper: float) -> Table:
+def _rivals(
+    title: str, bounds: dict[str, Bound], upper: float, means: MeanRisks | None = None
+) -> Table:
+    header = ["estimator", wording.rivals_heading(bounds.values()), "against this one"]
     rows: list[list[Cell]] = [
-        [name, bound.value, wording.excess(bound.value, upper), bound.describe()]
+        [name, bound.value, wording.excess(bound.value, upper)]
+        + ([means.baselines.get(name)] if means else [])
+        + [bound.describe()]
         for name, bound in sorted(bounds.items(), key=lambda item: item[1].value)
     ]
-    return Table(
-        title,
-        ["estimator", wording.rivals_heading(bounds.values()), "against this one", "evidence"],
-        rows,
-        6,
-    )
+    return Table(title, [*header, *(["mean risk"] if means else []), "evidence"], rows, 6)
 
 
 def _prior(solution: Solution) -> Table:

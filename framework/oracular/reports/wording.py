@@ -101,11 +101,14 @@ def claims(solution: "Solution") -> list[str]:
         said.append(f"This estimator's worst-case risk is at most {ceiling}{_confidence(upper)}.")
     if lower is None:
         return [*said, "No lower bound is known, so another estimator may do much better."]
-    said.append(f"No estimator has a worst-case risk below {floor}{_confidence(lower)}.")
+    restriction = solution.outcome.restriction
+    which = f" {restriction.describe()}" if restriction else ""
+    said.append(f"No estimator{which} has a worst-case risk below {floor}{_confidence(lower)}.")
     doubts = ["the search missed a peak"] * searched
     if lower.confidence or upper.confidence:
         doubts.append("a simulation was that unlucky")
     proviso = f"Unless {' or '.join(doubts)}," if doubts else "So"
+    proviso += " among those," if restriction else ""
     if gap == 0:
         said.append(f"{proviso} this estimator is minimax.")
     elif gap is not None:

@@ -7,11 +7,12 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Bools, Floats
-from oracular.errors import InputError
+from oracular.errors import InputError, unknown
 from oracular.games.bounds import Bound
 from oracular.games.game import Context, Game
 from oracular.games.neural.networks import NetworkRule
 from oracular.games.oracles import MaxOracle, Objective
+from oracular.games.restriction import Restriction
 from oracular.games.simulator import Simulator
 from oracular.games.strategies import Estimator, Prior, Rule
 from oracular.games.tables import Tabulation
@@ -32,7 +33,15 @@ from oracular.models.grids.tables import risk_on
 from oracular.models.reductions.reduction import DataReduction
 from oracular.models.reductions.symmetry import in_every_order
 from oracular.models.statement.decision import DecisionProblem
+from oracular.models.statement.model import Function
 from oracular.models.statement.rules import ModelRule, RowEstimator, on_observations
+from oracular.models.typical.baseline import LikelihoodBaseline
+from oracular.models.typical.criteria import Criteria
+from oracular.models.typical.likelihood import NAME as LIKELIHOOD
+from oracular.models.typical.restricted import RestrictedSolver
+
+REFERENCE = "the reference"
+"""What the output calls a function that was given as `never_worse_than`."""
 
 
 class LikelihoodGame(Game):
@@ -48,6 +57,8 @@ class LikelihoodGame(Game):
         reductions: What was done to the data before the survey, in order.
         searches: The searches of its parameter set.
     """
+
+    restricts_uncertified = True
 
     def __init__(
         self,
@@ -67,6 +78,7 @@ class LikelihoodGame(Game):
         if grids:
             self.searches = Searches(problem, survey, support_moves=grids.support_moves)
         self._sums = grids and Sums(grids, self.searches, Enclosures(grids, problem.log_scale))
+        self._reference = functools.lru_cache(1)(self._risk_of_reference)
         self._draws = functools.lru_cache(1)(self._weighted_draws)
 
     def start(self, context: Context) -> Floats:
@@ -117,6 +129,54 @@ class LikelihoodGame(Game):
             lifted = reduction.invert(lifted)
         return lifted
 
+    def check_wishes(self, context: Context) -> None:
+        model, reference = self.problem.model, context.never_worse_than
+        if model.symmetric and (context.typical is not None or reference not in (None, LIKELIHOOD)):
+            raise InputError(
+                "a symmetric model takes neither typical nor your own never_worse_than"
+            )
+        if context.typical is not None:
+            self.criteria(context).weight()
+        if reference is not None:
+            if model.moments or not self.grids:
+                raise InputError(
+                    "never_worse_than needs data that can be summed over, and no moments"
+                )
+            self._reference(reference)
+
+    def restricted_rule(
+        self, minimax: Rule, prior: Prior, lower: float | None, upper: float, context: Context
+    ) -> Rule | None:
+        rule = self._table_in(minimax) or minimax
+        if not isinstance(rule, TableRule | PosteriorRule):
+            return None  # the user asked for a network
+        ceiling = upper if lower is None else max(upper, lower + context.tolerance * abs(lower))
+        ceiling += (context.slack or 0) * abs(ceiling)
+        criteria, reference = self.criteria(context), context.never_worse_than
+        limit = None if reference is None else criteria.limit(self._reference(reference))
+        return criteria.least_mean(rule, prior, upper, ceiling, limit)
+
+    def never_worse(self, prior: Prior, context: Context) -> tuple[Rule, Prior, Restriction]:
+        criteria, reference = self.criteria(context), context.never_worse_than
+        assert reference is not None
+        limit = criteria.limit(self._reference(reference))
+        name = reference if isinstance(reference, str) else REFERENCE
+        return criteria.least_worst_case(prior, limit, name)
+
+    def criteria(self, context: Context) -> Criteria:
+        """Return the solver for the mean risk, and for limits on the risk at each parameter."""
+        grids, most = self.grids, self.suggestions["most_atoms"]
+        space = grids.space(context.tolerance) if grids else self._draws(context.tolerance)
+        searches = attrs.evolve(self.searches, only_sorted=self.problem.model.symmetric)
+        solver = RestrictedSolver(searches, space, grids.symmetry if grids else None, most, context)
+        return Criteria(solver, grids, self.start(context))
+
+    @functools.cached_property
+    def maximum_likelihood(self) -> LikelihoodBaseline:
+        """The baseline of every model with a likelihood."""
+        searches = attrs.evolve(self.searches, only_sorted=self.problem.model.symmetric)
+        return LikelihoodBaseline(searches, self.grids, self.tolerance)
+
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
         if not isinstance(rule, PosteriorRule):
             return super().estimator(rule, rng)
@@ -155,6 +215,19 @@ class LikelihoodGame(Game):
     @functools.cached_property
     def _likelihood_range(self) -> LikelihoodRange:
         return LikelihoodRange(self.survey)
+
+    def _risk_of_reference(self, reference: str | Function) -> Objective:
+        baselines = self.problem.model.baselines
+        if reference == LIKELIHOOD and reference not in baselines:
+            return self.maximum_likelihood.risk
+        if isinstance(reference, str) and reference not in baselines:
+            raise unknown("baseline", reference, [LIKELIHOOD, *baselines])
+        function = baselines[reference] if isinstance(reference, str) else reference
+        estimator = self.problem.users_estimator(function, "never_worse_than")
+        context = Context(np.random.default_rng(0), self.tolerance)
+        if not self._sums or (risk := self._sums.risk_of(estimator, context)) is None:
+            raise InputError("never_worse_than needs an estimator whose risk can be summed")
+        return risk
 
     def _weighted_draws(self, tolerance: float) -> WeightedDraws:
         count = int(np.clip(100 / tolerance**2, DRAWS, 2**17))

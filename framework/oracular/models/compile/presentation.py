@@ -1,5 +1,6 @@
 """What is shown beside a model's bounds: its baselines, its risk curves and its rule."""
 
+import contextlib
 from typing import TypeAlias
 
 import numpy as np
@@ -10,15 +11,18 @@ from oracular.games.bounds import Bound
 from oracular.games.context import Context
 from oracular.games.domains import Domain
 from oracular.games.driver import FEW_PARAMETERS
-from oracular.games.listings import RISK, SIMULATED, Listing, Presentation
+from oracular.games.listings import RISK, SIMULATED, Listing, MeanRisks, Presentation
 from oracular.games.oracles import Objective
 from oracular.games.simulation import SimulatedRisk
-from oracular.games.strategies import Prior, Rule
-from oracular.models.compile.likelihood_game import LikelihoodGame
+from oracular.games.strategies import Estimator, Prior, Rule
+from oracular.models.certificates.simulation import Assessment
+from oracular.models.compile.likelihood_game import REFERENCE, LikelihoodGame
 from oracular.models.compile.simulator_game import SimulatorGame
-from oracular.models.reductions.symmetry import in_every_order
+from oracular.models.grids.posterior import PosteriorRule
+from oracular.models.reductions.symmetry import folded, in_every_order
 from oracular.models.statement.parameter_sets import spread_over
-from oracular.models.statement.rules import ModelRule, RowEstimator
+from oracular.models.statement.rules import ModelRule, RowEstimator, on_observations
+from oracular.models.typical.likelihood import NAME as LIKELIHOOD
 
 ModelGame: TypeAlias = LikelihoodGame | SimulatorGame
 
@@ -38,16 +42,45 @@ class ModelPresentation(Presentation):
 
     def __init__(self, game: ModelGame) -> None:
         self._game, self._problem = game, game.problem
+        self._assessed: dict[str, Assessment] | None = None
 
     def baselines(self, context: Context) -> dict[str, Bound]:
-        if self._problem.payoff.constrained and self._problem.model.baselines:
-            raise InputError("a model with moments cannot have baselines")
-        return {name: self._game.assess(it, context).bound for name, it in self._usual().items()}
+        return {name: each.bound for name, each in self._assessments(context).items()}
+
+    def mean_risks(self, rule: Rule, upper: Bound, context: Context) -> MeanRisks | None:
+        if not isinstance(game := self._game, LikelihoodGame):
+            return None
+        criteria, risk = game.criteria(context), self._risk(rule, context)
+        weight = criteria.weight(2)
+
+        def mean(risk: Objective) -> float:
+            values = risk.roughly if isinstance(risk, SimulatedRisk) else risk
+            return float(weight.weights @ values(weight.atoms))
+
+        lower = criteria.mean_lower_bound(risk, upper, lambda it: game.lower_bound(it, context))
+        theirs = {name: mean(each.risk) for name, each in self._assessments(context).items()}
+        return MeanRisks(mean(risk), lower, theirs, context.typical is None)
+
+    def trade_off(self, prior: Prior, lower: float, context: Context) -> Listing | None:
+        game = self._game
+        if not isinstance(game, LikelihoodGame) or self._problem.payoff.constrained:
+            return None
+        prior = folded(prior) if self._problem.model.symmetric else prior
+        return Listing(("worst case", "mean risk"), game.criteria(context).trade_off(prior, lower))
+
+    def baseline_estimators(self) -> dict[str, Estimator]:
+        game, problem = self._game, self._problem
+        if not isinstance(game, LikelihoodGame):
+            return {}
+        estimate = self._usual().get(LIKELIHOOD) or game.maximum_likelihood.estimator
+        outputs = len(problem.payoff.headings)
+        return {LIKELIHOOD: on_observations(estimate, problem.width, outputs, game.excludes)}
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
         """Return the risks on a grid or, with more than two parameters, along a path."""
-        game, usual, constrained = self._game, self._usual(), self._problem.payoff.constrained
-        risks = [game.risk_of(rule, context), *(game.risk_of(it, context) for it in usual.values())]
+        game, usual = self._game, self._assessments(context)
+        constrained = self._problem.payoff.constrained
+        risks = [game.risk_of(rule, context), *(each.risk for each in usual.values())]
         simulated, is_path = isinstance(risks[0], SimulatedRisk), game.domain.dim > FEW_PARAMETERS
         names, inputs = game.parameter_names, curve_points(game.domain, risks[0])
         atoms = inputs
@@ -72,6 +105,28 @@ class ModelPresentation(Presentation):
     def note_on(self, prior: Prior) -> str:
         is_sorted = self._problem.model.symmetric and (np.diff(prior.atoms) <= 1e-12).all()
         return _SORTED if is_sorted and in_every_order(prior) is None else ""
+
+    def _risk(self, rule: Rule, context: Context) -> Objective:
+        """A posterior's risk is taken on weighted draws, since it is needed at many points."""
+        if isinstance(rule, PosteriorRule) and isinstance(self._game, LikelihoodGame):
+            return rule.risk_on(self._game.survey.space, self._problem.payoff, context.rng)
+        return self._game.risk_of(rule, context)
+
+    def _assessments(self, context: Context) -> dict[str, Assessment]:
+        game, problem, usual = self._game, self._problem, self._usual()
+        if problem.payoff.constrained:
+            if usual:
+                raise InputError("a model with moments cannot have baselines")
+            return {}
+        if self._assessed is None:
+            if callable(context.never_worse_than):
+                usual[REFERENCE] = problem.users_estimator(context.never_worse_than)
+            found = {name: game.assess(each, context) for name, each in usual.items()}
+            if isinstance(game, LikelihoodGame) and LIKELIHOOD not in found:
+                with contextlib.suppress(InputError):  # its risk is infinite, or too costly
+                    found[LIKELIHOOD] = game.maximum_likelihood.assess(context)
+            self._assessed = found
+        return self._assessed
 
     def _usual(self) -> dict[str, RowEstimator]:
         return {

@@ -1,0 +1,242 @@
+"""The best rule under a ceiling on its risk at every parameter, by an exchange method.
+
+Each round solves the criterion with the ceiling imposed on some atoms, and adds the points where
+the risk passes it. The ceiling is lowered by a margin on the atoms, so that the rounds end once
+the risk between them is within that margin. Either solution is a Bayes rule: of the weight or the
+least favourable prior, plus the ceiling's multipliers (Hodges and Lehmann, 1952).
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from oracular.arrays import Floats
+from oracular.games import atoms as edit
+from oracular.games.context import Context
+from oracular.games.oracles import Objective, distances
+from oracular.games.strategies import Prior
+from oracular.games.tables import Actions, FiniteProblem, Term
+from oracular.models.certificates.search import Searches
+from oracular.models.grids.spaces import SampleSpace
+from oracular.models.grids.tables import risk_on, table_of
+from oracular.models.reductions.symmetry import Symmetry
+from oracular.models.typical.mean_rows import MeanRows
+
+MARGIN = 0.15
+"""The share of the tolerance by which a ceiling is lowered on the atoms."""
+
+_MEAN_GAP = 1e-3  # the duality gap of each round, relative to the mean risk
+
+
+@attrs.frozen(eq=False)
+class Limit:
+    """A ceiling that varies with the parameter: `by` times another estimator's `risk`.
+
+    Attributes:
+        floor: Added to it, so that it can be met strictly where that estimator makes no error.
+    """
+
+    risk: Objective
+    by: float
+    floor: float
+
+    def __call__(self, atoms: Floats, margin: float = 0) -> Floats:
+        """Return the (atoms,) ceilings, lowered by a relative `margin`."""
+        return self.by * (1 - margin) * self.risk(atoms) + self.floor / (2 if margin else 1)
+
+
+@attrs.frozen(eq=False)
+class Solved:
+    """One round's rule.
+
+    Attributes:
+        values: Its values on the nodes, (nodes, outputs).
+        multipliers: The atoms, with the Lagrange multipliers of the ceiling as their weights.
+        prior: The least favourable prior on those atoms, or the weight of the mean risk.
+        value: The worst or the mean risk, whichever is minimised.
+        dual: A lower bound on that, among all rules on the nodes that meet the ceiling.
+        excess: How far the risk passes the lowered ceiling, in margins. Up to 1 is feasible.
+    """
+
+    values: Floats
+    multipliers: Prior
+    prior: Prior
+    value: float
+    dual: float
+    excess: float = math.inf
+
+
+@attrs.frozen(eq=False, slots=False)
+class RestrictedSolver:
+    """Solves criteria with ceilings for one model.
+
+    Attributes:
+        searches: The model, and how to search its parameter set.
+        space: The nodes of the data.
+        symmetry: The reduction of its tables, if it has one.
+        most_atoms: Past this many, the idlest atoms are dropped.
+        context: The run's settings.
+    """
+
+    searches: Searches
+    space: SampleSpace
+    symmetry: Symmetry | None
+    most_atoms: int
+    context: Context
+
+    def risk(self, values: Floats) -> Objective:
+        """Return the risk function of a rule with these (nodes, outputs) values."""
+        return risk_on(self.searches.problem.payoff, self.space, values[None])
+
+    def bayes(self, rows: MeanRows) -> Solved:
+        """Return the rule of least mean risk, with no ceiling. Its `dual` is the rows' own risk."""
+        table, unit = rows.table(rows.prior.atoms[:0])
+        actions = table.actions(rows.shares[None])
+        values, prior = self._values(actions), rows.prior
+        mean = float(prior.weights @ self.risk(values)(prior.atoms))
+        none = Prior(prior.atoms[:0], np.zeros(0))
+        return Solved(values, none, prior, mean, unit * float(rows.shares @ table.risks(actions)))
+
+    def best_multiple(self, prior: Prior, ceilings: Floats, rows: MeanRows, free: Solved) -> Solved:
+        """Return the Bayes rule of the weight plus that multiple of `prior` with the highest dual.
+
+        Near the minimax risk, the multipliers are nearly a multiple of the least favourable prior.
+        """
+        problem, best = self._problem(prior.atoms, ceilings, rows, free), free
+        for factor in np.geomspace(0.03, 3000, 11):
+            weights = np.append(factor * prior.weights, 1)
+            actions = problem.bayes_actions(weights[None])
+            risks, held = problem.risks(actions), Prior(prior.atoms, weights[:-1])
+            if best is not free and weights @ risks <= best.dual:
+                break
+            best = Solved(actions.mean, held, rows.prior, risks[-1], float(weights @ risks))
+        return attrs.evolve(best, values=self._values(Actions(best.values)))
+
+    def least_mean_on(self, start: Prior, ceilings: Floats, rows: MeanRows, free: Solved) -> Solved:
+        """Minimise the mean risk under (atoms,) ceilings. `free` is what `bayes(rows)` gave."""
+        problem = self._problem(start.atoms, ceilings, rows, free)
+        found = problem.solve(start.weights, _MEAN_GAP)
+        dual = float(found.weights @ problem.risks(problem.bayes_actions(found.weights[None])))
+        multipliers = Prior(start.atoms, found.weights[:-1])
+        return Solved(self._values(found.actions), multipliers, rows.prior, found.risks[-1], dual)
+
+    def least_mean(
+        self,
+        start: Prior,
+        ceiling: Objective,
+        margin: float,
+        rows: MeanRows,
+        free: Solved,
+        limit: Limit | None = None,
+    ) -> Iterator[Solved]:
+        """Yield rules of least mean risk, until one is nowhere above `ceiling` or `limit`.
+
+        Args:
+            start: Atoms, with first guesses of their multipliers as weights.
+            ceiling: The most that the risk may be, as a function of (atoms, parameters).
+            margin: How far below it to aim, in units of risk.
+            rows: The mean risk.
+            free: What `bayes(rows)` gave.
+            limit: A second ceiling.
+        """
+        share = MARGIN * self.context.tolerance / 4
+        while True:
+            ceilings = ceiling(start.atoms) - margin
+            if limit:
+                ceilings = np.minimum(ceilings, limit(start.atoms, share))
+            found = self.least_mean_on(start, ceilings, rows, free)
+            excess = functools.partial(
+                _excess, self.risk(found.values), ceiling, margin, limit, share
+            )
+            start, top = self._exchanged(found.multipliers, excess)
+            yield attrs.evolve(found, excess=top)
+            if top <= 1:
+                return
+
+    def least_worst_case(self, start: Prior, limit: Limit) -> Iterator[Solved]:
+        """Yield rules of least worst case, until one is nowhere above `limit`."""
+        payoff, domain = self.searches.problem.payoff, self.searches.problem.domain
+        atoms, tolerance, ceilings = start.atoms, self.context.tolerance, limit(start.atoms)
+        # Where the ceiling is near zero, its multiplier must outweigh the whole prior.
+        held = np.sqrt(ceilings.max() / ceilings) / len(atoms)
+        weights, share = start.weights, MARGIN * tolerance
+        while True:
+            masses, offsets = self.space.masses(atoms), payoff.offsets(atoms)
+            table, unit = table_of(payoff, atoms, masses, self.space.nodes, self.symmetry)
+            terms = [Term(offsets=offsets), Term(ceiling=limit(atoms, share), offsets=offsets)]
+            problem = FiniteProblem(table, len(atoms), terms, scale=unit)
+            found = problem.solve(np.append(weights / weights.sum(), held), tolerance / 20)
+            (weights, held), risks = np.split(found.weights, 2), found.risks[: len(atoms)]
+            values, worst = self._values(found.actions), float(risks.max())
+            cost = float(held @ (limit(atoms) - limit(atoms, share)))  # of lowering the limit
+            margin = 2 * MARGIN * tolerance * abs(worst) or 1
+            level = functools.partial(constant, worst + margin)
+            excess = functools.partial(_excess, self.risk(values), level, margin, limit, share)
+            both, top = self._exchanged(Prior(atoms, weights + held), excess)
+            # At the optimum, an atom has either no weight or no room below the worst case.
+            prior = Prior(atoms, weights).only(100 * weights * abs(worst) >= worst - risks)
+            dual = float(found.weights @ found.risks) - cost
+            yield Solved(values, Prior(atoms, held), prior, worst, dual, top)
+            if top <= 1 and cost <= margin:
+                return
+            share /= max(2 * cost / margin, 1)
+            nearest = distances(domain.to_unit(both.atoms), domain.to_unit(atoms)).argmin(axis=1)
+            split = (weights / (weights + held))[nearest].clip(1e-9, 1 - 1e-6)
+            atoms, weights, held = both.atoms, both.weights * split, both.weights * (1 - split)
+
+    def _problem(
+        self, atoms: Floats, ceilings: Floats, rows: MeanRows, free: Solved
+    ) -> FiniteProblem:
+        count, (table, unit) = len(atoms), rows.table(atoms)
+        offsets = self.searches.problem.payoff.offsets(atoms)
+        terms = [
+            Term(slice(count), ceiling=ceilings, offsets=offsets),
+            Term(slice(count, None), prior=rows.shares, offsets=free.dual - free.value),
+        ]
+        return FiniteProblem(table, count + len(rows.shares), terms, scale=unit)
+
+    def _values(self, actions: Actions) -> Floats:
+        values = self.searches.problem.payoff.loss.outward(actions.mean)
+        return self.symmetry.invert(values) if self.symmetry else values
+
+    def _exchanged(self, held: Prior, excess: Objective) -> tuple[Prior, float]:
+        """Return the atoms for the next round with their weights, and the highest excess."""
+        domain, context = self.searches.problem.domain, self.context
+        peaks = self.searches.for_driver(context).maximise(excess, domain, context.rng, held.atoms)
+        if peaks.values[0] <= 1 and domain.dim > 2:  # a search can miss a peak here
+            hints = np.concatenate([peaks.points, held.atoms])
+            peaks = self.searches.final(context).maximise(excess, domain, context.rng, hints)
+        total, resolution = held.weights.sum(), self.searches.survey.resolution
+        prior, at_atoms = Prior(held.atoms, held.weights / total), excess(held.atoms)
+        kept, rising = edit.making_room(prior, at_atoms, 0, peaks, self.most_atoms)
+        if not self.searches.problem.payoff.loss.jumps:
+            kept = edit.without_light_atoms(kept, domain, resolution)
+        centres = edit.isolated_centres(kept, domain, resolution)
+        grown = edit.with_atoms(kept, np.concatenate([rising, centres]), domain)
+        return Prior(grown.atoms, total * grown.weights), max(peaks.values[0], at_atoms.max())
+
+
+def constant(value: float, atoms: Floats) -> Floats:
+    """Return the same ceiling for each of some (atoms, parameters)."""
+    return np.full(len(atoms), value)
+
+
+def _excess(
+    risk: Objective,
+    ceiling: Objective,
+    margin: float,
+    limit: Limit | None,
+    share: float,
+    atoms: Floats,
+) -> Floats:
+    """How far the risk passes the lowered ceiling or limit, over what that was lowered by."""
+    risks = risk(atoms)
+    over = (risks - ceiling(atoms)) / margin
+    if limit:
+        theirs = limit.by * limit.risk(atoms)
+        past = (risks - theirs - limit.floor) / (share * abs(theirs) + limit.floor / 2)
+        over = np.maximum(over, past)
+    return over + 1
