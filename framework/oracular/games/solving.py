@@ -246,7 +246,7 @@ class _Certifier:
         return self._restricted(last, best.rule, lower, best.bound.value) or best
 
     def _skips(self, current: Round) -> bool:
-        """Certify the rule for typical values in place of the driver's. Return whether it passed."""
+        """Certify the rule for typical values in place of the driver's, and say if it passed."""
         game, context = self._game, self._context
         if not game.restricts_uncertified or context.slack == 0 or context.never_worse_than:
             return False
@@ -261,7 +261,8 @@ class _Certifier:
         self, current: Round, minimax: Rule, lower: Bound | None, upper: float
     ) -> Certified | None:
         context, self._restricted_from = attrs.evolve(self._context, slack=self.slack), current.rule
-        floor, prior = lower and lower.value, self._binding or current.prior.support()
+        floor = None if lower is None else lower.value
+        prior = self._binding or current.prior.support()
         rule = within(
             0.6, lambda: self._game.restricted_rule(minimax, prior, floor, upper, context)
         )

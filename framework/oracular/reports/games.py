@@ -63,9 +63,13 @@ def _rivals(
 ) -> Table:
     header = ["estimator", wording.rivals_heading(bounds.values()), "against this one"]
     rows: list[list[Cell]] = [
-        [name, bound.value, wording.excess(bound.value, upper)]
-        + ([means.baselines.get(name)] if means else [])
-        + [bound.describe()]
+        [
+            name,
+            bound.value,
+            wording.excess(bound.value, upper),
+            *([means.baselines.get(name)] if means else []),
+            bound.describe(),
+        ]
         for name, bound in sorted(bounds.items(), key=lambda item: item[1].value)
     ]
     return Table(title, [*header, *(["mean risk"] if means else []), "evidence"], rows, 6)

@@ -92,8 +92,9 @@ def test_the_default_rule_rises_with_no_plateau(trials, high, driver):
         coin(12, 0, 0.4, loss="absolute"),
         coin(12, 0, 0.4, loss="log"),
         coin(12, 0.01, 0.4, weight=lambda p: p**-0.5),
-        coin(8, actions=[0, 1], loss=lambda a, p: a * (0.2 - p), criterion="regret"),
-        Model(lambda p: stats.multinomial(4, p), Simplex(3), target=lambda p: p[0] * p[1]),
+        coin(8, actions=[0, 1], loss=lambda a, p: a * (0.07 - p), criterion="regret"),
+        Model(lambda p: stats.multinomial(4, p), Simplex(3), target=lambda p: p[0] - p[1] / 2),
+        Model(lambda n: stats.binom(n, 0.3), [range(1, 25)]),
         oracular.problem("missing-mass", cells=3, trials=4),
     ],
 )
@@ -129,7 +130,7 @@ def test_a_restricted_bracket_says_so_and_verifies(tmp_path):
     saved = oracular.load(tmp_path / "r.json")
     assert saved.lower > 1.3 / 64  # the minimax risk over all rules
     assert saved.summary()["never_worse_than"] == {"estimator": "the reference", "by": 1.05}
-    assert "nowhere above 1.05 times" in " ".join(saved.report().claims)
+    assert "nowhere above 1.05 times" in str(saved.report())
     assert all(check.holds for check in verify(saved))
     bold = attrs.evolve(saved.outcome.lower, value=saved.lower * 1.001)
     assert not verify(Solution(problem, attrs.evolve(saved.outcome, lower=bold)))[0].holds
@@ -139,6 +140,7 @@ def test_a_restricted_bracket_says_so_and_verifies(tmp_path):
     ("model", "data", "expected"),
     [
         (coin(10, 0.2, 0.9), [0, 3, 10], [0.2, 0.3, 0.9]),
+        (Model(lambda n: stats.hypergeom(n, 30, 20), [range(50, 701)]), [7, 11], [85, 54]),
         (Model(lambda t: stats.uniform(0, t), [(0.5, 1)]), [0.2, 0.77], [0.5, 0.77]),
         (Model(lambda t: stats.laplace(float(t)), [(-2, 2)]), [0.123, 5], [0.123, 2]),
         (Model(lambda p: stats.multinomial(7, p), Simplex(3)), [[0, 2, 5]], [[0, 2 / 7, 5 / 7]]),

@@ -6,10 +6,11 @@ import math
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.games.domains import Simplex
 from oracular.models.grids.survey import Survey
 from oracular.models.laws.adapters import DataType
 from oracular.models.statement.losses import ActionLoss
-from oracular.models.statement.parameter_sets import spread_over
+from oracular.models.statement.parameter_sets import lattice_of, spread_over
 from oracular.models.statement.payoff import Payoff
 from oracular.numerics.blocks import in_blocks
 
@@ -73,14 +74,15 @@ class MaximumLikelihood:
         heights, live = self._paired(points, rows), np.arange(len(rows))
         steps, drift = np.full(len(rows), self._first_step), np.zeros_like(points)
         axes = np.concatenate([np.eye(dim), -np.eye(dim)])
+        shrink = 2 if lattice_of(domain) else 8  # or a step of one whole number could be skipped
         for _ in range(_MOST_STEPS):
             unit, step, data = domain.to_unit(points[live]), steps[live, None], rows[live]
-            tried = domain.from_unit((unit + step * axes[:, None]).reshape(-1, dim))
+            tried = self._from_unit((unit + step * axes[:, None]).reshape(-1, dim))
             values = self._paired(tried, np.tile(data, (2 * dim, 1))).reshape(2, dim, -1)
             # The top of the parabola along each axis, and the same with the last move repeated.
             bend = 2 * heights[live] - values.sum(axis=0)
             shift = step * ((values[0] - values[1]) / 2 / np.maximum(bend, 1e-300)).T.clip(-2, 2)
-            leaps = domain.from_unit(np.vstack([unit + shift, unit + shift + drift[live]]))
+            leaps = self._from_unit(np.vstack([unit + shift, unit + shift + drift[live]]))
             every = np.append(values, self._paired(leaps, np.tile(data, (2, 1)))).reshape(
                 -1, len(live)
             )
@@ -89,10 +91,16 @@ class MaximumLikelihood:
             chosen = np.vstack([tried, leaps]).reshape(-1, len(live), dim)[best]
             drift[live] = gained[:, None] * (domain.to_unit(chosen) - unit)
             points[live[gained]], heights[live[gained]] = chosen[gained], every[best][gained]
-            steps[live] = abs(drift[live]).max(axis=1).clip(steps[live] / 8, 2 * steps[live])
+            steps[live] = abs(drift[live]).max(axis=1).clip(steps[live] / shrink, 2 * steps[live])
             if not len(live := live[steps[live] > _FINEST_STEP]):
                 break
         return points
+
+    def _from_unit(self, unit: Floats) -> Floats:
+        """On a simplex a step is rescaled, since projecting it would leave its face."""
+        if isinstance(getattr(self._domain, "whole", self._domain), Simplex):
+            unit = unit.clip(0) / np.maximum(unit.clip(0).sum(axis=1, keepdims=True), 1e-300)
+        return self._domain.from_unit(unit)
 
     def _paired(self, atoms: Floats, rows: Floats) -> Floats:
         """The log likelihood of each atom at its own row of data, up to a constant of the row."""

@@ -16,6 +16,7 @@ from oracular.games.strategies import Prior
 from oracular.models.grids.survey import Survey
 from oracular.models.statement.constraints import ConstrainedSet
 from oracular.models.statement.functions import NumericFunction
+from oracular.models.statement.parameter_sets import lattice_of
 from oracular.numerics.quadrature import gauss_legendre
 
 _ORDER = 4
@@ -37,6 +38,8 @@ def typical_prior(survey: Survey, typical: Any, count: float) -> Prior:
     """
     domain, density = survey.domain, _density(typical, survey.domain)
     whole = domain.whole if isinstance(domain, ConstrainedSet) else domain
+    lattice = lattice_of(domain)
+    strides = lattice.strides if lattice else np.zeros(domain.dim)
     if domain.dim <= 2 and not isinstance(whole, Simplex):
         count *= 1 if isinstance(domain, Box) else 2
         even = np.linspace(0, 1, math.ceil(count ** (1 / domain.dim) / _ORDER) + 1)
@@ -46,10 +49,15 @@ def typical_prior(survey: Survey, typical: Any, count: float) -> Prior:
             edges[axis] = np.union1d(edges[axis], places if len(places) < 4 * len(even) else [])
         if density:
             edges = list(map(np.union1d, edges, _quantiles(density, domain)))
-        atoms, weights = _product([gauss_legendre(each, _ORDER) for each in edges])
+        rules = [gauss_legendre(each, _ORDER) for each in edges]
+        for axis, (nodes, _) in enumerate(rules):
+            if lattice and 2 * len(nodes) * strides[axis] > domain.width[axis]:
+                rules[axis] = lattice.values(axis), np.ones(len(lattice.values(axis)))
+        atoms, weights = _product(rules)
     else:
-        atoms = _uniform_sample(whole, count)
+        atoms = _uniform_sample(whole, count, strides)
         weights = np.ones(len(atoms))
+    atoms = lattice.project(atoms) if lattice else atoms
     projected = domain.project(atoms)
     inside = (abs(projected - atoms) <= 1e-12 * domain.width).all(axis=1)
     # A thin set holds next to no nodes, so there the nearest points stand for them.
@@ -103,6 +111,7 @@ def _quantiles(density: Objective, domain: Domain) -> list[Floats]:
     unit = np.unique([*ends, *(1 - ends), *np.linspace(0, 1, 4001 if domain.dim == 1 else 141)])
     edges = (domain.low + domain.width * unit[:, None]).clip(domain.low, domain.high).T
     atoms, volumes = _product([gauss_legendre(each, 1) for each in edges])
+    atoms = lattice.project(atoms) if (lattice := lattice_of(domain)) else atoms
     inside = (domain.project(atoms) == atoms).all(axis=1) & (volumes > 0)
     masses = np.zeros(len(atoms))
     if inside.any():
@@ -123,7 +132,7 @@ def _product(rules: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     return atoms, functools.reduce(np.multiply.outer, weights).ravel()
 
 
-def _uniform_sample(whole: Domain, count: float) -> Floats:
+def _uniform_sample(whole: Domain, count: float, strides: Floats) -> Floats:
     """A Sobol sequence in a box, a ball or a simplex. Its seed differs with its size."""
     power, dim = round(math.log2(count)), whole.dim
     size = dim - isinstance(whole, Simplex) + isinstance(whole, Ball)
@@ -135,4 +144,4 @@ def _uniform_sample(whole: Domain, count: float) -> Floats:
         normal = scipy.special.ndtri(cube[:, 1:])
         lengths = whole.radius * cube[:, :1] ** (1 / dim) / np.linalg.norm(normal, axis=1)[:, None]
         return np.asarray(whole.center + lengths * (abs(normal) if whole.positive else normal))
-    return np.asarray(whole.low + whole.width * cube)
+    return np.asarray(whole.low - strides / 2 + (whole.width + strides) * cube)
