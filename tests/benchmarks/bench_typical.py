@@ -29,7 +29,12 @@ CASES = {
     "Poisson up to 40": (stats.poisson, [(0, 40)], {}, [counts(95)]),
     "negative binomial": (lambda p: stats.nbinom(5, p), [(0.4, 0.9)], {}, [counts(70)]),
     "normal within ±5": (stats.norm, [(-5, 5)], {}, [np.linspace(-12, 12, 161)]),
-    "log odds": (lambda p: stats.binom(40, p), [(0.05, 0.9)], {"target": lambda p: special.logit(p)}, [counts(40)]),
+    "log odds": (
+        lambda p: stats.binom(40, p),
+        [(0.05, 0.9)],
+        {"target": lambda p: special.logit(p)},
+        [counts(40)],
+    ),
     "absolute loss": (lambda p: stats.binom(25, p), [(0, 0.3)], {"loss": "absolute"}, [counts(25)]),
     "log loss": (lambda p: stats.binom(15, p), [(0, 0.4)], {"loss": "log"}, [counts(15)]),
     "p − q": (two(13, 9), [(0, 1)] * 2, {"target": lambda p, q: p - q}, [counts(13), counts(9)]),
@@ -40,7 +45,7 @@ CASES = {
         {"target": lambda p, m: p * m},
         [counts(6), counts(19)],
     ),
-}  # fmt: skip
+}
 
 
 def mesh(axes):

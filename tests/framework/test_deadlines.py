@@ -134,7 +134,11 @@ def test_the_command_leaves_out_what_there_is_no_time_for(clock, monkeypatch, cl
     started = clock.seconds
     found = cli("run", "m.py:m", "--seconds", 2, "--json", "--out", "r.json").json
     assert clock.seconds - started <= 7
-    assert (found["converged"], found["baselines"], found["left_out"]) == (True, {}, ["baselines"])
+    assert (found["converged"], found["baselines"], found["left_out"]) == (
+        True,
+        {},
+        ["baselines", "mean risks"],
+    )
     assert cli("report", "r.json", "--out", "r.html").status == 0
 
 

@@ -24,7 +24,7 @@ from oracular.models.typical.mean_rows import MeanRows, is_pooled
 from oracular.models.typical.restricted import MARGIN, Limit, RestrictedSolver, Solved, constant
 from oracular.models.typical.weights import typical_prior
 
-_MOST_ROUNDS = 30
+_MOST_ROUNDS = 40
 # The minimax rule stays unless its mean risk can fall by this share. It is larger where rules jump,
 # since linear programs cost more than Newton's method.
 _LEAST_GAIN = {False: 1e-3, True: 5e-3}

@@ -4,6 +4,7 @@ import functools
 import math
 
 import numpy as np
+import scipy
 
 from oracular.arrays import Floats
 from oracular.games.domains import Simplex
@@ -103,7 +104,7 @@ class MaximumLikelihood:
         return self._domain.from_unit(unit)
 
     def _paired(self, atoms: Floats, rows: Floats) -> Floats:
-        """The log likelihood of each atom at its own row of data, up to a constant of the row."""
+        """The log likelihood of each atom at its own row of data."""
         family = self._family
         if not family.batches or not (laws := family.at(atoms)).batched:
             pairs = zip(atoms[:, None], rows[:, None], strict=True)
@@ -115,6 +116,8 @@ class MaximumLikelihood:
             first = next(each for each in family.statistics if each.part == part)
             if first.kind is DataType.COUNTS:
                 logs = block * np.log(np.maximum(laws.counts(first)[1], 1e-300))
+                logs -= scipy.special.gammaln(block + 1)
+                total += scipy.special.gammaln(block.sum(axis=1) + 1)
             else:
                 logs = laws.of_part(part, block.reshape(len(block), 1, *shape))
             total += logs.reshape(len(atoms), -1).sum(axis=1)

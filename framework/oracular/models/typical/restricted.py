@@ -7,6 +7,7 @@ least favourable prior, plus the ceiling's multipliers (Hodges and Lehmann, 1952
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -16,7 +17,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games import atoms as edit
 from oracular.games.context import Context
-from oracular.games.oracles import Objective, distances
+from oracular.games.oracles import Objective, Peaks, distances
 from oracular.games.strategies import Prior
 from oracular.games.tables import Actions, FiniteProblem, Term
 from oracular.models.certificates.search import Searches
@@ -142,7 +143,7 @@ class RestrictedSolver:
             free: What `bayes(rows)` gave.
             limit: A second ceiling.
         """
-        share = MARGIN * self.context.tolerance / 4
+        share, cheap = MARGIN * self.context.tolerance / 4, itertools.cycle([False, True, True])
         while True:
             ceilings = ceiling(start.atoms) - margin
             if limit:
@@ -151,7 +152,7 @@ class RestrictedSolver:
             excess = functools.partial(
                 _excess, self.risk(found.values), ceiling, margin, limit, share
             )
-            start, top = self._exchanged(found.multipliers, excess)
+            start, top = self._exchanged(found.multipliers, excess, locally=next(cheap))
             yield attrs.evolve(found, excess=top)
             if top <= 1:
                 return
@@ -202,10 +203,28 @@ class RestrictedSolver:
         values = self.searches.problem.payoff.loss.outward(actions.mean)
         return self.symmetry.invert(values) if self.symmetry else values
 
-    def _exchanged(self, held: Prior, excess: Objective) -> tuple[Prior, float]:
-        """Return the atoms for the next round with their weights, and the highest excess."""
+    def _beside(self, held: Prior, excess: Objective) -> Peaks:
+        """The highest of a few points around each of the heaviest atoms, from one evaluation."""
+        domain, resolution = self.searches.problem.domain, self.searches.survey.resolution
+        heavy = held.atoms[np.argsort(-held.weights)[: max(len(held.atoms) // 3, 12)]]
+        steps = np.multiply.outer([-1, -0.3, -0.08, 0.08, 0.3, 1], resolution * np.eye(domain.dim))
+        unit = domain.to_unit(heavy)[:, None] + steps.reshape(-1, domain.dim)
+        points = domain.from_unit(unit.reshape(-1, domain.dim).clip(0, 1))
+        values = excess(points).reshape(len(heavy), -1)
+        best = values.argmax(axis=1) + values.shape[1] * np.arange(len(heavy))
+        return Peaks.among(points[best], values.max(axis=1), domain, resolution / 8)
+
+    def _exchanged(
+        self, held: Prior, excess: Objective, locally: bool = False
+    ) -> tuple[Prior, float]:
+        """Return the atoms for the next round with their weights, and the highest excess.
+
+        With `locally`, there is no search if the ceiling is passed beside the atoms themselves.
+        """
         domain, context = self.searches.problem.domain, self.context
-        peaks = self.searches.for_driver(context).maximise(excess, domain, context.rng, held.atoms)
+        if not locally or (peaks := self._beside(held, excess)).values[0] <= 1:
+            search = self.searches.for_driver(context)
+            peaks = search.maximise(excess, domain, context.rng, held.atoms)
         if peaks.values[0] <= 1 and domain.dim > 2:  # a search can miss a peak here
             hints = np.concatenate([peaks.points, held.atoms])
             peaks = self.searches.final(context).maximise(excess, domain, context.rng, hints)
