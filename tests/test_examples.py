@@ -75,7 +75,9 @@ def test_poisoned_rows(example):
 
 
 def test_pooled_tests(example):
-    names, ((lower, upper), (*_, at_twelve, _), (ratio, _), (from_file,)) = example
+    names, ((lower, upper), (*_, at_twelve, _), (ratio, _), (from_file,), found) = example
+    pools = stats.binomtest(12, 30).proportion_ci()
+    assert found[-2:] == pytest.approx([1 - (1 - p) ** 0.1 for p in pools], abs=1e-4)
     counts, prevalences = np.arange(31), np.linspace(0, 0.2, 2001)[:, None]
     chances = stats.binom.pmf(counts, 30, 1 - (1 - prevalences) ** 10)
 

@@ -28,3 +28,6 @@ if __name__ == "__main__":
 
     solution.save("pools.json")
     print("from the file:", oracular.load("pools.json").estimator(12).round(4))
+
+    found = oracular.infer(build(), 12)
+    print(f"prevalence {found.estimate:.4f}, 95% interval from {found.low:.4f} to {found.high:.4f}")

@@ -171,6 +171,8 @@ class Summed(Test):
             float(chances.max()),
             (0.85 if region is None else 0.97) ** (self.model.dim - 1),
         )
+        if self.model.is_constrained:  # the points stop short of a constraint, where peaks lie
+            doubt = 0.3
         if (
             self.model.dim > 1
             and 0 < top < 1
@@ -467,6 +469,8 @@ class Estimated(Summed):
                     )
                     tails = functools.reduce(np.ndarray.__imul__, parts).cumsum(axis=1)
                     pvalues[order[rows]] = tails[fitted[order[rows]] - block.start, last_tie[rows]]
+        if self._both_ways:  # accepting the likelier of two similar outcomes takes fewer of them
+            pvalues += 2 * np.exp(logs)
         # The root itself orders the outcomes that are too unlikely to have a p-value in floats.
         size = np.where(
             pvalues > 1e-250, np.sqrt(-2 * np.log(pvalues.clip(1e-300, 1))), 34 + abs(roots)

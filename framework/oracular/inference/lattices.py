@@ -191,6 +191,8 @@ def resolved(
     observation and a least log likelihood, only the parameters which reach that count.
     """
     nodes, least, wanted = list(nodes), len(nodes[0]), 0.0
+    # Within a region chances vary slowly with the nuisance, and several nuisances are costly.
+    spacing = _SPACING * (2 if near is not None and model.dim > 2 else 1)
     for _ in range(3):
         points, shape = product(nodes), [len(each) for each in nodes]
         counted: Bools = model.allows(points)
@@ -212,7 +214,7 @@ def resolved(
             with np.errstate(all="ignore"):
                 moves = 2 * np.diff(mean, axis=0) / (spread[1:] + spread[:-1] + 1e-6)
             moves = np.where(np.isfinite(moves) & (matters[1:] | matters[:-1]), moves, 0)
-            lengths.append(np.linalg.norm(moves, axis=2).max(axis=1) / _SPACING)
+            lengths.append(np.linalg.norm(moves, axis=2).max(axis=1) / spacing)
         wanted = float(np.prod([each.sum() + 1 for each in lengths]))
         if (longest := max(each.max() for each in lengths)) <= 1.1:
             break

@@ -74,7 +74,7 @@ def least_coverage_over_level(seed):
     return covered.min() - level
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 2, 3, 5, 22, 39])  # the last two have a vertex and a ridge
 def test_no_parameter_is_covered_less_often_than_the_level(seed):
     assert least_coverage_over_level(seed) >= -1e-9
 
