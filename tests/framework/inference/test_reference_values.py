@@ -109,3 +109,26 @@ def test_a_ratio_with_no_events_below_has_no_upper_end():
     assert found.high[[0, 2]].tolist() == [np.inf] * 2 and found.low[1:].tolist() == [0, 0]
     assert 1 < found.low[0] < 3 and found.high[1] < 1.5
     assert found.estimate[:2].tolist() == [np.inf, 0]
+
+
+def test_the_santa_clara_survey():
+    problem = oracular.problem(
+        "prevalence",
+        trials=3330,
+        known_negatives=401,
+        known_positives=122,
+        specificity=0.97,
+        sensitivity=0.6,
+        high=0.05,
+    )
+    found = oracular.infer(problem, [50, 2, 103], tails="shortest", ordering="likelihood-ratio")
+    assert found.pvalue(0) == pytest.approx(0.09, abs=0.005)
+    assert found.pvalue(0.021) < 0.05 < found.pvalue(0.020)
+
+
+def test_a_raw_sample_gets_a_monte_carlo_test_near_the_exact_one():
+    waits = np.random.default_rng(0).exponential(2, 12)
+    model = Model(lambda mean: stats.expon(scale=mean), [POSITIVE], samples=12)
+    found = oracular.infer(model, waits)
+    assert ends(found) == pytest.approx(waits.sum() / stats.gamma.ppf([0.975, 0.025], 12), rel=0.03)
+    assert found.evidence["method"] == "simulation"
