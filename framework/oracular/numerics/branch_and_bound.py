@@ -57,7 +57,7 @@ def maximum(
     """
     point, best, ceiling = None, floor, floor
     boxes, shares = enclosure, np.ones(len(enclosure))
-    lengths = tuple((boxes.high > boxes.low).any(axis=0).tolist())  # which sides have one
+    lengths = tuple(np.ravel((boxes.high > boxes.low).any(axis=0)).tolist())  # which sides have one
     for rounds_left in range(_MOST_ROUNDS, -1, -1):
         check_time()
         boxes = boxes.trimmed(slack / 50)

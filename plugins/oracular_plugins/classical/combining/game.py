@@ -23,7 +23,7 @@ from oracular_plugins.classical.combining.rule import CombiningRule, Difference
 _FARTHEST_ATOM = 25.0
 _SETTLED = 20.0  # this far past its last atom, a rule is the unbiased estimate to within 1e-15
 _TAIL = 9.0
-_REACH_OF_FORMATS_1_AND_2 = 9.0  # their rules are tables, with a guarantee up to this bias only
+REACH_OF_FORMATS_1_AND_2 = 9.0  # their rules are tables, with a guarantee up to this bias only
 
 
 class CombiningGame(Game):
@@ -80,7 +80,7 @@ class CombiningGame(Game):
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
         rule = self.standalone(rule)
         if not isinstance(rule, CombiningRule):
-            reach = _REACH_OF_FORMATS_1_AND_2
+            reach = REACH_OF_FORMATS_1_AND_2
             return self.worst_case(self.estimates(rule), -reach, reach, context)
         # The rule is odd. Past `reach` its risk is the unbiased estimate's, and the ratio falls.
         reach = float(abs(rule.atoms).max()) + _SETTLED

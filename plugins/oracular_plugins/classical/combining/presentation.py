@@ -9,7 +9,8 @@ from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.game import Context
 from oracular.games.listings import ESTIMATE, RISK, Finding, Listing, Presentation
 from oracular.games.strategies import Rule
-from oracular_plugins.classical.combining.game import CombiningGame
+from oracular_plugins.classical.combining.game import REACH_OF_FORMATS_1_AND_2, CombiningGame
+from oracular_plugins.classical.combining.rule import CombiningRule
 
 _REACH = 25.0  # of the curves, in standard errors of the difference
 _BASELINES: dict[str, Callable[[Floats], Floats]] = {
@@ -46,7 +47,8 @@ class CombiningPresentation(Presentation):
         return [Finding("combined", combined, text)]
 
     def risk_curve(self, rule: Rule, context: Context) -> Listing:
-        game, biases = self._game, np.linspace(0, _REACH**0.5, 301)[:, None] ** 2
+        reach = _REACH if isinstance(rule, CombiningRule) else REACH_OF_FORMATS_1_AND_2
+        game, biases = self._game, np.linspace(0, reach**0.5, 301)[:, None] ** 2
         return Listing.of(
             {"bias, in standard errors of the difference": biases[:, 0]},
             {RISK: game.ratios(game.estimates(rule), _REACH)(biases)},
