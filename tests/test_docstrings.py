@@ -26,6 +26,6 @@ def test_a_modules_examples_run_as_printed(module, tmp_path, monkeypatch):
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("name", ["Model", "problem", "load", "worst_case", "minimize"])
+@pytest.mark.parametrize("name", ["Model", "problem", "load", "solve", "worst_case", "minimize"])
 def test_a_main_entry_point_has_an_example(name):
     assert doctest.DocTestParser().get_examples(getattr(oracular, name).__doc__)

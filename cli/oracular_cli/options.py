@@ -113,6 +113,19 @@ def for_each_problem(
     )
 
 
+# A problem with an option of one of these names keeps it, and the command does without its own.
+_YIELDING = {
+    "by",
+    "ignore",
+    "level",
+    "never_worse_than",
+    "slack",
+    "transpose",
+    "trusted",
+    "typical",
+}
+
+
 def _command(reference: str, problem_type: type[Problem], handler: Handler) -> Any:
     def callback(**values: Any) -> None:
         stated = {field.name: values.pop(field.name) for field in problem_type.options()}
@@ -123,8 +136,10 @@ def _command(reference: str, problem_type: type[Problem], handler: Handler) -> A
 
 def parameters_of(problem_type: type[Problem], handler: Handler) -> list[inspect.Parameter]:
     """The problem's options, and then the handler's own."""
+    stated = [_parameter(field) for field in problem_type.options()]
+    taken = _YIELDING.intersection(each.name for each in stated)
     own = list(inspect.signature(handler).parameters.values())[2:]
-    return [*map(_parameter, problem_type.options()), *own]
+    return [*stated, *(each for each in own if each.name not in taken)]
 
 
 def command_with(
