@@ -15,8 +15,10 @@ def oracular_components() -> list[Component]:
     path = f"{__name__}.reproductions"
     rules = [
         ("james-stein", "rules:JamesSteinRule", "A rescaled Cholesky factor."),
+        ("stein", "stein:SteinRule", "Stein's shrinkage of the eigenvalues."),
         ("bayes", "fixed_scale:FixedScaleRule", "A Bayes rule for one or two variables."),
         ("ratio-bayes", "free_scale:FreeScaleRule", "The same for two, with a free scale."),
+        ("tuned", "tuned:TunedRule", "The same, tuned to limits on the eigenvalues."),
         ("network", "network:CovarianceNetwork", "A network on the sample's eigenvalues."),
     ]
     return [

@@ -2,6 +2,7 @@
 
 import math
 
+import attrs
 import numpy as np
 
 from oracular.arrays import Floats
@@ -10,10 +11,13 @@ from oracular.games.game import Context
 from oracular.games.neural.ascent import GradientAscent
 from oracular.games.simulation import SimulatedRisk, simulated_maximum
 from oracular.numerics.blocks import blocks
-from oracular_plugins.covariance.rules import constant_risk
+from oracular_plugins.covariance.profiles import profile_spectra
+from oracular_plugins.covariance.rules import SpectralRule, constant_risk
 from oracular_plugins.covariance.statement import Sampling, Statement
+from oracular_plugins.covariance.wishart import draws_for, loss_sampler
 
-_SIMULATED_NUMBERS = 10**8
+NONLINEAR = "ledoit-wolf-nonlinear"
+_MOST_VARIABLES = 128
 _LARGEST_SIMULATED = 10**5  # numbers in a data set
 
 
@@ -42,36 +46,76 @@ def stein_loss(estimates: Floats, roots: Floats) -> Floats:
     return np.asarray(ratio.trace(axis1=1, axis2=2) - np.linalg.slogdet(ratio)[1] - ratio.shape[1])
 
 
-def ledoit_wolf_risk(
-    statement: Statement, context: Context, most_draws: float = math.inf
-) -> SimulatedRisk | None:
-    """Return its risk function, or None where its worst case is infinite or too costly to find."""
-    sampling, condition = statement.sampling, statement.condition
-    size = max(sampling.samples, sampling.dim) * sampling.dim
-    covered = condition is not None and math.log(condition) <= statement.span
-    if not (covered and sampling.dim > 1 and sampling.freedom > 2 and size <= _LARGEST_SIMULATED):
-        return None
+@attrs.frozen(eq=False)
+class LinearInverseRule(SpectralRule):
+    """Ledoit and Wolf's nonlinear shrinkage for Stein's loss. It needs more rows than variables."""
 
-    def sample(logs: Floats, count: int, rng: np.random.Generator) -> Floats:
+    def eigenvalues(self, scatter: Floats, rng: np.random.Generator) -> Floats:
+        dim, freedom = self.sampling.dim, self.sampling.freedom
+        ratio, inverses = dim / freedom, freedom / scatter
+        gaps = 1 - inverses[:, :, None] / inverses[:, None]
+        shrinker = (gaps / (gaps**2 + self._bandwidth**2)).mean(axis=2)
+        shrunk = (1 - ratio + 2 * ratio * shrinker) * inverses
+        return np.asarray(1 / np.maximum(shrunk, inverses[:, :1]))
+
+    def risk_apart(self) -> float:
+        """Return the limit of the risk as the ratios of the true eigenvalues grow."""
+        dim, best = self.sampling.dim, self.sampling.divisors
+        own = self.sampling.freedom - dim + 2 * np.arange(dim)[::-1] / (1 + self._bandwidth**2)
+        return constant_risk(self.sampling, own).value + float((best / own - 1).sum())
+
+    @property
+    def _bandwidth(self) -> float:
+        return float((self.sampling.dim / self.sampling.freedom**2) ** 0.35)
+
+
+def simulated_risks(statement: Statement, context: Context) -> dict[str, SimulatedRisk]:
+    """Return the risk functions of Ledoit and Wolf's two rules, where they are quick to simulate.
+
+    The linear rule's worst case is infinite without limits, and it is then left out.
+    """
+    sampling, condition, spectra = statement.sampling, statement.condition, statement.spectra
+    size, found = max(sampling.samples, sampling.dim) * sampling.dim, {}
+
+    def linear(logs: Floats, count: int, rng: np.random.Generator) -> Floats:
         roots, losses = np.exp((logs - logs.max()) / 2)[None, None], np.empty(count)
         for block in blocks(count, 4 * size):
             noise = rng.standard_normal((len(losses[block]), sampling.samples, sampling.dim))
             losses[block] = stein_loss(ledoit_wolf(sampling.rows(noise * roots)), roots)
         return losses
 
-    draws = int(np.clip(_SIMULATED_NUMBERS / (size + 200) / 100, 16, most_draws))
-    return SimulatedRisk(sample, statement.spectra, context, draws=draws)
+    covered = condition is not None and math.log(condition) <= statement.span
+    if covered and sampling.dim > 1 and sampling.freedom > 2 and size <= _LARGEST_SIMULATED:
+        draws = 8 + 300_000 // (size + 200)
+        found["ledoit-wolf"] = SimulatedRisk(linear, spectra, context, draws=draws)
+    if 1 < sampling.dim <= min(sampling.freedom - 1, _MOST_VARIABLES):
+        sample, draws = loss_sampler(LinearInverseRule(sampling)), draws_for(sampling.dim, 0.5)
+        found[NONLINEAR] = SimulatedRisk(sample, spectra, context, draws=8 + draws)
+    return found
 
 
-def worst_case(risk: SimulatedRisk, statement: Statement, context: Context) -> Bound:
-    """Search a baseline's risk, and score its peaks on fresh draws."""
+def worst_cases(statement: Statement, context: Context) -> dict[str, Bound]:
+    """Return the worst case of each baseline that has one, by name."""
+    risks = simulated_risks(statement, context).items()
+    found = {name: _searched(risk, statement, context) for name, risk in risks}
+    if NONLINEAR in found and math.log(statement.condition or math.inf) > statement.span:
+        apart = 0 if statement.condition else LinearInverseRule(statement.sampling).risk_apart()
+        note = "the highest risk found, which may be far below the worst case"
+        value = max(found[NONLINEAR].value, apart)
+        found[NONLINEAR] = attrs.evolve(found[NONLINEAR], value=value, note=note)
+    return constant_risks(statement.sampling) | found
+
+
+def _searched(risk: SimulatedRisk, statement: Statement, context: Context) -> Bound:
     search, spectra = GradientAscent(4, steps=4 if risk.draws > 100 else 0), statement.spectra
-    peaks = search.maximise(risk, spectra, context.rng, spectra.corners())
+    corners = spectra.corners()[np.unique(np.geomspace(1, spectra.dim + 1, 8).astype(int)) - 1]
+    ramps = profile_spectra(spectra, np.array([[0.5, root, 0.5, 1] for root in (0.6, 0.8, 1)]))
+    peaks = search.maximise(risk, spectra, context.rng, np.vstack([corners, ramps]))
     return simulated_maximum(
         risk.sample,
-        peaks.points,
+        peaks.points[:3],
         context,
         precision=0.01,
-        most_draws=50 * risk.draws,
-        first_draws=int(np.clip(6 * risk.draws, 64, 2048)),
+        most_draws=40 * risk.draws,
+        first_draws=4 * risk.draws,
     )

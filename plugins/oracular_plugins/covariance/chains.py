@@ -1,9 +1,14 @@
 """A lower bound in any dimension, from Markov chains that keep the exact posterior.
 
-With Ω = Σ⁻¹, the Bayes risk is E log det E[Ω | data] − E log det Ω. Draw Ω from the prior and data
-from Ω: then Ω is an exact draw from its posterior, and so is every later state of a Gibbs sampler
-that starts there. The chain's mean is thus unbiased for E[Ω | data], and log det is concave. So a
-chain that mixes badly makes the bound loose, and never false.
+With Ω = Σ⁻¹, let aᵢ = uᵢᵀΩuᵢ along the sample's eigenvectors. The Bayes risk is the mean of
+Σ log E[aᵢ | data] − log det Ω. It is the sum of two parts: the risk of the best such rule that
+knows Σ, which is the mean of Σ log aᵢ − log det Ω, and a Jensen gap, which is never negative.
+
+The first part is simulated directly. For the second, draw Ω from the prior and data from Ω: then Ω
+is an exact draw from its posterior, and so is every later state of a Gibbs sampler that starts
+there. The chain's mean is thus unbiased for E[aᵢ | data], and the logarithm is concave. So a chain
+that mixes badly makes the bound loose, and never false. The gap is a share of about 1/d of the
+risk, so for many variables it is left out.
 
 With a free scale, its prior is flat in the logarithm. That bounds the risk of rules which scale
 with the data, and by the Hunt–Stein theorem no other rule has a lower worst case.
@@ -22,10 +27,17 @@ from oracular.games.simulation import simulated_mean
 from oracular.games.strategies import Prior
 from oracular.numerics.blocks import IN_CACHE, blocks
 from oracular_plugins.covariance.statement import Statement
-from oracular_plugins.covariance.wishart import scatter_roots
+from oracular_plugins.covariance.wishart import (
+    draws_for,
+    reduced,
+    resampled,
+    scatter_roots,
+    simulated_losses,
+)
 
-_MOST_SWEEPS = 160
-_WORK = 3e9  # sweeps × draws × dim³
+_MOST_SWEEPS = 128
+_SWEEP_WORK = 24_000  # sweeps × dim²
+_LARGEST_CHAIN = 64
 
 
 class SpectrumPrior(ABC):
@@ -50,7 +62,7 @@ class Atoms(SpectrumPrior):
 
     precisions: Floats
     weights: Floats
-    note = "Markov chains on the exact posterior"
+    note: str = "Markov chains on the exact posterior"
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return self.precisions[rng.choice(len(self.weights), count, p=self.weights)].T
@@ -85,40 +97,73 @@ class Smooth(SpectrumPrior):
 
 
 def lower_bound(statement: Statement, found: Prior | None, context: Context) -> Bound:
-    """Return a value below the Bayes risk of a smooth prior, or of `found` if that is harder."""
-    priors: list[SpectrumPrior] = [Smooth(statement.sampling.dim, statement.span)]
+    """Return a value below the Bayes risk of whichever prior a short trial finds the hardest.
+
+    The priors tried are a smooth one, `found`, and the hardest single atom of `found`.
+    """
+    dim, middle = statement.sampling.dim, statement.spectra.middle
+    priors: list[SpectrumPrior] = [Smooth(dim, statement.span)]
     if found is not None:
         heavy = found.only(found.weights >= 1e-3 * found.weights.max())
-        priors.insert(0, Atoms(np.exp(statement.spectra.middle - heavy.atoms), heavy.weights))
-    cube = (statement.sampling.dim + 3) ** 3
-    draws = int(np.clip(2e7 / cube, 64, 2048))
-    sweeps = int(np.clip(_WORK / (2 * draws * cube), 4, _MOST_SWEEPS))
+        hardest = np.exp(middle - _hardest(statement, found))[None]
+        priors.append(Atoms(np.exp(middle - heavy.atoms), heavy.weights))
+        priors.append(Atoms(hardest, np.ones(1), "the exact posterior for the hardest atom alone"))
+    sweeps = min(_MOST_SWEEPS, _SWEEP_WORK // dim**2) if dim <= _LARGEST_CHAIN else 0
+    repeats, draws = min(sweeps, 4) or 1, min(draws_for(dim, 4), 1600)
 
     def trial(prior: SpectrumPrior) -> float:
         rng = np.random.default_rng(0)  # so that `verify` makes the same choice
-        return float(risks(statement, prior, max(draws // 4, 8), sweeps // 4, rng).mean())
+        known = known_spectrum_risks(statement, prior, draws, rng).mean()
+        return float(known + gains(statement, prior, draws // 8 + 1, sweeps // 2, rng).mean())
 
-    prior = max(priors, key=trial) if len(priors) > 1 else priors[0]
+    def sample(_: Floats, count: int, rng: np.random.Generator) -> Floats:
+        known = known_spectrum_risks(statement, prior, repeats * count, rng).reshape(count, -1)
+        return np.asarray(
+            known.mean(axis=1) + gains(statement, prior, count, sweeps * context.effort, rng)
+        )
+
+    prior = max(priors, key=trial)
     bound = simulated_mean(
-        lambda _, count, rng: risks(statement, prior, count, sweeps * context.effort, rng),
+        sample,
         Prior(np.zeros((1, 1)), np.ones(1)),
         attrs.evolve(context, effort=1),
-        precision=float(np.clip(context.tolerance / 12, 0.003, 0.015)),
-        most_draws=max(int(_WORK / (sweeps * cube)), draws),
-        first_draws=draws,
+        precision=float(np.clip(context.tolerance / 20, 0.003, 0.015)),
+        most_draws=2 * draws_for(dim, 4),
+        first_draws=draws // 4 + 1,
     )
     return attrs.evolve(bound, value=max(bound.value, 0), note=prior.note)
 
 
-def risks(
+def known_spectrum_risks(
+    statement: Statement, prior: SpectrumPrior, count: int, rng: np.random.Generator
+) -> Floats:
+    """Draw the least loss of a rule that keeps the sample's eigenvectors and knows Σ, (count,)."""
+    return _known(-np.sort(np.log(prior.draw(count, rng).T)), statement.sampling.freedom, rng)
+
+
+def gains(
     statement: Statement, prior: SpectrumPrior, count: int, sweeps: int, rng: np.random.Generator
 ) -> Floats:
-    """Run `count` chains, and return a number from each, of mean at most the Bayes risk."""
-    sizes = [
-        each.stop - each.start
-        for each in blocks(count, min(statement.sampling.dim, 64) ** 2, IN_CACHE)
-    ]
+    """Run `count` chains, whose mean is at most what the Bayes risk adds to the risk knowing Σ."""
+    if not sweeps:
+        return np.zeros(count)
+    sizes = [at.stop - at.start for at in blocks(count, statement.sampling.dim**2, IN_CACHE)]
     return np.concatenate([_chains(statement, prior, size, sweeps, rng) for size in sizes])
+
+
+def _hardest(statement: Statement, prior: Prior) -> Floats:
+    """Return the atom at which the risk knowing Σ is highest, judged on a smaller problem."""
+    small = reduced(statement.sampling)
+
+    def risk(atom: Floats) -> float:
+        logs = np.tile(resampled(atom, small.dim), (24 + draws_for(small.dim, 0.3), 1))
+        return float(_known(logs, small.freedom, np.random.default_rng(0)).mean())
+
+    return np.asarray(max(prior.atoms, key=risk))
+
+
+def _known(logs: Floats, freedom: int, rng: np.random.Generator) -> Floats:
+    return simulated_losses(lambda _, precisions: 1 / precisions, logs, freedom, rng)
 
 
 def _chains(
@@ -131,7 +176,7 @@ def _chains(
     rank = singular.shape[1]
     scatter = np.pad(singular.T**2, [(0, dim - rank), (0, 0)])
     axes = frames.T.copy()  # Ω's eigenvectors, by the scatter matrix's, by chains
-    diagonal, log_det = np.zeros((dim, count)), np.zeros(count)
+    means, logs = np.zeros((dim, count)), np.zeros(count)
     turns = max(dim // 2, 1)
     for _ in range(2 * sweeps):
         for _ in range(turns):
@@ -142,12 +187,13 @@ def _chains(
         shape = prior.update(shape, squares * scale, freedom, rng)
         if statement.scale_free:
             scale = rng.gamma(freedom * dim / 2, 2 / (shape * squares).sum(axis=0))
-        diagonal += np.einsum("jic,jc->ic", overlaps, shape * scale)
-        log_det += np.log(shape * scale).sum(axis=0)
-    # By symmetry the posterior mean is diagonal in these axes, and constant where no data lie.
-    if rank < dim:
-        diagonal[rank:] = diagonal[rank:].mean(axis=0)
-    return np.asarray(np.log(diagonal / (2 * sweeps)).sum(axis=0) - log_det / (2 * sweeps))
+        diagonal = np.einsum("jic,jc->ic", overlaps, shape * scale)
+        # By symmetry the posterior mean is diagonal in these axes, and constant where no data lie.
+        if rank < dim:
+            diagonal[rank:] = diagonal[rank:].mean(axis=0)
+        means += diagonal / (2 * sweeps)
+        logs += np.log(diagonal).sum(axis=0) / (2 * sweeps)
+    return np.asarray(np.log(means).sum(axis=0) - logs)
 
 
 def _turn(axes: Floats, precisions: Floats, scatter: Floats, rng: np.random.Generator) -> None:

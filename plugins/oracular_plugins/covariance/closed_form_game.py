@@ -16,19 +16,27 @@ from oracular.games.strategies import Ensemble, Prior, Rule
 from oracular_plugins.covariance import chains
 from oracular_plugins.covariance.rules import RISK_NAME, JamesSteinRule, constant_risk
 from oracular_plugins.covariance.statement import Statement
+from oracular_plugins.covariance.stein import SLACK, SteinRule, smoothed
 
 
 class ClosedFormGame(Game):
-    """There is nothing to solve, since James and Stein's theorem gives the minimax risk."""
+    """There is nothing to solve, since James and Stein's theorem gives the minimax risk.
+
+    Args:
+        statement: A problem whose scatter matrix has full rank.
+        james_stein: Whether to answer with James–Stein, and not with Stein's rules.
+    """
 
     risk_name = RISK_NAME
 
-    def __init__(self, statement: Statement) -> None:
+    def __init__(self, statement: Statement, james_stein: bool = False) -> None:
         self._statement, self.domain = statement, statement.spectra
         self.parameter_names = statement.spectra.names
         self.tolerance = 1e-6 if statement.unlimited else 0.1
         self.suggestions = {"linear_perturbation": False, "tidying_rounds": 0}
-        self._risk = constant_risk(statement.sampling, statement.sampling.divisors)
+        sampling, self.slack = statement.sampling, 0.0 if james_stein else SLACK
+        self._rule = JamesSteinRule(sampling) if james_stein else SteinRule(sampling)
+        self._risk = constant_risk(sampling, sampling.divisors)
 
     def start(self, context: Context) -> Floats:
         return self.domain.high[None]
@@ -40,7 +48,12 @@ class ClosedFormGame(Game):
         return GradientAscent(climbers=1, steps=0)  # a constant risk is highest everywhere
 
     def standalone(self, rule: Rule) -> Rule:
-        return JamesSteinRule(self._statement.sampling) if isinstance(rule, _Reply) else rule
+        return self._rule if isinstance(rule, _Reply) else rule
+
+    def restricted_rule(
+        self, minimax: Rule, prior: Prior, lower: float | None, upper: float, context: Context
+    ) -> Rule | None:
+        return smoothed(minimax, context)
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound:
         if not self._statement.unlimited:
@@ -49,9 +62,9 @@ class ClosedFormGame(Game):
         return attrs.evolve(self._risk, maximum=None, note=note)
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
-        if not isinstance(self.standalone(rule), JamesSteinRule):
-            raise InputError(f"this game has no rule of the family {rule.family!r}")
-        return self._risk
+        if isinstance(rule := self.standalone(rule), JamesSteinRule | SteinRule):
+            return rule.worst_case(context)
+        raise InputError(f"this game has no rule of the family {rule.family!r}")
 
 
 @attrs.frozen(eq=False)

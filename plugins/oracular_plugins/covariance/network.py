@@ -11,6 +11,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
+from oracular import InputError
 from oracular.arrays import Floats
 from oracular.games.neural.networks import NetworkRule, outputs_of
 from oracular.games.simulator import Array, Draws, Inputs, Kind, Loss, Reparameterised, Simulator
@@ -19,6 +20,7 @@ from oracular_plugins.covariance.statement import Sampling, Statement
 from oracular_plugins.covariance.wishart import scatter_roots, spectral_draws
 
 _LEAST_SHARE = 1 / 20
+_LARGEST_DIM = 128
 
 
 @attrs.frozen
@@ -86,6 +88,8 @@ class CovarianceNetwork(SpectralRule):
 def network_simulator(statement: Statement) -> Simulator:
     """Return the draws, architecture and loss that the neural oracle needs."""
     sampling, features = statement.sampling, Features.of(statement)
+    if sampling.dim > _LARGEST_DIM:
+        raise InputError(f"the neural oracle takes at most {_LARGEST_DIM} variables")
 
     def transform(logs: Array, noise: Array, xp: Any) -> Draws:
         scatter, precisions = spectral_draws(logs, noise, xp)

@@ -11,9 +11,16 @@ from oracular_plugins.covariance import baselines
 from oracular_plugins.covariance.closed_form_game import ClosedFormGame
 from oracular_plugins.covariance.network import CovarianceNetwork
 from oracular_plugins.covariance.quadrature_game import QuadratureGame
-from oracular_plugins.covariance.rules import SpectralRule
+from oracular_plugins.covariance.rules import JamesSteinRule, SpectralRule
 from oracular_plugins.covariance.statement import Statement
-from oracular_plugins.covariance.wishart import loss_sampler, scatter_roots, spectral_draws
+from oracular_plugins.covariance.stein import SteinRule
+from oracular_plugins.covariance.tuned import TunedRule
+from oracular_plugins.covariance.wishart import (
+    draws_for,
+    loss_sampler,
+    scatter_roots,
+    spectral_draws,
+)
 
 _PATH_POINTS = 40
 
@@ -27,26 +34,22 @@ class CovariancePresentation(Presentation):
         self._statement, self._sampling, self._game = statement, statement.sampling, game
 
     def baselines(self, context: Context) -> dict[str, Bound]:
-        """Return the worst cases of the usual estimators, leaving out those that are infinite."""
-        found = baselines.constant_risks(self._sampling)
-        if risk := baselines.ledoit_wolf_risk(self._statement, context):
-            found["ledoit-wolf"] = baselines.worst_case(risk, self._statement, context)
-        return found
+        return baselines.worst_cases(self._statement, context)
 
     def findings(self, rule: Rule, upper: Bound, context: Context) -> list[Finding]:
+        if isinstance(rule, JamesSteinRule | SteinRule):
+            return _unlimited_findings(rule)
         statement = self._statement
-        if statement.condition is None or not isinstance(rule, SpectralRule):
-            return [
-                Finding("estimator", "james-stein", self._why_james_stein()),
-                Finding("eigenvalues", None, "Its risk is the same at every covariance matrix."),
-            ]
+        assert statement.condition is not None
         floor = statement.top / statement.condition
         limits = (
             f"within a factor {statement.condition:g} of each other"
             if statement.scale_free
             else f"from {floor:g} to {statement.top:g}"
         )
-        name = str(rule.network.kind) if isinstance(rule, CovarianceNetwork) else "bayes"
+        name = {CovarianceNetwork: "equivariant network", TunedRule: "tuned-stein"}.get(
+            type(rule), "bayes"
+        )
         method = "The estimator keeps the sample's eigenvectors and changes its eigenvalues."
         if not self._sampling.full_rank:
             method += " The empirical matrix is singular here, and James–Stein does not exist."
@@ -64,20 +67,21 @@ class CovariancePresentation(Presentation):
         spectra, dim = self._statement.spectra, self._sampling.dim
         # The path meets every corner, or for many variables, evenly spaced ones.
         parts = max(_PATH_POINTS // dim, 1)
-        raised = np.unique(np.linspace(0, dim * parts, _PATH_POINTS + 1).round()) / parts
+        points = min(_PATH_POINTS, 4 + draws_for(dim, 200))
+        raised = np.unique(np.linspace(0, dim * parts, points + 1).round()) / parts
         atoms = spectra.from_unit(np.clip(raised[:, None] - np.arange(dim), 0, 1))
         constants = baselines.constant_risks(self._sampling).items()
         theirs = {name: np.full(len(atoms), bound.value) for name, bound in constants}
-        if simulated := baselines.ledoit_wolf_risk(self._statement, context, 1000):
-            theirs["ledoit-wolf"] = simulated(atoms)
+        simulated = baselines.simulated_risks(self._statement, context)
+        theirs |= {name: risk(atoms) for name, risk in simulated.items()}
         if not isinstance(rule, SpectralRule):
             ours = theirs["james-stein"]
         elif isinstance(self._game, QuadratureGame):
             ours = self._game.risk(rule, context)(atoms)
         else:
-            draws = int(np.clip(8e5 / dim**2, 512, 8192))
-            simulated = SimulatedRisk(loss_sampler(rule), spectra, context, draws=draws)
-            ours = simulated(atoms)
+            sample, draws = loss_sampler(rule), draws_for(dim, 4)
+            simulated[RISK] = SimulatedRisk(sample, spectra, context, draws=draws)
+            ours = simulated[RISK](atoms)
         low, high = np.exp([spectra.low[0], spectra.high[0]])
         note = (
             f"The eigenvalues start at {low:.4g}, and one after another they rise to {high:.4g}, "
@@ -101,13 +105,14 @@ class CovariancePresentation(Presentation):
             np.linspace(spectra.high[:1], spectra.low[:1], spectra.dim),
             np.random.default_rng(0),
         )
-        scatter, _ = spectral_draws(logs.T, scatter_roots(spectra.dim, freedom, 256, rng))
+        draws = min(draws_for(spectra.dim, 50), 256)
+        scatter, _ = spectral_draws(logs.T, scatter_roots(spectra.dim, freedom, draws, rng))
         return Listing.of(
             {"rank of the eigenvalue": np.arange(1, spectra.dim + 1)},
             {ESTIMATE: rule.eigenvalues(scatter, rng).mean(axis=0)},
             {"empirical": scatter.mean(axis=0) / freedom, "the true matrix": np.exp(logs[:, 0])},
             quantity="eigenvalue",
-            note="Means over 256 data sets, from a matrix whose eigenvalues span the limits.",
+            note=f"Means over {draws} draws, from a matrix whose eigenvalues span the limits.",
         )
 
     def prior_view(self, prior: Prior) -> Listing | None:
@@ -131,15 +136,23 @@ class CovariancePresentation(Presentation):
             logarithmic=True,
         )
 
-    def _why_james_stein(self) -> str:
-        if self._statement.unlimited:
-            return (
-                "The estimator is James–Stein, which is minimax: Stein's loss has no scale, so "
-                "only a floor under the eigenvalues (--condition) lets another rule do better."
-            )
-        if isinstance(self._game, ClosedFormGame):
-            return (
-                "The estimator is James–Stein: limits this wide say little that the data do not, "
-                "so no other rule was sought."
-            )
-        return "The estimator is James–Stein: no rule that was found has a lower worst case."
+
+def _unlimited_findings(rule: JamesSteinRule | SteinRule) -> list[Finding]:
+    scope = "The guarantee is for normal data with any covariance matrix."
+    if isinstance(rule, JamesSteinRule):
+        name, scope = "james-stein", "Its risk is the same at every covariance matrix."
+        method = "The estimator is James–Stein, which depends on the order of the columns."
+    elif rule.share:
+        name = "smoothed-stein"
+        method = (
+            "The estimator keeps the sample's eigenvectors and shrinks its eigenvalues by a "
+            "smoothed form of Stein's rule. Its worst case is just above James–Stein's, and its "
+            "risk at most matrices is far lower. --slack 0 gives a rule that is never above it."
+        )
+    else:
+        name = "dey-srinivasan"
+        method = (
+            "The estimator keeps the sample's eigenvectors and rescales its eigenvalues. By Dey "
+            "and Srinivasan's theorem, its risk is never above James–Stein's."
+        )
+    return [Finding("estimator", name, method), Finding("eigenvalues", None, scope)]

@@ -16,7 +16,8 @@ from oracular_plugins.covariance.experiment import experiment
 from oracular_plugins.covariance.statement import LARGEST_SOLVED_CONDITION, Sampling, Statement
 
 ANY, MEAN, ZERO = "any", "mean", "zero"
-LARGEST_SOLVED_DIM = 128
+MINIMAX, JAMES_STEIN = "minimax", "james-stein"
+LARGEST_SOLVED_DIM = 1000
 _WIDEST_SOLVED = {1: 400, 2: 24}  # in standard errors of a log eigenvalue; then 8 a dimension
 
 
@@ -33,7 +34,7 @@ def _radius(name: str, value: Any) -> float | str:
 
 @attrs.frozen(kw_only=True)
 class Covariance(GameProblem):
-    """Estimate a normal covariance matrix whose eigenvalues have limits.
+    """Estimate a normal covariance matrix, with or without limits on its eigenvalues.
 
     The loss is Stein's: tr(Σ⁻¹S) − log det(Σ⁻¹S) − dim, for an estimate S.
     """
@@ -49,7 +50,7 @@ class Covariance(GameProblem):
     )
     condition: float | None = option(
         help="The eigenvalues lie from radius/condition to radius. Without it they have no floor, "
-        "and James–Stein is minimax.",
+        "and the minimax risk is James–Stein's.",
         default=None,
         check=number(1.01, 1e100),
     )
@@ -65,6 +66,11 @@ class Covariance(GameProblem):
         default=ZERO,
         check=one_of(ZERO, MEAN),
     )
+    estimator: str = option(
+        help="'james-stein' gives that estimator, which depends on the order of the columns.",
+        default=MINIMAX,
+        check=one_of(MINIMAX, JAMES_STEIN),
+    )
 
     def __attrs_post_init__(self) -> None:
         sampling = self.statement.sampling
@@ -76,8 +82,10 @@ class Covariance(GameProblem):
                 "every estimator's worst case is infinite. Give --condition, the largest ratio "
                 "of two eigenvalues"
             )
+        if self.estimator == JAMES_STEIN and not sampling.full_rank:
+            raise InputError("James–Stein needs as many degrees of freedom as variables")
         if self.condition is not None and self.dim > LARGEST_SOLVED_DIM:
-            raise InputError(f"with --condition, dim must be at most {LARGEST_SOLVED_DIM}")
+            raise InputError(f"with --condition, dim must be at most {LARGEST_SOLVED_DIM:,}")
         if not sampling.full_rank and (self.condition or 0) > LARGEST_SOLVED_CONDITION:
             raise InputError(
                 f"with fewer rows than variables, condition must be at most "
@@ -98,12 +106,11 @@ class Covariance(GameProblem):
         statement = self.statement
         full_rank = statement.sampling.full_rank
         too_wide = statement.width > _WIDEST_SOLVED.get(self.dim, 8 * self.dim)
-        if full_rank and (
-            statement.unlimited or too_wide or (self.condition or 0) > LARGEST_SOLVED_CONDITION
-        ):
+        too_wide |= statement.unlimited or (self.condition or 0) > LARGEST_SOLVED_CONDITION
+        if full_rank and (too_wide or self.estimator == JAMES_STEIN):
             from oracular_plugins.covariance.closed_form_game import ClosedFormGame
 
-            return ClosedFormGame(statement)
+            return ClosedFormGame(statement, self.estimator == JAMES_STEIN)
         if self.dim <= 2 and (full_rank or not statement.scale_free):
             from oracular_plugins.covariance.quadrature_game import QuadratureGame
 

@@ -16,8 +16,9 @@ from oracular_plugins.covariance.fixed_scale import FixedScaleTabulation
 from oracular_plugins.covariance.free_scale import FreeScaleTabulation
 from oracular_plugins.covariance.network import CovarianceNetwork, Features, network_simulator
 from oracular_plugins.covariance.posterior import PosteriorRule, ScatterTabulation
-from oracular_plugins.covariance.rules import RISK_NAME, JamesSteinRule, SpectralRule, constant_risk
+from oracular_plugins.covariance.rules import RISK_NAME, JamesSteinRule, SpectralRule
 from oracular_plugins.covariance.statement import Statement
+from oracular_plugins.covariance.stein import SteinRule
 
 
 class QuadratureGame(Game):
@@ -51,7 +52,7 @@ class QuadratureGame(Game):
         return self._tabulation(0).search(context.effort)
 
     def known_rules(self) -> list[Rule]:
-        return [JamesSteinRule(self._sampling)] if self._sampling.full_rank else []
+        return [SteinRule(self._sampling)] if self._sampling.full_rank else []
 
     def standalone(self, rule: Rule) -> Rule:
         if isinstance(rule, NetworkRule):
@@ -80,8 +81,8 @@ class QuadratureGame(Game):
         return max(bounds, key=lambda bound: bound.value)
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
-        if isinstance(rule, JamesSteinRule):
-            return constant_risk(self._sampling, self._sampling.divisors)
+        if isinstance(rule, JamesSteinRule | SteinRule):
+            return rule.worst_case(context)
         search = self._tabulation(0).search(context.effort + 1)
         risk, finer = (self.risk(rule, context, context.effort + k) for k in (0, 1))
         peaks = search.maximise(risk, self.domain, context.rng)

@@ -10,6 +10,7 @@ from scipy import special
 from oracular import InputError
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound, Maximum, Method
+from oracular.games.context import Context
 from oracular.games.strategies import Estimator, StandaloneRule
 from oracular_plugins.covariance.statement import Sampling
 
@@ -44,6 +45,10 @@ class JamesSteinRule(CovarianceRule):
         root = cholesky_root(rows)
         return np.asarray(root.mT / self.sampling.divisors @ root)
 
+    def worst_case(self, context: Context) -> Bound:
+        """Return the risk, which is the same at every covariance matrix."""
+        return constant_risk(self.sampling, self.sampling.divisors)
+
 
 @attrs.frozen(eq=False)
 class SpectralRule(CovarianceRule):
@@ -53,10 +58,15 @@ class SpectralRule(CovarianceRule):
     def eigenvalues(self, scatter: Floats, rng: np.random.Generator) -> Floats:
         """Map the scatter matrix's (data sets, dim) eigenvalues, falling, to the estimate's."""
 
-    def matrices(self, rows: Floats, rng: np.random.Generator) -> Floats:
+    def decomposition(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Return the scatter matrices' eigenvalues, falling, and their eigenvectors as columns."""
         scatter, axes = np.linalg.eigh(rows.mT @ rows)
         scatter, axes = np.maximum(scatter[:, ::-1], 0), axes[:, :, ::-1]
         scatter[:, self.sampling.freedom :] = 0
+        return scatter, axes
+
+    def matrices(self, rows: Floats, rng: np.random.Generator) -> Floats:
+        scatter, axes = self.decomposition(rows)
         return np.asarray(axes * self.eigenvalues(scatter, rng)[:, None] @ axes.mT)
 
 

@@ -1,23 +1,35 @@
-"""The covariance game in any dimension, where risks are simulated."""
+"""The covariance game with limits on the eigenvalues, in any dimension. Risks are simulated."""
 
+import itertools
+
+import attrs
 import numpy as np
 
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound
+from oracular.games.combinators import Refined
 from oracular.games.game import Context, Game
 from oracular.games.neural.ascent import GradientAscent
 from oracular.games.neural.networks import NetworkRule
-from oracular.games.neural.oracle import NeuralOracle
 from oracular.games.neural.risks import network_risk
-from oracular.games.oracles import BayesOracle, MaxOracle, Peaks
-from oracular.games.simulation import searched_maximum
+from oracular.games.oracles import BayesOracle, MaxOracle
+from oracular.games.simulation import SimulatedRisk, simulated_maximum
 from oracular.games.simulator import Simulator
 from oracular.games.strategies import Prior, Rule
 from oracular_plugins.covariance import chains
 from oracular_plugins.covariance.network import CovarianceNetwork, Features, network_simulator
-from oracular_plugins.covariance.rules import RISK_NAME, JamesSteinRule, constant_risk
+from oracular_plugins.covariance.profiles import among_profiles, profile_spectra
+from oracular_plugins.covariance.rules import RISK_NAME, JamesSteinRule, SpectralRule
 from oracular_plugins.covariance.statement import Statement
-from oracular_plugins.covariance.wishart import loss_sampler
+from oracular_plugins.covariance.stein import SLACK, SteinRule, smoothed
+from oracular_plugins.covariance.tuned import Basis, Coefficients, TunedRule
+from oracular_plugins.covariance.tuning import TuningOracle
+from oracular_plugins.covariance.wishart import draws_for, loss_sampler
+
+_FREELY_SEARCHED = 12  # up to this many eigenvalues, searches also move each one on its own
+_UNSEARCHED = (
+    0.005  # this share of the risk is added, since a search ends near a peak and not on it
+)
 
 
 class SimulationGame(Game):
@@ -29,42 +41,80 @@ class SimulationGame(Game):
     def __init__(self, statement: Statement) -> None:
         self._statement, self._sampling = statement, statement.sampling
         self.domain, self.parameter_names = statement.spectra, statement.spectra.names
-        most = 72 + self.domain.dim
-        self.suggestions = {"linear_perturbation": False, "resolution": 0.05, "most_atoms": most}
+        self.suggestions = {"linear_perturbation": False, "resolution": 0.05, "most_atoms": 72}
+        dim, freedom = self.domain.dim, self._sampling.freedom
+        if freedom >= dim and statement.span**2 * freedom > 100 * dim:
+            self.slack = SLACK  # limits this wide may leave Stein's minimax rule the best
 
     def start(self, context: Context) -> Floats:
-        corners = self._statement.spectra.corners()
-        return np.unique(np.concatenate([corners, self.domain.sample(40, context.rng)]), axis=0)
+        ramps = itertools.product(np.linspace(0.05, 0.95, 7), [0, 0.5, 0.75], [0.5], [1])
+        clusters = itertools.product([0.5], [0.65, 0.85], [0.2, 0.4, 0.6, 0.8], [0])
+        inside = itertools.product([0.5], [1], [0, 0.5, 1], [0, 0.7, 1])
+        profiles = np.vstack([*ramps, *clusters, *inside, context.rng.random((14, 4))])
+        spectra = self._statement.spectra
+        corners = spectra.corners() if spectra.dim <= _FREELY_SEARCHED else spectra.low
+        return np.unique(np.vstack([profile_spectra(spectra, profiles), corners]), axis=0)
 
     def simulator(self) -> Simulator:
         return network_simulator(self._statement)
 
     def bayes_oracle(self, context: Context) -> BayesOracle:
-        return NeuralOracle(self, context)
+        return TuningOracle(self._statement, context)
 
     def max_oracle(self, context: Context) -> MaxOracle:
-        return GradientAscent(climbers=16 * context.effort)
+        return self._search(2 * context.effort, steps=2)
 
     def known_rules(self) -> list[Rule]:
-        return [JamesSteinRule(self._sampling)] if self._sampling.full_rank else []
+        return [SteinRule(self._sampling)] if self._sampling.full_rank else []
 
     def standalone(self, rule: Rule) -> Rule:
+        if isinstance(rule, Coefficients):
+            return TunedRule(self._sampling, Basis.of(self._statement), rule.values.mean(axis=0))
         if isinstance(rule, NetworkRule):
             return CovarianceNetwork(self._sampling, Features.of(self._statement), rule)
         return rule
+
+    def restricted_rule(
+        self, minimax: Rule, prior: Prior, lower: float | None, upper: float, context: Context
+    ) -> Rule | None:
+        return smoothed(minimax, context)
 
     def lower_bound(self, prior: Prior, context: Context) -> Bound:
         return chains.lower_bound(self._statement, prior, context)
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
-        if not isinstance(rule := self.standalone(rule), CovarianceNetwork):
-            return constant_risk(self._sampling, self._sampling.divisors)
-        draws = int(np.clip(2e5 / self.domain.dim**2, 128, 2048))
+        if isinstance(rule := self.standalone(rule), JamesSteinRule | SteinRule):
+            return rule.worst_case(context)
+        assert isinstance(rule, SpectralRule)
+        sample, dim = loss_sampler(rule), self.domain.dim
+        draws = context.effort * min(draws_for(dim, 0.6), 160)
+        risk, rng = SimulatedRisk(sample, self.domain, context, draws=draws), context.rng
+        survey = among_profiles(GradientAscent(5, steps=0), self._statement.spectra)
+        heaviest = prior.atoms[np.argsort(-prior.weights)[: 24 if dim <= 64 else 12]]
+        starts = np.concatenate([heaviest, survey.maximise(risk, self.domain, rng).points])
+        if isinstance(rule, CovarianceNetwork) and dim > _FREELY_SEARCHED:
+            # A network can peak at any spectrum, and only its gradients find that among so many.
+            steep = network_risk(self, rule.network, context)
+            found = GradientAscent(32).maximise(steep, self.domain, rng, prior.atoms)
+            starts = np.concatenate([starts, found.points[:8]])
+        peaks = self._search(2, steps=6).maximise(risk, self.domain, rng, starts)
+        points = np.concatenate([peaks.points, starts])
+        order = np.argsort(-np.append(peaks.values, risk(starts)))
+        draws = int(np.clip(draws_for(dim, 2), 16, 400))
+        bound = simulated_maximum(
+            sample,
+            points[order[: max(draws // 12, 3)]],
+            context,
+            precision=float(np.clip(context.tolerance / 20, 0.002, 0.015)),
+            most_draws=max(draws_for(dim, 100), 6 * draws),
+            first_draws=draws,
+        )
+        allowance = _UNSEARCHED * bound.value
+        return attrs.evolve(bound, value=bound.value + allowance, error=bound.error + allowance)
 
-        def search(harder: Context) -> Peaks:
-            risk = network_risk(self, rule.network, harder)
-            return self.max_oracle(harder).maximise(risk, self.domain, harder.rng, prior.atoms)
-
-        heaviest = prior.atoms[np.argsort(-prior.weights)[:128]]
-        sample = loss_sampler(rule)
-        return searched_maximum(sample, search, context, suspects=heaviest, first_draws=draws)
+    def _search(self, climbers: int, steps: int) -> MaxOracle:
+        ascent = GradientAscent(climbers, steps)
+        searches = [among_profiles(ascent, self._statement.spectra)]
+        if self.domain.dim <= _FREELY_SEARCHED:
+            searches.append(GradientAscent(2 * climbers, 3 * steps))
+        return Refined(searches, peaks=0, apart=0.02)

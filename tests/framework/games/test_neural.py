@@ -194,7 +194,7 @@ import numpy as np, oracular
 saved = oracular.load({str(stored)!r})
 print(saved.estimator(np.eye(saved.problem.samples, saved.problem.dim)).shape)
 print(oracular.solve(oracular.problem("entropy", symbols=3, samples=3)).converged)
-oracular.solve(saved.problem)
+oracular.solve(saved.problem, bayes_oracle="neural")
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "(3, 3)\nTrue\n"

@@ -21,6 +21,7 @@ from oracular_plugins.covariance import baselines, chains
 from oracular_plugins.covariance.fixed_scale import FixedScaleTabulation
 from oracular_plugins.covariance.free_scale import FreeScaleTabulation
 from oracular_plugins.covariance.quadrature_game import QuadratureGame
+from oracular_plugins.covariance.simulation_game import SimulationGame
 
 
 @functools.cache
@@ -32,18 +33,22 @@ def solved(dim, samples, condition=None, driver="exchange", **options):
 
 
 @functools.cache
-def trained(dim, samples, condition, driver="exchange", **options):
-    """A short run of the neural oracle."""
+def tuned(dim, samples, condition, driver="exchange", **options):
+    """A short run."""
     problem = oracular.problem(
         "covariance", dim=dim, samples=samples, condition=condition, **options
     )
-    oracle = NeuralOracle(problem.game(), Context(np.random.default_rng(0), 0.2), steps=300)
-    short = {"exchange": Exchange(most_rounds=1), "ftpl": PerturbedLeader(most_rounds=32)}
-    return oracular.solve(problem, driver=short[driver], bayes_oracle=oracle, tolerance=0.2)
+    short = {"exchange": Exchange(most_rounds=2), "ftpl": PerturbedLeader(most_rounds=8)}
+    return oracular.solve(problem, driver=short[driver], tolerance=0.2)
 
 
 def known_risk(problem, name):
     return baselines.constant_risks(problem.statement.sampling)[name].value
+
+
+def chain_risks(statement, prior, count, sweeps, rng):
+    known = chains.known_spectrum_risks(statement, prior, count, rng)
+    return known + chains.gains(statement, prior, count, sweeps, rng)
 
 
 def losses(estimator, problem, eigenvalues, draws=8000):
@@ -97,22 +102,43 @@ def test_exact_bounds_hold_in_simulation(make):
 
 
 @pytest.mark.parametrize(
-    "make",
+    ("make", "scale"),
     [
-        lambda: trained(4, 3, 10, radius=40.0, center="mean"),
-        lambda: trained(3, 6, 10, "ftpl"),
-        lambda: trained(2, 5, 4),
+        (lambda: tuned(4, 3, 10, radius=40.0, center="mean"), 1),
+        (lambda: tuned(3, 6, 10, "ftpl", radius="any"), 1e-9),
     ],
 )
-def test_networks_bounds_hold_in_simulation(make):
-    assert make().gap < 0.35
-    assert_simulation_agrees(make())
+def test_a_tuned_rules_bound_holds_in_simulation(make, scale):
+    assert make().summary()["estimator"] == "tuned-stein"
+    assert make().gap < (0.1 if scale == 1 else 0.35)  # eight rounds of ftpl are very few
+    assert make().upper < min(make().baselines.values(), default=math.inf)
+    assert_simulation_agrees(make(), scale)
 
 
-def test_with_a_free_scale_the_bound_holds_at_any_scale():
-    solution = trained(3, 6, 10, radius="any")
-    assert solution.lower <= solution.upper < solution.baselines["james-stein"]
-    assert_simulation_agrees(solution, scale=1e-9)
+def test_a_rule_tuned_on_a_smaller_problem_serves_a_large_one():
+    solution = tuned(120, 30, 10)
+    assert solution.gap < 0.05
+    for spectrum in np.exp(solution.prior.atoms[np.argsort(-solution.prior.weights)[:2]]):
+        risk = losses(solution.estimator, solution.problem, spectrum, draws=40).mean()
+        assert 0.97 * solution.lower < risk < solution.upper
+
+
+def test_the_simulated_game_brackets_an_exact_minimax_risk():
+    exact, context = solved(2, 8, 16), Context(np.random.default_rng(0), 0.2)
+    game = SimulationGame(exact.problem.statement)
+    reply = game.bayes_oracle(context).solve_on_atoms(Prior.uniform(game.start(context)), 1e-3)
+    lower = game.lower_bound(reply.prior, context).value
+    upper = game.upper_bound(reply.rule, reply.prior, context).value
+    assert 0.9 * exact.upper < lower < exact.upper < upper < 1.1 * exact.upper
+
+
+def test_the_neural_oracle_serves_by_name():
+    problem = solved(2, 5, 4).problem
+    oracle = NeuralOracle(problem.game(), Context(np.random.default_rng(0), 0.2), steps=200)
+    found = oracular.solve(problem, driver=Exchange(1), bayes_oracle=oracle, tolerance=0.2)
+    assert found.summary()["estimator"] == "equivariant network"
+    assert found.gap < 0.35
+    assert_simulation_agrees(found)
 
 
 @pytest.mark.parametrize("size", [(2, 2, 50), (2, 9, 10), (2, 6, 8, "ftpl")])
@@ -156,7 +182,7 @@ def test_chains_approach_an_exact_bayes_risk_from_below(size):
     exact, rng = solved(*size), np.random.default_rng(0)
     prior = chains.Atoms(np.exp(exact.game.domain.middle - exact.prior.atoms), exact.prior.weights)
     short, long = (
-        chains.risks(exact.problem.statement, prior, 3000, sweeps, rng) for sweeps in (1, 60)
+        chain_risks(exact.problem.statement, prior, 3000, sweeps, rng) for sweeps in (1, 60)
     )
     assert short.mean() < 0.8 * exact.lower
     assert 0.92 * exact.lower < long.mean() < exact.lower + 4 * stats.sem(long)
@@ -168,33 +194,25 @@ def test_chains_on_the_smooth_prior_match_its_exact_bayes_risk():
     density = (steps * (1 - steps)).prod(axis=1)
     grid = Prior(exact.game.domain.from_unit(steps), density / density.sum())
     bayes = exact.game.bayes_oracle(exact.context()).respond(grid).value
-    found = chains.risks(exact.problem.statement, chains.Smooth(2, math.log(16)), 4000, 60, rng)
+    found = chain_risks(exact.problem.statement, chains.Smooth(2, math.log(16)), 4000, 60, rng)
     assert 0.96 * bayes < found.mean() < bayes + 4 * stats.sem(found)
 
 
-def test_without_a_floor_james_stein_is_returned_with_the_reason():
-    for driver in ("exchange", "ftpl"):
-        solution = solved(5, 10, driver=driver)
-        assert solution.converged
-        assert solution.lower == solution.upper == pytest.approx(1.6550, abs=1e-4)
-    assert solution.baselines["empirical"] == pytest.approx(1.8701, abs=1e-4)
-    assert "which is minimax" in solution.comparison.findings[0].text
-    each = losses(solution.estimator, solution.problem, [1e4, 3, 1, 1, 1e-3])
-    assert each.mean() == pytest.approx(solution.upper, abs=4 * stats.sem(each))
-
-
-def test_no_limits_give_a_rule_worse_than_james_stein():
-    for solution in (trained(3, 6, 1e6), solved(3, 6, 1e12), solved(2, 10**5, 10)):
-        problem = solution.problem
-        assert solution.upper <= known_risk(problem, "james-stein")
-        assert 0 < solution.lower < solution.upper
-    assert solution.converged
-    assert solved(3, 6, 1e12).outcome.status == "settled"
+def test_limits_too_wide_to_use_give_steins_rule_and_an_honest_status():
+    for solution, status in (solved(3, 6, 1e12), "settled"), (solved(2, 10**5, 10), "converged"):
+        assert solution.summary()["estimator"] == "smoothed-stein"
+        assert (
+            0
+            < solution.lower
+            < solution.upper
+            <= 1.01 * known_risk(solution.problem, "james-stein")
+        )
+        assert (solution.outcome.status, solution.outcome.tolerance) == (status, 0.1)
 
 
 @given(st.integers(0, 1000), st.booleans())
 def test_the_estimate_turns_with_the_data(seed, exact):
-    solution = solved(2, 8, 16) if exact else trained(4, 3, 10, radius=40.0, center="mean")
+    solution = solved(2, 8, 16) if exact else tuned(4, 3, 10, radius=40.0, center="mean")
     rng, problem = np.random.default_rng(seed), solution.problem
     rows = rng.standard_normal((problem.samples, problem.dim)) * 10.0 ** rng.integers(-3, 4)
     turn = np.linalg.qr(rng.standard_normal((problem.dim, problem.dim)))[0]

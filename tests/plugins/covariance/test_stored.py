@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 import oracular
-from oracular_plugins.covariance import network, problem, statement
+from oracular_plugins.covariance import network, problem, statement, stein, tuned
 
 NAMES = [
     "v1-covariance",
     "v1-covariance-network",
     "v2-covariance-free-scale",
     "v2-covariance-network",
+    "v3-covariance-stein",
+    "v3-covariance-tuned",
 ]
 
 
@@ -26,5 +28,8 @@ def test_retuning_moves_neither_a_stored_nor_a_newly_saved_estimate(
     monkeypatch.setattr(network, "_LEAST_SHARE", 0.5)
     monkeypatch.setattr(statement, "LARGEST_SOLVED_CONDITION", 2)
     monkeypatch.setattr(problem, "_WIDEST_SOLVED", {2: 0, 3: 0})
+    monkeypatch.setattr(stein, "SLACK", 0.5)
+    monkeypatch.setattr(stein.Smoothing.__init__, "__defaults__", (1.0, 1.0, 1.0))
+    monkeypatch.setattr(tuned, "_KNOTS", 3)
     for path in (old, tmp_path / "new.json"):
         assert np.array_equal(oracular.load(path).estimator(rows), expected)
