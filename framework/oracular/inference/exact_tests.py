@@ -191,7 +191,7 @@ class Summed(Test):
             peaks = peaks_among(self.lattice.positions(null_set.points), high, _MOST_PEAKS)
             starts = null_set.points[peaks]
             steps = self.lattice.spacing(starts) / 2
-            precision = 0.05 if region is None else 0.2
+            precision = 0.03 if region is None else 0.2
             precision = 5e-3 if self.model.is_constrained else precision
             found = climb(
                 self.model, log_chance, starts, steps, null_set.value, precision=precision
