@@ -13,7 +13,7 @@ import pytest
 from oracular import registry
 from oracular_cli.app import main
 
-README_COMMAND = "run gaussian-sequence --dim 10 --radius 6"
+QUICK_COMMAND = "run gaussian-sequence --dim 10 --radius 6"
 PLUGIN = '''
 import attrs, oracular
 
@@ -74,7 +74,7 @@ def test_every_output_survives_a_narrow_encoding(encoding, tmp_path, monkeypatch
         return stream.buffer.getvalue().decode(encoding)
 
     monkeypatch.chdir(tmp_path)
-    assert "7.48357" in printed(README_COMMAND)
+    assert "7.48357" in printed(QUICK_COMMAND)
     for words in ["list", "--help", *(f"{c} --help" for c in ("run", "sweep", "audit", "check"))]:
         assert printed(words)
     for name in registry.installed().names(registry.PROBLEM):
@@ -104,7 +104,7 @@ def test_help_survives_other_faults_of_a_problem(cli, with_plugin, line):
 
 def test_what_a_plugin_prints_on_import_stays_out_of_the_json(tmp_path):
     install(tmp_path, "import os\nprint('from Python')\nos.write(1, b'from C')")
-    done = command(tmp_path, f"{README_COMMAND} --json")
+    done = command(tmp_path, f"{QUICK_COMMAND} --json")
     assert json.loads(done.stdout)["converged"]
     assert "from Python" in done.stderr
     assert "from C" in done.stderr
