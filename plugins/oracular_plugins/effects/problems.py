@@ -112,19 +112,15 @@ class Coefficient(EffectProblem):
     )
 
     def table(self, sheet: Sheet) -> Table:
-        y, effect, free = (
-            sheet.column(self.target),
-            sheet.column(self.of),
-            reading.named(sheet, self.free),
-        )
-        clusters, taken = _clusters(sheet, self.cluster, self.noise), {y, effect, *free}
-        controls = [each for each in reading.named(sheet, self.controls) if each not in free]
+        y, effect = sheet.column(self.target), sheet.column(self.of)
+        free, clusters = reading.named(sheet, self.free), _clusters(sheet, self.cluster, self.noise)
         if self.controls is None:
-            controls = [
-                each for each in reading.regressors(sheet) if each not in {*taken, *clusters}
-            ]
-        used = [y, effect, *free, *controls]
-        rows = reading.Rows(sheet, used := used + [each for each in clusters if each not in used])
+            taken = {y, effect, *free, *clusters}
+            controls = [each for each in reading.regressors(sheet) if each not in taken]
+        else:
+            controls = [each for each in reading.named(sheet, self.controls) if each not in free]
+        used = _with_clusters([y, effect, *free, *controls], clusters)
+        rows = reading.Rows(sheet, used)
         if self.bound is None:
             free, controls = free + controls, []
         arrays = {"y": rows.numbers(y), "effect": rows.numbers(effect)}
@@ -132,7 +128,8 @@ class Coefficient(EffectProblem):
         arrays |= {"clusters": rows.codes(*clusters)} if clusters else {}
         parts = [f"{rows.name(y)!r} on {rows.name(effect)!r} {rows.reading}"]
         for kind, own in (("free", free), ("limited", controls)):
-            parts += [f"{len(own):,} {kind}: {listed([each.name for each in own])}"] * bool(own)
+            if own:
+                parts.append(f"{len(own):,} {kind}: {listed([each.name for each in own])}")
         return Table(arrays, used, "; ".join(parts))
 
     def study(self, arrays: dict[str, Floats], y: Floats) -> "Study":
@@ -178,9 +175,10 @@ class Discontinuity(EffectProblem):
             raise InputError(f"noise must be one or two positive numbers, not {self.noise}")
 
     def table(self, sheet: Sheet) -> Table:
-        y, x = used = [sheet.column(self.target), sheet.column(self.running)]
+        y, x = sheet.column(self.target), sheet.column(self.running)
         clusters = _clusters(sheet, self.cluster, self.noise)
-        rows = reading.Rows(sheet, used := used + [each for each in clusters if each not in used])
+        used = _with_clusters([y, x], clusters)
+        rows = reading.Rows(sheet, used)
         arrays = {"y": rows.numbers(y), "running": rows.numbers(x) - self.cutoff}
         arrays |= {"clusters": rows.codes(*clusters)} if clusters else {}
         return Table(arrays, used, f"{rows.name(y)!r} against {x.name!r} {rows.reading}")
@@ -267,9 +265,8 @@ class EventStudy(EffectProblem):
         arrays = self.arrays or {}
         if not {"times", "covariance"} <= arrays.keys():
             raise InputError("event-study needs a table, or both times and covariance")
-        if (times := arrays["times"]).ndim != 1 or not 1 < len(np.unique(times)) == len(
-            times
-        ) <= 2000:
+        times = arrays["times"]
+        if times.ndim != 1 or not 2 <= len(times) <= 2000 or len(np.unique(times)) < len(times):
             raise InputError("the times must be a list of 2 to 2,000 different numbers")
         is_zero = ~_covariance(arrays, len(times)).reshape(len(times), -1).any(axis=1)
         base = self.base if self.base is not None else _base(times, is_zero)
@@ -321,3 +318,8 @@ def _clusters(sheet: Sheet, name: str | None, noise: Any) -> list[Column]:
     if name is not None and noise is not None:
         raise InputError("--noise states that the errors are independent: leave out --cluster")
     return [] if name is None else [sheet.column(name)]
+
+
+def _with_clusters(columns: list[Column], clusters: list[Column]) -> list[Column]:
+    """Add the column of clusters, which alone may have a second role."""
+    return columns + [each for each in clusters if each not in columns]
