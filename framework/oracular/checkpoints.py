@@ -167,7 +167,9 @@ def _opened(path: Path, identity: Any, resume: bool) -> _Journal:
     check_writable(path)
     if path.exists():
         if not resume:
-            raise InputError(f"{path} exists: pass --resume to go on from it, or delete it")
+            raise InputError(
+                f"{path} exists: pass --resume (in Python, resume=True) to go on, or delete it"
+            )
         kind, record = records.read(path)
         if kind != KIND or record["identity"] != expected:
             raise InputError(
