@@ -86,7 +86,7 @@ class _Adaptive:
         self._untested_value = self._search.value  # until a step downhill shows that slopes work
 
     def iterates(self) -> Iterator[Iterate[Floats]]:
-        search, best = self._search, None
+        search = self._search
         if not search.sizes.any():  # the bounds fix every variable
             yield Iterate(search.point, search.value * search.unit, True)
             return
@@ -97,10 +97,8 @@ class _Adaptive:
             steps = steps if self._solver else itertools.chain(self._explore(), steps)
         for has_converged in steps:
             has_converged = has_converged and not self._finds_lower()
-            # After a fresh start, the earlier point stands until it is matched.
-            if best is None or has_converged or search.value < best[1] + 10 * search.noise:
-                best = search.point, search.value
-            yield Iterate(best[0], best[1] * search.unit, has_converged)
+            point, value = search.abandoned if search.is_behind else (search.point, search.value)
+            yield Iterate(point, value * search.unit, has_converged and not search.is_behind)
             if has_converged or search.is_bottomless:
                 return
 

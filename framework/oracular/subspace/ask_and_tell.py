@@ -60,9 +60,9 @@ class Minimizer:
         return request
 
     def ask(self) -> Floats:
-        """The points to evaluate next, in any order or all at once, (n, d). None once `done`.
+        """The points to evaluate next, in any order or all at once, (n, d).
 
-        Until it is told their values, it gives the same points again.
+        Until it is told their values, it gives the same points again. Once `done`, n is 0.
         """
         return np.empty((0, len(self.result.x))) if self.done else np.array(self._pending())
 

@@ -17,7 +17,7 @@ _CHECKING_STEPS = 3
 class Ending(enum.Enum):
     """The `status` and the `message` of a result."""
 
-    CONVERGED = 0, "Converged: what is left to gain is within the tolerance or the noise."
+    CONVERGED = 0, "Converged: no step was found that gains more than the tolerance or the noise."
     OUT_OF_STEPS = 1, "The steps ran out before it converged."
     OUT_OF_EVALUATIONS = 1, "The evaluations ran out before it converged."
     OUT_OF_TIME = 2, "Time ran out before it converged."

@@ -182,7 +182,7 @@ class _Run:
                 self.ending = Ending.OUT_OF_STEPS
             else:
                 self.ending = judge(objective, last, self.settings.tolerance, is_checked)
-            if count:
+            if count and self.ending is not Ending.STALLED:
                 return
         except OutOfEvaluations:
             self.ending = Ending.OUT_OF_EVALUATIONS

@@ -92,7 +92,7 @@ class QuasiNewton:
             return Outcome(0.0, math.inf)
         self._learn(gradient)
         self._steps += 1
-        room = np.where(gradient > 0, search.box.low, search.box.high) - search.point
+        room = self._room(gradient)
         is_walled = self._differences.walls * gradient < 0
         room[is_walled] = 0
         directions = [self._direction(gradient, each, room) for each in self._metrics(gradient)]
@@ -113,16 +113,20 @@ class QuasiNewton:
             return Outcome(best.gain, math.inf)
         return Outcome(best.gain, self._expected(max(promises), gradient, is_walled))
 
+    def _room(self, gradient: Floats) -> Floats:
+        """The way downhill from each variable to its bound, (d,)."""
+        search = self._search
+        return np.where(gradient > 0, search.box.low, search.box.high) - search.point
+
     def _expected(self, promised: float, gradient: Floats, is_walled: Bools) -> float:
         """The model's promise, raised if past steps have made it less than one axis offers."""
-        search, differences = self._search, self._differences
+        differences = self._differences
         if self._has_jac:
             return promised
         if differences.is_unknown.any():
             return math.inf
         curvatures = differences.bounded_curvatures
-        room = np.where(gradient > 0, search.box.low, search.box.high) - search.point
-        steps = np.minimum(np.abs(gradient) / curvatures, np.abs(room))
+        steps = np.minimum(np.abs(gradient) / curvatures, np.abs(self._room(gradient)))
         offers, doubts = np.abs(gradient) * steps / 2, differences.errors**2 / curvatures
         # A wall need not lie along the axes, so being held by one proves no minimum.
         return float(max(promised - doubts.sum(), offers.max()) + offers[is_walled].sum())
@@ -206,10 +210,7 @@ class QuasiNewton:
 
     @np.errstate(all="ignore")
     def _direction(self, gradient: Floats, curvatures: Floats, room: Floats) -> Floats:
-        """The two-loop recursion among the free variables. The others go to their bounds.
-
-        `room` is the way downhill from each variable to its bound.
-        """
+        """The two-loop recursion among the free variables. The others go to their bounds."""
         search, pairs = self._search, list(self.pairs)
         if (room == 0).any():
             pairs = [(step * (room != 0), change * (room != 0)) for step, change in pairs]

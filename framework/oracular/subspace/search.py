@@ -23,6 +23,7 @@ class Search:
         point, value: the current point, (d,), and its value.
         stride, gain: the last step that paid, (d,), and how far the value fell in it.
         sizes: a first guess at the scale of each variable, (d,).
+        abandoned: the point and value that a fresh start left behind.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Search:
         self.stride, self.gain = self.sizes * np.cos(np.arange(len(start))), math.inf
         self._real_stride: Floats | None = None  # the last step whose gain was clear of the noise
         self._noise, self._measured_at = 0.0, (math.nan, math.nan)
+        self.abandoned, self._value_to_match = (self.point, self.value), math.inf
 
     def values(self, points: Floats) -> Floats:
         """The value at each row of `points`, (n, d)."""
@@ -68,8 +70,18 @@ class Search:
 
     def restart(self, stride: Floats) -> None:
         """Goes back to the start, with `stride` as the scale of a first step."""
+        self.abandoned = self.point, self.value
+        self._value_to_match = self.value + 30 * self.negligible
         self.point, self.value = self.start, self.first_value
         self.stride, self.gain, self._real_stride = stride, math.inf, None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the abandoned point is still plainly lower, by the noise that was measured there.
+
+        The noise here is no guide: where a function oscillates fast, that passes for noise.
+        """
+        return self.value > self._value_to_match
 
     @property
     def noise(self) -> float:

@@ -10,6 +10,7 @@ from scipy.optimize import rosen, rosen_der
 import oracular
 from oracular.subspace.noise import estimate_noise
 from oracular.subspace.samplers import AffineSampler
+from oracular.subspace.search import Search
 
 seeds = st.integers(0, 10**6)
 sizes = st.sampled_from([1, 2, 6, 30])
@@ -239,3 +240,30 @@ def test_a_gradient_that_is_held_by_a_wall_is_no_success():
         lambda x: x @ x if x @ [1, 2] > 1 else np.nan, [5.0, -1.0], lambda x: 2 * x, maxfev=2000
     )
     assert not found.success
+
+
+def test_a_fresh_start_that_ends_higher_is_no_success(monkeypatch):
+    """Far from 0 this function oscillates so fast that its features pass for noise."""
+    rng, abandoned, restart = np.random.default_rng(0), [np.inf], Search.restart
+
+    def noting(search, stride):
+        abandoned.append(search.value * search.unit)
+        restart(search, stride)
+
+    def noisy(x):
+        true = np.sum(np.cos(x[:-1] ** 2 - x[1:] / 2))
+        return true + 1e-3 * abs(true) * rng.standard_normal()
+
+    monkeypatch.setattr(Search, "restart", noting)
+    assert oracular.minimize(noisy, np.ones(100), maxfev=5000).fun < abandoned[-1] + 1
+
+
+def test_a_run_that_stalls_returns_the_best_point_evaluated():
+    rng, seen = np.random.default_rng(0), []
+
+    def noisy(x):
+        seen.append(np.sum((x - 1) ** 2) + 1e-3 * rng.standard_normal())
+        return seen[-1]
+
+    found = oracular.minimize(noisy, np.zeros(10), driver="grassmann")
+    assert (found.status, found.fun) == (5, min(seen))
