@@ -86,7 +86,7 @@ def test_pooled_tests(example):
 
     assert (lower, upper) == pytest.approx([worst(oracular.load("pools.json").estimator)] * 2, 2e-4)
     assert ratio == pytest.approx(worst(names["maximum_likelihood"]) / upper, abs=0.006)
-    assert from_file == at_twelve == pytest.approx(0.0685, abs=3e-4)
+    assert from_file == at_twelve == pytest.approx(0.0683, abs=3e-4)
 
 
 def test_schools(example):

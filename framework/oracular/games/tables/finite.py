@@ -35,14 +35,14 @@ class Term:
         prior: Weights on those rows. The term is then one mean risk, and not the worst risk.
         ceiling: The most that the risk may be: a number, or one for each row.
         offsets: Subtracted from the risk, as for regret: a number, or one for each row.
-        weight: A factor on the risk, before the offsets.
+        weight: A factor on the risk, before the offsets: a number, or one for each row.
     """
 
     rows: slice = attrs.field(default=slice(None))
     prior: Floats | None = None
     ceiling: Floats | float | None = None
     offsets: Floats | float = 0.0
-    weight: float = 1.0
+    weight: Floats | float = 1.0
 
 
 @attrs.frozen(eq=False)
@@ -144,7 +144,7 @@ class FiniteProblem:
         for term in self.terms:
             part = values[..., term.rows]
             part = part if term.prior is None else (part @ term.prior)[..., None]
-            parts.append(part if term.weight == 1 else term.weight * part)
+            parts.append(part if np.all(term.weight == 1) else term.weight * part)
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
     def _evaluate(self, weights: Floats) -> tuple[Floats, Actions]:

@@ -108,9 +108,9 @@ class RestrictedSolver:
         """
         problem, best = self._problem(prior.atoms, ceilings, rows, free), free
         for factor in np.geomspace(0.03, 3000, 11):
-            weights = np.append(factor * prior.weights, 1)
+            weights = np.append(factor * prior.weights / problem.terms[0].weight, 1)
             actions = problem.bayes_actions(weights[None])
-            risks, held = problem.risks(actions), Prior(prior.atoms, weights[:-1])
+            risks, held = problem.risks(actions), Prior(prior.atoms, factor * prior.weights)
             if best is not free and weights @ risks <= best.dual:
                 break
             best = Solved(actions.mean, held, rows.prior, risks[-1], float(weights @ risks))
@@ -119,9 +119,9 @@ class RestrictedSolver:
     def least_mean_on(self, start: Prior, ceilings: Floats, rows: MeanRows, free: Solved) -> Solved:
         """Minimise the mean risk under (atoms,) ceilings. `free` is what `bayes(rows)` gave."""
         problem = self._problem(start.atoms, ceilings, rows, free)
-        found = problem.solve(start.weights, _MEAN_GAP)
+        found = problem.solve(start.weights / problem.terms[0].weight, _MEAN_GAP)
         dual = float(found.weights @ problem.risks(problem.bayes_actions(found.weights[None])))
-        multipliers = Prior(start.atoms, found.weights[:-1])
+        multipliers = Prior(start.atoms, found.weights[:-1] * problem.terms[0].weight)
         return Solved(self._values(found.actions), multipliers, rows.prior, found.risks[-1], dual)
 
     def least_mean(
@@ -167,10 +167,13 @@ class RestrictedSolver:
         while True:
             masses, offsets = self.space.masses(atoms), payoff.offsets(atoms)
             table, unit = table_of(payoff, atoms, masses, self.space.nodes, self.symmetry)
-            terms = [Term(offsets=offsets), Term(ceiling=limit(atoms, share), offsets=offsets)]
+            terms = [Term(offsets=offsets), _ceiling(slice(None), limit(atoms, share), offsets)]
             problem = FiniteProblem(table, len(atoms), terms, scale=unit)
-            found = problem.solve(np.append(weights / weights.sum(), held), tolerance / 20)
-            (weights, held), risks = np.split(found.weights, 2), found.risks[: len(atoms)]
+            factors = np.append(np.ones(len(atoms)), terms[1].weight)
+            found = problem.solve(
+                np.append(weights / weights.sum(), held) / factors, tolerance / 20
+            )
+            (weights, held), risks = np.split(found.weights * factors, 2), found.risks[: len(atoms)]
             values, worst = self._values(found.actions), float(risks.max())
             cost = float(held @ (limit(atoms) - limit(atoms, share)))  # of lowering the limit
             margin = 2 * MARGIN * tolerance * abs(worst) or 1
@@ -194,7 +197,7 @@ class RestrictedSolver:
         count, (table, unit) = len(atoms), rows.table(atoms)
         offsets = self.searches.problem.payoff.offsets(atoms)
         terms = [
-            Term(slice(count), ceiling=ceilings, offsets=offsets),
+            _ceiling(slice(count), ceilings, offsets),
             Term(slice(count, None), prior=rows.shares, offsets=free.dual - free.value),
         ]
         return FiniteProblem(table, count + len(rows.shares), terms, scale=unit)
@@ -231,11 +234,20 @@ class RestrictedSolver:
         total, resolution = held.weights.sum(), self.searches.survey.resolution
         prior, at_atoms = Prior(held.atoms, held.weights / total), excess(held.atoms)
         kept, rising = edit.making_room(prior, at_atoms, 0, peaks, self.most_atoms)
-        if not self.searches.problem.payoff.loss.jumps:
+        # Near a steep end, atoms closer than the resolution can have very different ceilings.
+        if not (
+            self.searches.problem.payoff.loss.jumps or self.searches.problem.log_scale.is_steep
+        ):
             kept = edit.without_light_atoms(kept, domain, resolution)
         centres = edit.isolated_centres(kept, domain, resolution)
         grown = edit.with_atoms(kept, np.concatenate([rising, centres]), domain)
         return Prior(grown.atoms, total * grown.weights), max(peaks.values[0], at_atoms.max())
+
+
+def _ceiling(rows: slice, ceilings: Floats, offsets: Floats) -> Term:
+    """The multiplier of a ceiling near zero grows as its inverse root, so its row is scaled up."""
+    scale = np.ones(len(ceilings)) if ceilings.min() <= 0 else np.sqrt(ceilings.max() / ceilings)
+    return Term(rows, ceiling=scale * ceilings, offsets=scale * offsets, weight=scale)
 
 
 def constant(value: float, atoms: Floats) -> Floats:
