@@ -63,6 +63,7 @@ class BestTest(Result):
 
     @property
     def power(self) -> float:
+        """The power of the returned test against the alternative."""
         return self.lower
 
     def rejects(self, data: ArrayLike) -> Any:
@@ -91,6 +92,7 @@ class BestTest(Result):
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
+        """Rebuild the result from the contents of its file."""
         opened: Self = records.structure(record, cls)
         return opened
 

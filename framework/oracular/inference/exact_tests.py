@@ -304,6 +304,8 @@ class Statistics:
 
 
 class SummedTail(Tail):
+    """The tail of the observed statistic at one null value, summed over the outcomes."""
+
     def __init__(
         self, test: Summed, null_set: NullSet, statistics: Statistics, outcome: int
     ) -> None:
@@ -314,6 +316,7 @@ class SummedTail(Tail):
         self._chances: dict[tuple[str, float | None], float] = {}
 
     def margins(self, side: str) -> Floats:
+        """How far each outcome's statistic lies beyond the observed one on `side`, (outcomes,)."""
         values = self._statistics.values
         return margins(values, values[self._outcome], side)
 

@@ -49,9 +49,11 @@ class Profile:
         return cls(values, np.sqrt(2 * np.append(falls[best], ends)[first].clip(0, 1e6)))
 
     def position(self, value: float) -> float:
+        """The fractional index of a value of the target among `values`."""
         return float(np.interp(value, self.values, np.arange(len(self.values))))
 
     def value(self, position: float) -> float:
+        """The value of the target at a fractional index. This inverts `position`."""
         return float(np.interp(position, np.arange(len(self.values)), self.values))
 
     def landmarks(self, critical: float) -> list[float]:

@@ -81,10 +81,12 @@ class Likelihood:
 
     @property
     def is_constrained(self) -> bool:
+        """Whether the parameters have constraints besides their bounds."""
         return bool(self._constraints)
 
     @property
     def is_discrete(self) -> bool:
+        """Whether every statistic is discrete, so that a tail's probability is a sum."""
         return all(
             each.kind not in (DataType.CONTINUOUS, DataType.JOINT) for each in self.statistics
         )

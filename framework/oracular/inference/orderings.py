@@ -65,6 +65,7 @@ class Ordering:
 
     @property
     def needs_fits(self) -> bool:
+        """Whether the statistic needs maximum likelihood fits, as every named ordering does."""
         return self._function is None
 
     def given(self, data: Floats, null: float) -> Floats:

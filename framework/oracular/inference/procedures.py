@@ -134,6 +134,7 @@ class Analysis:
 
     @functools.cached_property
     def profile(self) -> Profile:
+        """The profile likelihood of the target, from the lattice's points of high likelihood."""
         lattice, model = self.test.lattice, self._model
         falls = self.top - model.at(lattice.points).log_likelihood(self.observed)
         likely = falls < (self.top - self.test.region.least if self.test.region else 20)

@@ -59,6 +59,7 @@ class SampleSize(Result):
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
+        """Rebuild the result from the contents of its file."""
         opened: Self = records.structure(record, cls)
         return opened
 

@@ -86,6 +86,8 @@ class Simulated(Test):
 
 
 class SimulatedTail(Tail):
+    """The tail of the observed statistic at one null value, by a Monte Carlo test."""
+
     def __init__(
         self, test: Simulated, null: float, statistic: float, points: Floats, is_one_sided: bool
     ) -> None:

@@ -37,6 +37,8 @@ _UNSEEN = -10.0  # the score, in a loss, of a class that a model has not seen
 
 
 class LinearTrainer(Trainer[LinearModel]):
+    """Fits linear models to chosen rows of one data set, as a defence asks for them."""
+
     def __init__(self, problem: LinearOptions, data: Dataset, session: Session) -> None:
         self.problem, self.data, self.session = problem, data, session
         self.targets, self.classes = data.targets, len(data.classes)

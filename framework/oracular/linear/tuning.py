@@ -29,6 +29,8 @@ class Leading(NamedTuple):
 
 
 class Tuned(NamedTuple):
+    """The L2 penalty that tuning chose, with coefficients to start the final fit from."""
+
     penalty: float
     point: Floats  # a rough fit under a nearby penalty, to start from
 

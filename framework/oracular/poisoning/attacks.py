@@ -22,6 +22,8 @@ class Sample(NamedTuple):
 
 
 class Poisoned(NamedTuple):
+    """A training sample after an attack, with the indices of the poisoned rows."""
+
     sample: Sample
     rows: Ints  # those that were replaced
 
@@ -75,6 +77,7 @@ class Threat:
 
     @property
     def budget(self) -> int:
+        """The number of rows that the attacker may replace."""
         if not 0 < self.share < 0.5:
             raise InputError(f"the poisoned share must lie between 0 and 0.5, not {self.share}")
         return max(1, round(self.share * len(self.clean.targets)))

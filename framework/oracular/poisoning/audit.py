@@ -33,6 +33,7 @@ class Breach(NamedTuple):
 
 
 def breach(fit: Fit, backdoor: Backdoor, test: Dataset) -> Breach:
+    """The accuracy on test rows that carry the trigger, and the share given its target class."""
     stamped = backdoor.stamped(test)
     if not len(stamped.targets):
         raise InputError("the test data have no row of a class that the backdoor is aimed at")
@@ -59,20 +60,25 @@ class Audit(Result):
     converged: bool  # every run is done
 
     def figures(self) -> Mapping[str, float]:
+        """The figures that a sweep tabulates."""
         return {"runs": self.runs}
 
     def values(self, defence: str, attack: str) -> list[Any]:
+        """The test accuracy of each run, or its RMS error for a regression."""
         return [s.accuracy if self.classes else s.rmse for s in self.scores[defence][attack]]
 
     def mean(self, defence: str, attack: str) -> float:
+        """The mean of `values` over the runs."""
         return float(np.mean(self.values(defence, attack)))
 
     def recalls(self, defence: str, attack: str) -> list[float | None]:
+        """The mean recall of each class over the runs, or None for a class with no test row."""
         by_class = zip(*(score.recalls for score in self.scores[defence][attack]), strict=True)
         known = [[recall for recall in each if recall is not None] for each in by_class]
         return [float(np.mean(each)) if each else None for each in known]
 
     def breach(self, defence: str, attack: str) -> Breach:
+        """The mean over the runs of a backdoor's `Breach`."""
         return Breach(*np.mean(self.breaches[defence][attack], axis=0).tolist())
 
     def worst(self, defence: str) -> float:
@@ -111,6 +117,7 @@ class Audit(Result):
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
+        """Rebuild the audit from the contents of its file."""
         rebuilt: Mapping[str, Any] = {
             "classes": tuple(record["classes"]),
             "scores": records.structure(record["scores"], dict[str, dict[str, list[Score]]]),

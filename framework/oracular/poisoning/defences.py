@@ -13,6 +13,7 @@ _ORDINARY_RESIDUAL = 4.5  # times the median one: three standard deviations of a
 
 
 def none(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defended[ModelT]:
+    """Fit every row once, with no defence."""
     return judged(learner, learner.fit(every_row(learner), rng))
 
 
@@ -31,12 +32,14 @@ def huber(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Def
 
 
 def walk(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defended[ModelT]:
+    """Fit by one random walk through subspaces."""
     return judged(learner, learner.walk(rng))
 
 
 def averaged_walks(
     learner: Learner[ModelT], plan: Plan, rng: np.random.Generator
 ) -> Defended[ModelT]:
+    """Average the models of `plan.walks` independent random walks."""
     return judged(learner, learner.average([learner.walk(rng) for _ in range(plan.walks)]))
 
 
@@ -65,6 +68,7 @@ def _lowest(learner: Learner[Any], losses: Floats, share: float) -> Bools:
 
 
 def every_row(learner: Learner[Any]) -> Bools:
+    """A mask that keeps all the training rows, (rows,)."""
     return np.ones(len(learner.targets), bool)
 
 

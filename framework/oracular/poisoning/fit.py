@@ -39,18 +39,21 @@ class Predictor(ABC):
     family: ClassVar[str]
 
     @abstractmethod
-    def predict(self, features: Any) -> Predictions: ...
+    def predict(self, features: Any) -> Predictions:
+        """Predict for encoded features, (rows, columns)."""
 
     @abstractmethod
     def penalty_paid(self) -> float:
         """The penalty's part of the loss."""
 
     @abstractmethod
-    def to_record(self) -> dict[str, Any]: ...
+    def to_record(self) -> dict[str, Any]:
+        """The plain data that a result file stores for this model."""
 
     @classmethod
     @abstractmethod
-    def from_record(cls, record: dict[str, Any]) -> Self: ...
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        """Rebuild the model from what `to_record` gave."""
 
 
 @attrs.frozen
@@ -64,6 +67,8 @@ class Score:
 
 @attrs.frozen(eq=False, kw_only=True, repr=False)
 class Fit(Result):
+    """A trained model, with the encoding of its columns and the defence's verdicts on its rows."""
+
     kind = "fit"
 
     problem: str
@@ -97,6 +102,7 @@ class Fit(Result):
 
     @property
     def test_accuracy(self) -> float | None:
+        """The share of test rows classified correctly, or None without test data or classes."""
         return self.test.accuracy if self.test else None
 
     def predict(self, data: Any) -> NDArray[Any]:
@@ -115,6 +121,7 @@ class Fit(Result):
         return attrs.evolve(found, scores=scores, probabilities=softmax(scores, axis=1))
 
     def labels_of(self, answers: NDArray[Any]) -> NDArray[Any]:
+        """The class labels for an array of class indices. A regression's answers pass unchanged."""
         return np.array(self.classes)[answers] if self.classes else answers
 
     def score(self, data: Any, targets: ArrayLike | None = None) -> Score:
@@ -122,6 +129,7 @@ class Fit(Result):
         return self.score_on(like(self.encoding, self.classes, data, targets))
 
     def score_on(self, data: Dataset) -> Score:
+        """The accuracy and each class's recall on encoded data, or a regression's RMS error."""
         answers = self.predictions(data.features).answers
         if not self.classes:
             return Score(rmse=math.sqrt(np.mean((answers - data.targets) ** 2)))
@@ -172,6 +180,7 @@ class Fit(Result):
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
+        """Rebuild the fit from the contents of its file."""
         family = registry.installed().find(PREDICTOR, record["predictor"]["family"])
         rebuilt: Mapping[str, Any] = {
             "predictor": family.from_record(record["predictor"]),

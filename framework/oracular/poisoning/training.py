@@ -56,6 +56,8 @@ class Session:
 
 
 class Finished(NamedTuple):
+    """The final model of a training run, with its penalty and its mean loss."""
+
     predictor: Predictor
     penalty: float
     mean_loss: float
@@ -66,7 +68,8 @@ class Trainer(Learner[ModelT]):
     """A learner whose models can be saved."""
 
     @abstractmethod
-    def finish(self, defended: Defended[ModelT]) -> Finished: ...
+    def finish(self, defended: Defended[ModelT]) -> Finished:
+        """Turn what the defence returned into a model that can be saved."""
 
 
 def train(
@@ -85,6 +88,7 @@ def train(
     resume: bool = False,
     **settings: Any,
 ) -> Fit:
+    """Train on `data` under the problem's defence, and score the model on `test` if given."""
     due, called = after(seconds), now()
     test, trusted = encoded_like(data, test), encoded_like(data, trusted, "trusted")
     plan = Plan.checked(

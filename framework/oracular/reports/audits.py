@@ -10,6 +10,7 @@ from oracular.reports import wording
 
 
 def report(audit: Audit) -> Report:
+    """The report of an audit, which compares the defences under each attack."""
     measure = "accuracy" if audit.classes else "RMS error"
     label, unit = (f"{measure} (%)", 100) if audit.classes else (measure, 1)
     defences = sorted(audit.scores, key=audit.worst, reverse=bool(audit.classes))

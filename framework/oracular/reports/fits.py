@@ -13,6 +13,7 @@ _MOST_CLASSES_DRAWN = 16
 
 
 def report(fit: Fit) -> Report:
+    """The report of a trained model."""
     notes = [f"Stopped short of the tolerance: {fit.status}."] if fit.stopped_short else []
     notes += [
         *map(wording.sentence, fit.notes),

@@ -61,6 +61,7 @@ def trade_off(solution: Solution) -> dict[str, Panel]:
 
 
 def rule(solution: Solution) -> dict[str, Panel]:
+    """The panel that draws the estimator against the data, or none if it has no table."""
     if (listing := solution.rule_table()) is None:
         return {}
     names, x, values = listing.header, listing.rows[:, 0], listing.values

@@ -14,6 +14,7 @@ _MOST_ATOMS_LISTED = 200
 
 
 def report(solution: Solution) -> Report:
+    """The report of a solved game: its bounds, risk, rule and least favourable prior."""
     outcome, comparison = solution.outcome, solution.comparison
     notes = [] if solution.converged else [wording.shortfall(solution)]
     notes += [finding.text for finding in comparison.findings]

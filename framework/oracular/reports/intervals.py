@@ -26,6 +26,7 @@ _OUTWARDS = {"low": decimal.ROUND_FLOOR, "high": decimal.ROUND_CEILING}
 
 
 def report(found: Interval) -> Report:
+    """The report of a confidence interval, with the result's own panels and tables."""
     return Report(
         wording.title(found.problem, found.parameters),
         statements(found),
@@ -40,6 +41,7 @@ def statements(found: Interval) -> list[str]:
 
 
 def coverage_claim(level: float, evidence: Mapping[str, Any]) -> str:
+    """A sentence that gives the coverage, and what it rests on."""
     parts = [evidence.get("method"), _MAXIMA.get(evidence.get("maximum", "")), evidence.get("note")]
     claim = f"at least {100 * level:.10g}% at every parameter value"
     if evidence.get("coverage") != "exact":

@@ -8,6 +8,7 @@ _FIGURES = {"risk": "worst-case risk", "width": "greatest expected width", "powe
 
 
 def statements(found: SampleSize) -> list[str]:
+    """The sentences that give the least sample size, and what it reaches."""
     name, side = _FIGURES[found.goal], "least" if found.goal == "power" else "most"
     said = [
         f"The least size with a {name} of at {side} {found.wanted:g} is {found.n:,}, "
@@ -19,6 +20,7 @@ def statements(found: SampleSize) -> list[str]:
 
 
 def report(found: SampleSize) -> Report:
+    """The report of a sample size, which draws every size that was tried."""
     name = _FIGURES[found.goal]
     curve = Curve(name, found.tried, found.reached, style="dots")
     goal = Level("goal", found.wanted, found.wanted)

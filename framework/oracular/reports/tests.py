@@ -8,6 +8,7 @@ from oracular.reports.intervals import figure
 
 
 def report(test: BestTest) -> Report:
+    """The report of a most powerful test: its power and its least favourable prior."""
     atoms, weights, names = test.prior.atoms, test.prior.weights, test.names
     if len(names) == 1:
         curve, y_label = Curve("prior", atoms[:, 0], weights, style="stems"), "weight"

@@ -22,11 +22,13 @@ _ADVICE = {
 
 
 def title(problem: str, parameters: Mapping[str, Any]) -> str:
+    """A problem's name, followed by those of its options that have a value."""
     options = ", ".join(f"{k} {value(v)}" for k, v in parameters.items() if v is not None)
     return problem + (f": {options}" if options else "")
 
 
 def value(given: Any, digits: int = 10) -> str:
+    """An option's value as text, with floats rounded and long lists cut short."""
     if isinstance(given, tuple | list):
         more = ["..."] * (len(given) > MOST_NUMBERS_SHOWN)
         return f"({', '.join([*(value(x, digits) for x in given[:MOST_NUMBERS_SHOWN]), *more])})"
@@ -34,6 +36,7 @@ def value(given: Any, digits: int = 10) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, in the plural unless the number is one."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 

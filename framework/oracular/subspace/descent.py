@@ -31,6 +31,8 @@ Cost: TypeAlias = Callable[[PointT], tuple[float, Any]]
 
 @attrs.frozen(eq=False, kw_only=True)
 class Descended(Iterate[PointT]):
+    """An iterate of Riemannian descent, with the norm of the gradient there."""
+
     gradient_norm: float
 
     def figures(self) -> Mapping[str, float]:
@@ -94,6 +96,7 @@ class GradientCheck(NamedTuple):
 
     @property
     def passed(self) -> bool:
+        """Whether the gradient agrees with finite differences to 1e-5."""
         return self.error <= 1e-5
 
 

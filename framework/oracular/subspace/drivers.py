@@ -43,11 +43,13 @@ class Settings:
         return usual if self.tolerance is None else self.tolerance
 
     def sampler_for(self, objective: Objective) -> SubspaceSampler[Floats]:
+        """The subspace sampler that the settings give or name, adapted to `objective`."""
         if isinstance(self.sampler, SubspaceSampler):
             return objective.adapt(self.sampler)
         return objective.adapt(registry.installed().find(SAMPLER, self.sampler)(self.k))
 
     def solver_for(self, objective: Objective) -> BlackBoxSolver:
+        """The given or named solver. The default is Newton's if there are Hessians, else BFGS."""
         if isinstance(self.solver, BlackBoxSolver):
             return self.solver
         if callable(self.solver):
@@ -70,6 +72,7 @@ Driver: TypeAlias = Callable[
 
 
 def find_driver(name: str) -> Driver:
+    """The installed subspace driver of this name."""
     driver: Driver = registry.installed().find(DRIVER, name)
     return driver
 
@@ -77,6 +80,7 @@ def find_driver(name: str) -> Driver:
 def walk_driver(
     objective: Objective, start: Floats, settings: Settings, rng: np.random.Generator
 ) -> Iterator[Iterate[Floats]]:
+    """Yield the iterates of the random walk through subspaces, from `start`, (d,)."""
     if settings.tries and settings.theta0:
         raise InputError("give tries or theta0, not both: theta0 sets tries")
     steps = settings.steps or _DEFAULT_STEPS

@@ -41,13 +41,15 @@ class Manifold(ABC, Generic[PointT]):
         """Carries a tangent at `start` to one at `end`, linearly."""
 
     @abstractmethod
-    def random_point(self, rng: np.random.Generator) -> PointT: ...
+    def random_point(self, rng: np.random.Generator) -> PointT:
+        """Draw a point of the manifold, to start from."""
 
     def random_tangent(self, point: PointT, rng: np.random.Generator) -> Any:
         """A manifold whose points are not arrays must override this."""
         return self.gradient(point, rng.standard_normal(np.asarray(point).shape))
 
     def norm(self, point: PointT, tangent: Any) -> float:
+        """The length of a tangent vector at `point`, in the manifold's metric."""
         return math.sqrt(max(self.inner(point, tangent, tangent), 0.0))
 
     def checked(self, point: Any) -> PointT:

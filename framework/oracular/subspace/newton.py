@@ -78,6 +78,7 @@ class NewtonSolver(BlackBoxSolver):
 
 
 def newton_step(hessian: Floats, gradient: Floats) -> Floats:
+    """Newton's step, (k,), for a Hessian (k, k). It descends even if that is indefinite."""
     _, step, failed = lapack.dposv(hessian, gradient)
     if not failed:
         return -np.asarray(step, float)

@@ -39,14 +39,16 @@ class Restriction(Kinked, ABC):
     """An objective within several subspaces. Row t of `z` holds coordinates in subspace t."""
 
     @abstractmethod
-    def values(self, z: Floats) -> Floats: ...
+    def values(self, z: Floats) -> Floats:
+        """The objective in each subspace, (subspaces,), at coordinates `z`, (subspaces, k)."""
 
     @abstractmethod
     def gradients(self, z: Floats) -> tuple[Floats, Floats]:
         """Values, and gradients or subgradients."""
 
     @abstractmethod
-    def derivatives(self, z: Floats) -> Derivatives: ...
+    def derivatives(self, z: Floats) -> Derivatives:
+        """The values, gradients and Hessians with respect to `z`, (subspaces, k)."""
 
     def shortcut(self, z: Floats, tolerance: float) -> Floats | None:
         """The minimisers, where kinks can be dealt with faster than through stand-ins."""
@@ -59,10 +61,12 @@ class Objective(Kinked, ABC):
     order: int  # 0 for values alone, 1 with gradients, 2 with Hessians
 
     @abstractmethod
-    def value(self, point: Floats) -> float: ...
+    def value(self, point: Floats) -> float:
+        """The objective at `point`, (d,)."""
 
     @abstractmethod
-    def gradient(self, point: Floats) -> Floats: ...
+    def gradient(self, point: Floats) -> Floats:
+        """The gradient, (d,), at `point`."""
 
     @abstractmethod
     def restrict(self, subspaces: Sequence[Any]) -> Restriction:
@@ -139,6 +143,7 @@ class FunctionObjective(Objective):
         return (rises - along_axes(self.values, point, axes, behind)) / (ahead - behind)
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
+        """The value and the gradient, (d,), at `point`. This needs `jac`."""
         if not self.jac:
             raise InputError("this solver needs the gradient: pass jac, or choose another solver")
 

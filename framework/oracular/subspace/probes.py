@@ -25,6 +25,7 @@ class Probe(NamedTuple):
 
     @property
     def length(self) -> float:
+        """The Euclidean length of the direction."""
         return float(np.linalg.norm(self.direction))
 
     @property

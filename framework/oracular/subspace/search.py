@@ -51,6 +51,7 @@ class Search:
         return self.scaled(self._values(points))
 
     def value_at(self, point: Floats) -> float:
+        """Evaluate the objective at one point, (d,)."""
         return float(self.values(point[None])[0])
 
     def scaled(self, values: Floats) -> Floats:

@@ -16,11 +16,13 @@ _LARGEST_BASIS = 2**29  # entries: 4 GiB
 
 
 def check_basis_size(size: int, width: int) -> None:
+    """Raise `InputError` if a basis of shape (size, width) would take over 4 GiB."""
     if size * width > _LARGEST_BASIS:
         raise InputError(f"a basis of {size:,} by {width:,} is past the limit of 4 GiB: lower k")
 
 
 def check_hessian_size(unknowns: int) -> None:
+    """Raise `InputError` if the Hessian of so many unknowns would take over 4 GiB."""
     if unknowns > (most := math.isqrt(_LARGEST_BASIS)):
         raise InputError(
             f"{unknowns:,} unknowns in a subspace are past the limit of {most:,}: lower k"
@@ -48,6 +50,7 @@ class Plane(Subspace[Floats]):
 
     @classmethod
     def through(cls, point: Floats, basis: Floats) -> "Plane":
+        """The affine subspace through `point`, (d,), along an orthonormal `basis`, (d, k)."""
         return cls(basis, point - basis @ (basis.T @ point))
 
     def lift(self, coordinates: Floats) -> Floats:

@@ -35,6 +35,7 @@ class Heading(NamedTuple):
 
 
 def downhill(gradient: Any, length: float) -> Heading:
+    """The direction of steepest descent, for a gradient whose norm is `length`."""
     against = Blend(-1.0, gradient, 0.0, gradient) if is_large(gradient) else -1.0 * gradient
     return Heading(against, length)
 
@@ -51,6 +52,7 @@ class Move:
     end: Probe
 
     def carry(self, tangent: Any) -> Any:
+        """Transport a tangent vector from the start of the move to its end."""
         if self.manifold.shares_tangents:
             return tangent
         return self.manifold.transport(self.start.point, self.end.point, tangent)
@@ -60,6 +62,7 @@ class Move:
         return self.manifold.inner(self.end.point, first, second)
 
     def slope_at_end(self) -> float:
+        """The directional derivative along the move, at its end."""
         return self.inner(self.end.gradient, self.carry(1.0 * self.heading.tangent))
 
 

@@ -23,14 +23,17 @@ class Factored:
 
     @classmethod
     def outer(cls, column: Floats, row: Floats) -> "Factored":
+        """The outer product of two vectors, as a matrix of rank one."""
         return cls(column[:, None], row[:, None])
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The shape of the matrix that the factors stand for."""
         return len(self.left), len(self.right)
 
     @property
     def rank(self) -> int:
+        """The number of columns of each factor, which bounds the matrix's rank."""
         return int(self.left.shape[1])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
@@ -114,4 +117,5 @@ class Blend:
 
 
 def is_large(tangent: Any) -> bool:
+    """Whether `tangent` is an array so large that copies of it should be avoided."""
     return isinstance(tangent, np.ndarray) and tangent.size >= _LARGE

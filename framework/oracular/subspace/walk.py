@@ -27,6 +27,7 @@ class Iterate(Generic[PointT]):
     converged: bool = False
 
     def figures(self) -> Mapping[str, float]:
+        """The figures that a display of progress shows."""
         return {"loss": self.value}
 
 

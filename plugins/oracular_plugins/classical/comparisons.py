@@ -58,6 +58,7 @@ class TwoProportions(TwoGroups):
 
     @property
     def target_name(self) -> str:
+        """The target in words, for the heading of an interval."""
         return f"the {self.measure.replace('-', ' ')}, treated to control"
 
     def model(self) -> Model:
@@ -106,6 +107,7 @@ class TwoRates(TwoGroups):
 
     @property
     def target_name(self) -> str:
+        """The target in words, for the heading of an interval."""
         return f"the rate {self.measure}, treated to control"
 
     def model(self) -> Model:

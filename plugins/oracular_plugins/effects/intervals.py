@@ -27,6 +27,7 @@ class Criterion:
 
     @property
     def is_one_sided(self) -> bool:
+        """Whether the interval has only an upper or only a lower limit."""
         return self.tails in ("less", "greater")
 
     def pvalue(self, excess: float, se: float, bias: float, freedom: float) -> float:

@@ -29,6 +29,7 @@ class DecorrelatedRule(ModelRule):
 
     @property
     def headings(self) -> tuple[str, ...]:  # type: ignore[override]
+        """The column names of the inner rule's table."""
         return self.inner.headings
 
     @property

@@ -21,6 +21,8 @@ _LEAST_RATE = 1e-3  # keeps the suspicions of a clean class in a useful order
 
 
 class Noise(NamedTuple):
+    """A fitted model of label noise. Each array has shape (rows,)."""
+
     wrong: Floats  # the chance that each label is wrong
     support: Floats  # the chance that the softmax gives to each label
     evidence: float  # by how much the log-likelihood exceeds the best with ε = 0
