@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import numpy as np
 
 from oracular import InputError
 from oracular.games.problem import GameProblem, Observations
 from oracular.sheets import Sheet, listed, name_key
+from oracular.spelling import is_missing
 from oracular_cli.table_files import TableFile
-from oracular_cli.tables import without_blank_rows
 
 if TYPE_CHECKING:
     from oracular.games.solution import Solution
@@ -122,3 +123,20 @@ def _check_order(sheet: Sheet, wanted: Sequence[str]) -> None:
                 f"{sheet.source} has its rows in another order than this result: "
                 f"sort them as {listed(wanted)}"
             )
+
+
+def without_blank_rows(sheet: Sheet) -> Sheet:
+    """Skips, with a note, rows that have a label but no numbers, such as a first day's returns."""
+    columns = sheet.measurements()
+    rows = np.flatnonzero(np.isnan(columns[0].values)) if columns else np.empty(0, int)
+    if len(columns) == 1:  # a gap in a lone column is a missing value, unless a series starts late
+        dated = [c for c in sheet.labels() if len(rows) and c.cells[0][:1].isdigit()]
+        rows = rows[(rows == np.arange(len(rows))) & bool(dated)]
+    for column in columns:
+        rows = rows[np.isnan(column.values[rows])]
+    blank = [row for row in rows.tolist() if all(is_missing(c.cells[row]) for c in columns)]
+    if len(blank) in (0, sheet.rows):
+        return sheet
+    more = f", and {len(blank) - 1:,} more such" * (len(blank) > 1)
+    notes = (*sheet.notes, f"left out line {sheet.lines[blank[0]]}, which has no numbers{more}")
+    return attrs.evolve(sheet.take(np.delete(np.arange(sheet.rows), blank)), notes=notes)

@@ -1,7 +1,6 @@
 """The one table reader and writer that all commands use."""
 
-from oracular_cli.tables.columns import without_blank_rows
 from oracular_cli.tables.reading import read_sheet
 from oracular_cli.tables.writing import write_table
 
-__all__ = ["read_sheet", "without_blank_rows", "write_table"]
+__all__ = ["read_sheet", "write_table"]

@@ -10,6 +10,7 @@ import numpy as np
 
 from oracular.arrays import Floats, Ints
 from oracular.cells import Tally, values_of
+from oracular.numerics.blocks import blocks
 from oracular_cli.tables.grid import SEPARATOR, RawRows, joined
 from oracular_cli.tables.layout import Layout
 
@@ -30,23 +31,22 @@ class Cells:
 def read_cells(layout: Layout, mark: str) -> Cells:
     """`mark` is the decimal mark."""
     body, width = layout.body, layout.width
-    step = max(1, _CHUNK_CELLS // width)
-    chunks = {start: body[start : start + step] for start in range(0, len(body), step)}
+    chunks = [(rows, body[rows]) for rows in blocks(len(body), width, _CHUNK_CELLS)]
     values, tallies = np.empty((width, len(body))), [Tally() for _ in range(width)]
     text = layout.text
-    for start, chunk in chunks.items():
+    for rows, chunk in chunks:
         block = _plain_numbers(chunk.rows, layout.numeric, mark)
         if block is not None:
-            values[layout.numeric, start : start + step] = block.T
+            values[layout.numeric, rows] = block.T
         others = range(width) if block is None else text
         cells = _split(chunk, width) if others else []
         for index in others:
             column = cells[index::width]
-            values[index, start : start + step] = values_of(column, mark, tallies[index])
+            values[index, rows] = values_of(column, mark, tallies[index])
 
     def spell(indices: Sequence[int]) -> list[list[str]]:
         columns: list[list[str]] = [[] for _ in indices]
-        for cells in (_split(chunk, width) for chunk in chunks.values()):
+        for cells in (_split(chunk, width) for _, chunk in chunks):
             for index, column in zip(indices, columns, strict=True):
                 column += cells[index::width]
         return columns

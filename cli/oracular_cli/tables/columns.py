@@ -11,7 +11,7 @@ from oracular import InputError, bookkeeping
 from oracular.arrays import Floats
 from oracular.cells import LazyCells, holds_numbers
 from oracular.sheets import Column, Sheet, listed
-from oracular.spelling import is_missing, unguarded
+from oracular.spelling import unguarded
 from oracular_cli.tables.cells import Cells
 from oracular_cli.tables.layout import Layout
 from oracular_cli.tables.transposing import without_numbers
@@ -65,23 +65,6 @@ def marked(sheet: Sheet, ignore: str | Sequence[str] | None, is_transposed: bool
             changed[rest[0]] = attrs.evolve(rest[0], counts_up=True)
     columns, told = tuple(changed.get(c, c) for c in sheet.columns), (*sheet.notes, *notes)
     return attrs.evolve(sheet, columns=columns, notes=told, is_transposed=is_transposed)
-
-
-def without_blank_rows(sheet: Sheet) -> Sheet:
-    """Skips, with a note, rows that have a label but no numbers, such as a first day's returns."""
-    columns = sheet.measurements()
-    rows = np.flatnonzero(np.isnan(columns[0].values)) if columns else np.empty(0, int)
-    if len(columns) == 1:  # a gap in a lone column is a missing value, unless a series starts late
-        dated = [c for c in sheet.labels() if len(rows) and c.cells[0][:1].isdigit()]
-        rows = rows[(rows == np.arange(len(rows))) & bool(dated)]
-    for column in columns:
-        rows = rows[np.isnan(column.values[rows])]
-    blank = [row for row in rows.tolist() if all(is_missing(c.cells[row]) for c in columns)]
-    if len(blank) in (0, sheet.rows):
-        return sheet
-    more = f", and {len(blank) - 1:,} more such" * (len(blank) > 1)
-    notes = (*sheet.notes, f"left out line {sheet.lines[blank[0]]}, which has no numbers{more}")
-    return attrs.evolve(sheet.take(np.delete(np.arange(sheet.rows), blank)), notes=notes)
 
 
 def _spelling(cells: Cells) -> Callable[[int], list[str]]:

@@ -3,14 +3,13 @@
 import numpy as np
 
 from oracular import InputError
+from oracular.numerics.blocks import blocks
 from oracular.sheets import is_named_as_id
 from oracular.spelling import is_number
 from oracular_cli.tables import limits
 from oracular_cli.tables.comments import Comments, remark_above
 from oracular_cli.tables.grid import SEPARATOR, RawRows, joined
 from oracular_cli.tables.layout import check_widths
-
-_CHUNK_CELLS = 1_000_000
 
 
 def transposed(whole: RawRows) -> tuple[RawRows, list[str]]:
@@ -30,18 +29,17 @@ def transposed(whole: RawRows) -> tuple[RawRows, list[str]]:
     if len(top) == width - 1 and not any(map(is_number, top)):  # R gives row names no heading
         top = ["", *top]
     check_widths(grid, len(top), width, has_header=True)
-    step = max(1, _CHUNK_CELLS // width)
-    blocks = [top + [""] * (width - len(top))]
-    for start in range(0, len(grid), step):
-        cells = (grid.cells(row, width) for row in range(start, min(start + step, len(grid))))
-        blocks.append(list(map(joined, zip(*cells, strict=True))))
-    rows = list(map(joined, zip(*blocks, strict=True)))
+    parts = [top + [""] * (width - len(top))]
+    for block in blocks(len(grid), width) if grid else ():
+        cells = (grid.cells(row, width) for row in range(block.start, block.stop))
+        parts.append(list(map(joined, zip(*cells, strict=True))))
+    rows = list(map(joined, zip(*parts, strict=True)))
     numeric = list(map(_has_numbers, rows))
     if any(numeric[1:]):
         names = next(index for index, row in enumerate(rows) if row.strip())
         for index in range(names + 1, width):
             if not numeric[index] and rows[index].strip():
-                notes.append(without_numbers(blocks[0][index]))
+                notes.append(without_numbers(parts[0][index]))
                 rows[index] = ""
         are_names = not numeric[names] and len(set(top)) == width and not any(map(is_number, top))
         if are_names or is_named_as_id(top[names]):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 from oracular import InputError
-from oracular_cli.tables import without_blank_rows
+from oracular_cli.games.inputs import without_blank_rows
 
 TRIALS = {"trial": ["Alpha", "Beta", "Mu"], "events": [6, 8, 3], "n": [310, 210, 212]}
 
