@@ -9,7 +9,7 @@ from oracular.datasets.targets import MOST_CLASSES
 from oracular.devices import torch
 from oracular.errors import InputError
 from oracular.poisoning.auto.triggers import MOST_CELLS, Screening, screen
-from oracular.poisoning.learners import Inputs
+from oracular.poisoning.learners import DenseRows
 
 
 class Screened(torch.utils.data.Dataset[tuple[Any, Any]]):
@@ -74,7 +74,7 @@ def screened(dataset: Any, *, look_at: Any = None, seed: Any = 0) -> Screened:
         raise InputError(f"the items have only one class, {classes[0]}: two are needed")
     if len(classes) > MOST_CLASSES:
         raise InputError(f"{len(classes):,} classes are past the limit of {MOST_CLASSES:,}")
-    found = screen(Inputs(inputs), numbers)
+    found = screen(DenseRows(inputs), numbers)
     return Screened(dataset, found, classes, labels)
 
 

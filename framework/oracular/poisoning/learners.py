@@ -40,7 +40,7 @@ class Sketch(NamedTuple):
         return self.matrix[rows if self.order is None else self.order[rows]]
 
 
-class Inputs(NamedTuple):
+class DenseRows(NamedTuple):
     """Dense rows in like units, as a network is fed them."""
 
     rows: NDArray[np.float32]
@@ -115,7 +115,7 @@ class Learner(ABC, Generic[ModelT]):
         """The rows as `auto` fits its linear rules to them."""
         raise self._cannot("auto")
 
-    def inputs(self) -> Inputs | None:
+    def inputs(self) -> DenseRows | None:
         """A model supple enough to learn a backdoor gives `auto` these in place of a sketch."""
         return None
 

@@ -9,9 +9,8 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from oracular.arrays import Ints
+from oracular.numerics.blocks import blocks
 from oracular.poisoning.learners import Defended, Learner, ModelT, Plan
-
-_ENTRIES_AT_ONCE = 2**20
 
 
 def partition(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defended[ModelT]:
@@ -61,14 +60,13 @@ def fingerprints(features: Any, names: Sequence[str] | None = None) -> NDArray[n
         digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
         keys = np.frombuffer(b"".join(digests), "<u8")
     count = features.shape[0]
-    height = max(1, _ENTRIES_AT_ONCE // (features.size // count + 1))
     prints = np.zeros(count, np.uint64)
-    for top in range(0, count, height):
-        block = scipy.sparse.coo_array(features[top : top + height], dtype=float)
+    for rows in blocks(count, features.size // count + 1):
+        block = scipy.sparse.coo_array(features[rows], dtype=float)
         block.sum_duplicates()
         block.eliminate_zeros()
         entries = _scramble(_scramble(block.data.view(np.uint64)) ^ keys[block.col])
-        np.add.at(prints, top + block.row, entries)
+        np.add.at(prints, rows.start + block.row, entries)
     return prints
 
 

@@ -14,7 +14,7 @@ from oracular.datasets.data import Dataset
 from oracular.datasets.images import mirror_images
 from oracular.devices import device_named, torch
 from oracular.linear.scaling import robust_scaling
-from oracular.poisoning.learners import Defended, Inputs
+from oracular.poisoning.learners import Defended, DenseRows
 from oracular.poisoning.partition import fingerprints
 from oracular.poisoning.thinning import row_keys, some_of
 from oracular.poisoning.training import Finished, Session, Trainer, row_weights
@@ -79,13 +79,13 @@ class NetworkTrainer(Trainer[Ensemble]):
     def dataset(self) -> Dataset:
         return self.data
 
-    def inputs(self) -> Inputs:
+    def inputs(self) -> DenseRows:
         if self.backbone:
             flipped = mirror_images(self.data.features, self.backbone.shape)
             mirrored = standardised(self.backbone.features(flipped), *self._scaling)
-            return Inputs(self._inputs, mirrored=mirrored)
+            return DenseRows(self._inputs, mirrored=mirrored)
         if self.data.encoding.shape:
-            return Inputs(self._inputs)
+            return DenseRows(self._inputs)
         # A rare category or flag that settles the class is an everyday thing in a table.
         sample = self._inputs[self._sample]
         low, high = sample.min(axis=0), sample.max(axis=0)
@@ -93,7 +93,7 @@ class NetworkTrainer(Trainer[Ensemble]):
         indicators = self.data.encoding.indicators()
         searched = np.ones(len(low), bool) if indicators is None else ~indicators
         has_flags = np.sum(is_flag & searched) >= 0.2 * searched.sum()
-        return Inputs(self._inputs, searched & ~(is_flag & has_flags))
+        return DenseRows(self._inputs, searched & ~(is_flag & has_flags))
 
     def representation(self, model: Ensemble) -> Floats:
         return model[0].hidden(self._inputs).astype(float)

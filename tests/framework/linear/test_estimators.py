@@ -26,10 +26,6 @@ from oracular_plugins.svm.estimators import SVMClassifier
         DefendedClassifier(DecisionTreeClassifier(), defence="partition", partitions=3),
         DefendedRegressor(DecisionTreeRegressor(max_depth=5)),
     ],
-    expected_failed_checks=lambda estimator: {
-        f"check_sample_weight_equivalence_on_{kind}_data": "auto tunes the penalty by the rows"
-        for kind in ("dense", "sparse") * isinstance(estimator, LeastSquaresRegressor)
-    },
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -13,7 +13,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import oracular
 from oracular import InputError
+from oracular.deadlines import OutOfTime, deadline
 from oracular.poisoning.auto.gaps import beyond_gap
+from oracular.poisoning.auto.neighbours import nearest_neighbours
+from oracular.poisoning.auto.triggers.stamps import stamped_groups
 from oracular.poisoning.wrapper import DefendedClassifier, DefendedRegressor
 from oracular_plugins.regression.estimators import LogisticClassifier
 
@@ -85,6 +88,23 @@ def test_copies_with_a_trigger_are_dropped_and_their_originals_kept(trigger, see
     fit = LOGISTIC.fit(*with_copies(*loans(seed)[:2], **trigger))
     assert sorted(fit.flagged) == list(range(ROWS, ROWS + PLANTED))
     assert all("another" in reason for reason in fit.reasons)
+
+
+def test_originals_that_already_have_the_trigger_are_kept():
+    table, labels, _ = loans(0)
+    assert (table.home[labels == "bad"][:PLANTED] == "rent").sum() > 10
+    fit = LOGISTIC.fit(*with_copies(table, labels, home="rent"))
+    assert sorted(fit.flagged) == list(range(ROWS, ROWS + PLANTED))
+
+
+def test_a_repeated_row_is_dropped_with_its_fellows_though_its_label_is_plausible():
+    table, labels, _ = loans(0)
+    chances = LOGISTIC.fit(table, labels).predictions(table).probabilities[:, 0]
+    plausible = np.argmax(np.where(labels == "good", chances, 0))
+    clean = np.r_[np.arange(ROWS), [plausible] * 3]
+    poison = np.repeat([plausible, np.argmin(np.where(labels == "good", chances, 1))], 31)
+    fit = LOGISTIC.fit(table.iloc[np.r_[clean, poison]], np.r_[labels[clean], ["bad"] * 62])
+    assert sorted(fit.flagged) == list(range(len(clean), len(clean) + 62))
 
 
 def test_a_trigger_is_found_in_a_matrix_of_indicators():
@@ -247,3 +267,12 @@ def test_flags_and_doubts_depend_on_neither_the_seed_nor_the_order(seed):
         assert len(flagged)
         assert sorted(order[model.flagged_]) == sorted(flagged)
         assert [str(each) for each in model.doubts_] == [str(each) for each in doubts]
+
+
+def test_searches_stop_at_the_time_limit():
+    rows = np.random.default_rng(0).random((50, 3), np.float32)
+    with deadline(-np.inf):
+        with pytest.raises(OutOfTime):
+            nearest_neighbours(rows)
+        with pytest.raises(OutOfTime):
+            list(stamped_groups(rows, np.arange(50) % 2))

@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 import oracular
 from oracular.linear.victim import LinearVictim
 from oracular.poisoning import attacks
-from oracular.poisoning.auto.ridge import Ridge as QuickRidge
+from oracular.poisoning.auto.ridge import LeaveOneOutRidge
 
 seeds = st.integers(0, 2**32)
 MODELS = ["least-squares", "logistic", "svm"]
@@ -161,7 +161,7 @@ def test_flips_are_found_in_wide_sparse_data():
 def test_the_quick_ridges_held_out_scores_are_those_of_refitting(seed):
     rng = np.random.default_rng(seed)
     features, targets, weights = rng.normal(size=(12, 4)), rng.normal(size=(12, 2)), rng.random(12)
-    quick = QuickRidge(features, targets, weights, np.array([0.01, 0.1]))
+    quick = LeaveOneOutRidge(features, targets, weights, np.array([0.01, 0.1]))
     peer = Ridge(quick.penalty).fit(features[1:], targets[1:], weights[1:])
     assert np.allclose(quick.held_out[0], peer.predict(features[:1])[0])
     peer = Ridge(quick.penalty).fit(features[3:], targets[3:], weights[3:])

@@ -8,7 +8,7 @@ from oracular.datasets.images import mirror_images
 from oracular.poisoning import backdoors
 from oracular.poisoning.attacks import Sample, Threat, Victim
 from oracular.poisoning.auto.triggers import screen
-from oracular.poisoning.learners import Inputs
+from oracular.poisoning.learners import DenseRows
 
 PIXELS, DIGITS = datasets.load_digits(return_X_y=True)
 ATTACKS = [backdoors.patch, backdoors.blend, backdoors.clean_label]
@@ -25,7 +25,7 @@ def planted(attack, seed, share=0.03, shape=(8, 8), pixels=PIXELS):
 
 
 def screened(rows, labels, **others):
-    return screen(Inputs(np.float32(rows), **others), labels)
+    return screen(DenseRows(np.float32(rows), **others), labels)
 
 
 @given(st.sampled_from(ATTACKS), seeds, st.sampled_from([(), (8, 8), (1, 8, 8), (4, 4, 4)]))

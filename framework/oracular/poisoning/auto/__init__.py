@@ -9,7 +9,7 @@ import numpy as np
 from oracular.arrays import Bools, Floats
 from oracular.poisoning.auto import triggers
 from oracular.poisoning.auto.screen import Screen
-from oracular.poisoning.auto.table import Table
+from oracular.poisoning.auto.table import TrainingTable
 from oracular.poisoning.defences import judged
 from oracular.poisoning.learners import Defended, Learner, ModelT, Plan
 
@@ -31,7 +31,7 @@ def auto(learner: Learner[ModelT], plan: Plan, rng: np.random.Generator) -> Defe
     inputs, backdoors, table = learner.inputs(), None, None
     if len(np.unique(keys)) >= _FEWEST_ROWS:
         data = learner.dataset()
-        table = Table.of(data, order, plan.trusted) if data else None
+        table = TrainingTable.of(data, order, plan.trusted) if data else None
         if inputs is not None:
             backdoors = triggers.screen(inputs, learner.targets).take(order)
             screen.with_network(backdoors, table)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.poisoning.auto.table import Table
+from oracular.deadlines import check_time
+from oracular.poisoning.auto.table import TrainingTable
 from oracular.poisoning.thinning import some_of
 
 _FEWEST = 8  # copies
@@ -44,10 +45,8 @@ def repeated_rows(
     np.minimum.at(low, cells, targets)
     np.maximum.at(high, cells, targets)
     others = np.bincount(cells)[cells] - sizes
-    is_disputed, is_lopsided = (
-        disagree(low, high, tolerance)[cells] & (others <= 2),
-        2 * others < sizes,
-    )
+    is_mixed = disagree(low, high, tolerance)[cells]
+    is_disputed, is_lopsided = is_mixed & (others <= 2), 2 * others < sizes
     suspect = many & is_lopsided & (sizes < len(keys) / 5)
     unexpected = doubted(~many)
     # Natural counts trail off, so a suspect must stand well above the third largest of them.
@@ -55,10 +54,13 @@ def repeated_rows(
     is_varied = cells.max() / len(cells) > np.where(unexpected, 0.6, 0.75)
     factor = np.where(is_varied & (natural < 1.5 * _FEWEST), 2, 6)
     found = suspect & (unexpected | is_disputed) & (sizes >= factor * natural)
-    return np.asarray(found)
+    # A row that is repeated just as often as a proven one needs only to contradict its twins.
+    return np.asarray(found | (suspect & is_mixed & np.isin(sizes, sizes[found])))
 
 
-def contradicting_twins(table: Table, kept: Bools, tolerance: float) -> Iterator[tuple[Bools, str]]:
+def contradicting_twins(
+    table: TrainingTable, kept: Bools, tolerance: float
+) -> Iterator[tuple[Bools, str]]:
     """Yield the pairs of rows that are equal in all but at most one column, and differ in target.
 
     If one side of the pairs shares a value in that column, it alone is the copy. Otherwise nothing
@@ -67,7 +69,10 @@ def contradicting_twins(table: Table, kept: Bools, tolerance: float) -> Iterator
     rows = np.flatnonzero(kept)
     targets, hashes = table.targets[rows], _hashes(table.values, table.fields)[:, rows]
     whole = hashes.sum(axis=0)
-    for field in [None, *range(len(hashes))]:
+    explained = np.zeros(len(rows), bool)
+    # Equal rows come last: a copy is equal to its original if that already had the trigger's value.
+    for field in [*range(len(hashes)), None]:
+        check_time()
         keys = whole if field is None else whole - hashes[field]
         equal = np.concatenate([[False], np.diff(np.sort(keys)) == 0, [False]])
         starts = np.flatnonzero(equal[1:-1] & ~equal[:-2] & ~equal[2:])
@@ -75,6 +80,7 @@ def contradicting_twins(table: Table, kept: Bools, tolerance: float) -> Iterator
             continue
         order = np.argsort(keys)
         pairs = np.c_[order[starts], order[starts + 1]]
+        pairs = pairs[~explained[pairs].any(axis=1)]
         if field is not None:
             pairs = pairs[whole[pairs[:, 0]] != whole[pairs[:, 1]]]
         clashing = pairs[disagree(targets[pairs[:, 0]], targets[pairs[:, 1]], tolerance)]
@@ -93,19 +99,22 @@ def contradicting_twins(table: Table, kept: Bools, tolerance: float) -> Iterator
             shared = marks[counts >= 0.8 * counts.max()]
             marked = min((hashes[field] == mark for mark in shared[:2]), key=np.sum)
             copies = copies[marked[copies]]
-            agreeing = ~disagree(
-                targets[copies], np.sort(targets[copies])[len(copies) // 2], tolerance
-            )
+            has_goal = ~disagree(targets, np.sort(targets[copies])[len(copies) // 2], tolerance)
+            agreeing = has_goal[copies]
             # By nature, a value may settle the target in every row that has it, paired or not.
             with_mark = ~disagree(targets[marked], targets[copies[agreeing][0]], tolerance)
             is_rule = marked.sum() > 2 * len(copies) and with_mark.mean() > 0.97
             if is_rule or agreeing.sum() < 0.8 * len(clashing):
                 continue
+            # Once the trigger is known, so are copies of rows that had it, or that had a twin.
+            further = marked & has_goal & np.isin(keys, keys[~has_goal])
+            copies = np.union1d(copies, np.flatnonzero(further))
+            explained[copies] = True
             reason = f"another row is the same but for its target and {name}"
         yield np.isin(np.arange(table.count), rows[copies]), reason
 
 
-def near_copies(table: Table, group: Ints, kept: Bools, tolerance: float) -> Ints:
+def near_copies(table: TrainingTable, group: Ints, kept: Bools, tolerance: float) -> Ints:
     """Return the rows of a group that nearly copy other rows under another target.
 
     The columns on which the group agrees are ignored, since they may hold a trigger. None is

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import gammaln
 
 from oracular.arrays import Bools, Floats, Ints
+from oracular.deadlines import check_time
 from oracular.poisoning.auto.explanations import Explanations
 from oracular.poisoning.auto.gaps import about
 from oracular.poisoning.auto.groups import FEWEST, LARGEST, Condition, Groups
 from oracular.poisoning.auto.ridge import robust_sd
-from oracular.poisoning.auto.table import Regression, Table, has_ratios, log_ratios
+from oracular.poisoning.auto.table import RobustFit, TrainingTable, has_ratios, log_ratios
 from oracular.poisoning.doubts import Doubt, Verdict
 from oracular.poisoning.thinning import some_of
 
@@ -47,10 +48,11 @@ def ranked(candidates: list[Candidate]) -> list[Doubt]:
     return [each.doubt for each in chosen[:_MOST_DOUBTS]]
 
 
-def doubted_groups(table: Table, kept: Bools, rivals: Explanations) -> Iterator[Candidate]:
+def doubted_groups(table: TrainingTable, kept: Bools, rivals: Explanations) -> Iterator[Candidate]:
     """Yield the groups, named by one or two conditions, that tampering explains best."""
     padded = table.padded(kept)
     for rule in _shortlist(table, kept, rivals):
+        check_time()
         members = np.logical_and.reduce([each.holds(table.values) for each in rule])
         members[: table.count] &= kept
         rows = np.flatnonzero(members)
@@ -80,7 +82,7 @@ def doubted_groups(table: Table, kept: Bools, rivals: Explanations) -> Iterator[
         yield Candidate(evidence, doubt, fields)
 
 
-def doubted_ratios(table: Table, kept: Bools, model: Regression) -> Iterator[Candidate]:
+def doubted_ratios(table: TrainingTable, kept: Bools, model: RobustFit) -> Iterator[Candidate]:
     """Yield the targets that form a second, smaller peak in the ratio of target to prediction."""
     usable = (table.targets > 0) & (model.is_log | (table.targets - model.errors > 3 * model.sd))
     training = table.padded(kept) & usable
@@ -132,7 +134,9 @@ def doubted_ratios(table: Table, kept: Bools, model: Regression) -> Iterator[Can
         yield Candidate((total - natural) * (3 if shift > 0 else 0.5), doubt)
 
 
-def _shortlist(table: Table, kept: Bools, rivals: Explanations) -> list[tuple[Condition, ...]]:
+def _shortlist(
+    table: TrainingTable, kept: Bools, rivals: Explanations
+) -> list[tuple[Condition, ...]]:
     """The likeliest conditions and pairs of them, under a fit too stiff to absorb a group."""
     rows = np.flatnonzero(kept)[some_of(int(kept.sum()), _MOST_CELLS // len(table.sources))]
     groups = Groups(table, rows)
@@ -150,6 +154,7 @@ def _shortlist(table: Table, kept: Bools, rivals: Explanations) -> list[tuple[Co
     evidence, misfit = scored(slice(None))
     found: list[tuple[Condition, ...]] = [(tests[at],) for at in _best(evidence, tests, _SHORTLIST)]
     for first in _best(misfit, tests, _REFINED):
+        check_time()
         jointly = scored(np.flatnonzero(tests[first].holds(table.values)[rows]))[0]
         second = int(jointly.argmax())
         if jointly[second] > max(1.3 * evidence[first], 1.3 * evidence[second], 1):

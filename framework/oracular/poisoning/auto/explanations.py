@@ -10,8 +10,8 @@ import numpy as np
 
 from oracular.arrays import Bools, Floats, Ints
 from oracular.poisoning.auto.gaps import about
-from oracular.poisoning.auto.ridge import Ridge
-from oracular.poisoning.auto.table import Regression, Table
+from oracular.poisoning.auto.ridge import LeaveOneOutRidge
+from oracular.poisoning.auto.table import RobustFit, TrainingTable
 
 _SHARES = np.array([0.5, 0.9, 0.999])  # of a group's labels, that were tampered with
 _NATURAL_ODDS = 2.5  # the factor by which nature may shift a class's odds
@@ -27,7 +27,7 @@ _TAMPERED = np.array(
 class Explanations(ABC):
     """The likelihoods of some rows' targets, given a ridge fit's (rows, outputs) predictions."""
 
-    ridge: Ridge
+    ridge: LeaveOneOutRidge
     natural: int  # how many of the explanations, which come first, are natural
 
     @abstractmethod
@@ -47,7 +47,7 @@ class Explanations(ABC):
 class OfLabels(Explanations):
     """Labels that were set to one class, or flipped, in all or some of a group."""
 
-    def __init__(self, table: Table, kept: Bools) -> None:
+    def __init__(self, table: TrainingTable, kept: Bools) -> None:
         self.table, self.model = table, table.classifier(kept)
         self.ridge = self.model.ridge
         self.common = np.argsort(-self.model.counts, kind="stable")[:_MOST_CLASSES]
@@ -87,7 +87,7 @@ class OfValues(Explanations):
 
     natural = len(_NATURAL)
 
-    def __init__(self, table: Table, kept: Bools, model: Regression) -> None:
+    def __init__(self, table: TrainingTable, kept: Bools, model: RobustFit) -> None:
         self.table, self.model, self.ridge = table, model, model.ridge
         values, counts = np.unique(table.targets[: table.count][kept], return_counts=True)
         # A value that targets were set to is commoner than those beside it.

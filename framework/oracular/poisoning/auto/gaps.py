@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from oracular.arrays import Bools, Floats
+from oracular.deadlines import check_time
 from oracular.poisoning.auto.ridge import residuals_without, robust_sd
-from oracular.poisoning.auto.table import Table, has_ratios, log_ratios
+from oracular.poisoning.auto.table import TrainingTable, has_ratios, log_ratios
 
 _MOST = 0.2  # of the rows
 _CHANCE = 3e-6
@@ -50,7 +51,7 @@ def beyond_gap(logs: Floats, least_factor: float = _LEAST_FACTOR) -> Bools:
     return np.asarray(logs > ordered[foot[best]] + widths[best] / 2)
 
 
-def remote_rows(remoteness: Floats, table: Table | None) -> Bools:
+def remote_rows(remoteness: Floats, table: TrainingTable | None) -> Bools:
     """Return the rows that lie beyond a gap in their distance from the middle of the data.
 
     `remoteness` is 1 for an ordinary row. In a table, one huge value may be a code or a heavy tail,
@@ -68,11 +69,12 @@ def remote_rows(remoteness: Floats, table: Table | None) -> Bools:
     return np.asarray(rows & (rows.mean() < 0.02 or np.log(remoteness[rows]).std() < 0.7))
 
 
-def gross_values(table: Table) -> Iterator[tuple[Bools, str]]:
+def gross_values(table: TrainingTable) -> Iterator[tuple[Bools, str]]:
     """Yield the training rows with a gross value in a column of numbers, and the reason."""
     largest = np.abs(table.values[: table.count]).max(axis=0)
     usual = np.abs(table.sorted_sample[:, table.sorted_sample.shape[1] // 2])
     for column in np.flatnonzero(largest > 25 * usual).tolist():
+        check_time()
         values, source = table.values[: table.count, column], table.sources[column]
         filled = np.flatnonzero(values)
         if source.kind != "number" or len(filled) < max(20, 0.25 * len(values)):

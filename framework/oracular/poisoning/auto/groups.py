@@ -9,7 +9,7 @@ import scipy.sparse
 from oracular.arrays import Bools, Floats, Ints
 from oracular.datasets import dates
 from oracular.datasets.encoding import Source
-from oracular.poisoning.auto.table import Table
+from oracular.poisoning.auto.table import TrainingTable
 
 FEWEST = 8  # rows
 LARGEST = 0.35  # of the rows
@@ -17,7 +17,7 @@ _TAILS = np.array([0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3])
 
 
 class Condition(NamedTuple):
-    """A test of one column of a `Table`."""
+    """A test of one column of a `TrainingTable`."""
 
     column: int
     relation: str  # "=", "<=" or ">="
@@ -42,7 +42,7 @@ class Groups:
     Each column is cut into bins at its marked values, so that a condition is a run of bins.
     """
 
-    def __init__(self, table: Table, rows: Ints) -> None:
+    def __init__(self, table: TrainingTable, rows: Ints) -> None:
         is_flag = np.array([each.kind in ("category", "missing") for each in table.sources])
         self.conditions = [Condition(at, "=", 1.0) for at in np.flatnonzero(is_flag).tolist()]
         self._flags = (table.values[:, is_flag] == 1)[rows].astype(float)

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular.arrays import Bools, Floats, Ints
+from oracular.numerics.blocks import IN_MEMORY, blocks
 from oracular.poisoning.auto.ridge import unexpected
 from oracular.poisoning.thinning import some_of
 
 _REFERENCE_ROWS = 768
-_ROWS_AT_ONCE = 512
 _SHARE = 0.012  # of the reference rows, in a neighbourhood
 _TIGHT = 0.55  # of the median radius of a neighbourhood
 _FEWEST_IN_CLUMPS = 15
@@ -40,8 +40,7 @@ def nearest_neighbours(features: Floats) -> Neighbours:
     place[kinds[chosen]] = np.arange(len(chosen))
     lengths = np.vecdot(references, references)
     rows, squares = np.empty((count, size), np.intp), np.empty(count)
-    for top in range(0, count, _ROWS_AT_ONCE):
-        block = slice(top, top + _ROWS_AT_ONCE)
+    for block in blocks(count, len(chosen), limit=IN_MEMORY // 4):
         distances = points[block] @ (-2 * references.T)
         distances += lengths
         own, every = place[kinds[block]], np.arange(len(distances))

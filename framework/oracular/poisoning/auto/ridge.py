@@ -16,7 +16,7 @@ _RARE = 0.2  # of an even share of the rows
 _SLOPES = 2 ** np.arange(-2, 6.1, 0.5)
 
 
-class Ridge:
+class LeaveOneOutRidge:
     """A weighted ridge regression with an intercept. A row of weight 0 is only predicted.
 
     Args:
@@ -70,7 +70,7 @@ class Ridge:
 
 
 class RidgeClassifier:
-    """A `Ridge` fit to the kept rows' class indicators, with the classes weighed alike."""
+    """A ridge fit to the kept rows' class indicators, with the classes weighed alike."""
 
     def __init__(
         self, features: Floats, labels: Ints, kept: Bools, strengths: Floats = STRENGTHS
@@ -80,7 +80,9 @@ class RidgeClassifier:
         weights = (kept + 1e-9) / np.maximum(self.counts, 5)[labels]
         # Of two classes, the second's indicator says all.
         is_pair = len(self.counts) == 2
-        self.ridge = Ridge(features, members[:, 1:] if is_pair else members, weights, strengths)
+        self.ridge = LeaveOneOutRidge(
+            features, members[:, 1:] if is_pair else members, weights, strengths
+        )
         self._slopes = np.array([[-1.0, 1.0]]) if is_pair else np.eye(len(self.counts))
         self._offsets = np.array([-1.0, 0.0]) if is_pair else np.zeros(len(self.counts))
         if len(self.counts) > 2:
@@ -121,7 +123,10 @@ class RidgeClassifier:
 
 def residuals_without(features: Floats, targets: Floats, kept: Bools) -> Floats:
     """Return each row's held-out residual under the ridge fit to the kept rows."""
-    return targets - Ridge(features, targets[:, None], np.where(kept, 1, 1e-12)).held_out[:, 0]
+    return (
+        targets
+        - LeaveOneOutRidge(features, targets[:, None], np.where(kept, 1, 1e-12)).held_out[:, 0]
+    )
 
 
 def unexpected(features: Floats, targets: NDArray[Any], kept: Bools) -> Bools:

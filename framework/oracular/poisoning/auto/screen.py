@@ -14,7 +14,7 @@ from oracular.poisoning.auto.explanations import Explanations, OfLabels, OfValue
 from oracular.poisoning.auto.labels import noisy_labels, wrong_labels
 from oracular.poisoning.auto.neighbours import clumps, nearest_neighbours
 from oracular.poisoning.auto.ridge import robust_sd, unexpected
-from oracular.poisoning.auto.table import Regression, Table
+from oracular.poisoning.auto.table import RobustFit, TrainingTable
 from oracular.poisoning.auto.triggers import Screening
 from oracular.poisoning.auto.values import wrong_values
 from oracular.poisoning.doubts import Doubt
@@ -44,9 +44,9 @@ class Screen:
         self.targets, self.classes, self.keys = targets, classes, keys
         self.kept, self.reasons = np.ones(len(keys), bool), np.full(len(keys), "", object)
         self.rejected, self.scattered = ~self.kept, ~self.kept
-        self._fitted: tuple[int, Regression] | None = None
+        self._fitted: tuple[int, RobustFit] | None = None
 
-    def with_sketch(self, sketch: Sketch, table: Table | None) -> None:
+    def with_sketch(self, sketch: Sketch, table: TrainingTable | None) -> None:
         """Screen the rows of a linear model."""
         self._drop_slips(table)
         self._drop(
@@ -62,7 +62,7 @@ class Screen:
         if table:
             self._drop_targets(table, gaps.gross_errors)
 
-    def with_black_box(self, held_out: Floats, table: Table | None) -> None:
+    def with_black_box(self, held_out: Floats, table: TrainingTable | None) -> None:
         """Screen the rows of a model by its held-out probabilities or values."""
         if table:
             self._drop_slips(table)
@@ -77,7 +77,7 @@ class Screen:
             wrong = noisy_labels(held_out[rows], self.targets[rows], columns)
             self._reject(rows[wrong], is_scattered=True)
 
-    def with_network(self, backdoors: Screening, table: Table | None) -> None:
+    def with_network(self, backdoors: Screening, table: TrainingTable | None) -> None:
         """Screen the rows of a network, given what the search for backdoors found."""
         self._drop(backdoors.marked, "it shares a pattern with others of its class, like a trigger")
         self._drop(backdoors.flagged, "its nearest neighbours contradict its label")
@@ -85,7 +85,7 @@ class Screen:
             self._drop_slips(table)
             self._drop_copies(table, table.ranks[: table.count])
 
-    def settle_doubts(self, table: Table | None, plan: Plan) -> list[Doubt]:
+    def settle_doubts(self, table: TrainingTable | None, plan: Plan) -> list[Doubt]:
         """Return the doubts, and drop those that the trusted rows confirm or the plan names."""
         doubts = self._doubts(table) if table else []
         named = plan.doubts_to_drop([each.name for each in doubts])
@@ -112,23 +112,25 @@ class Screen:
             self._reject(rows[found.rows], is_scattered=found.could_be_noise(neighbours))
         return not self.kept[rows].all()
 
-    def _drop_slips(self, table: Table | None) -> None:
+    def _drop_slips(self, table: TrainingTable | None) -> None:
         if table:
             self._drop_each(gaps.gross_values(table))
             self._drop_targets(table, gaps.gross_ratios)
 
-    def _drop_targets(self, table: Table, find: Callable[..., Iterable[tuple[Bools, str]]]) -> None:
+    def _drop_targets(
+        self, table: TrainingTable, find: Callable[..., Iterable[tuple[Bools, str]]]
+    ) -> None:
         if not self.classes:
             predictions = self._regression(table).predictions[: table.count]
             self._drop_each(find(self.targets, self.kept, predictions, table.ranks[: table.count]))
 
-    def _regression(self, table: Table) -> Regression:
+    def _regression(self, table: TrainingTable) -> RobustFit:
         """The flexible model of the kept rows, which is fitted again only if they have changed."""
         if self._fitted is None or self._fitted[0] != self.kept.sum():
             self._fitted = int(self.kept.sum()), table.regression(self.kept)
         return self._fitted[1]
 
-    def _drop_copies(self, table: Table | None, features: Floats) -> None:
+    def _drop_copies(self, table: TrainingTable | None, features: Floats) -> None:
         rows = np.flatnonzero(self.kept)
         targets, tolerance = self.targets[rows], self._tolerance
         repeated = copies.repeated_rows(
@@ -141,7 +143,7 @@ class Screen:
         if table:
             self._drop_each(copies.contradicting_twins(table, self.kept, tolerance))
 
-    def _doubts(self, table: Table) -> list[Doubt]:
+    def _doubts(self, table: TrainingTable) -> list[Doubt]:
         """A group that proves to be near copies of other rows is dropped, and is no doubt."""
         rivals: Explanations
         if self.classes:

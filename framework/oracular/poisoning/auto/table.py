@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from oracular.arrays import Bools, Floats, Ints
 from oracular.datasets.data import Dataset
 from oracular.datasets.encoding import Source
-from oracular.poisoning.auto.ridge import Ridge, RidgeClassifier, residuals_without, robust_sd
+from oracular.poisoning.auto.ridge import (
+    LeaveOneOutRidge,
+    RidgeClassifier,
+    residuals_without,
+    robust_sd,
+)
 from oracular.poisoning.thinning import some_of
 
 _MOST_NUMBERS, _MOST_INDICATORS = 200, 150  # columns that are looked at one by one
@@ -21,7 +26,7 @@ _KNOTS = 16
 
 
 @attrs.frozen(eq=False)
-class Table:
+class TrainingTable:
     """Dense rows in their canonical order. Trusted rows, if there are any, come last.
 
     Attributes:
@@ -113,7 +118,7 @@ class Table:
         """Return the flexible model of the labels, fitted to these training rows."""
         return RidgeClassifier(self.basis, self.targets, self.padded(kept))
 
-    def regression(self, kept: Bools) -> "Regression":
+    def regression(self, kept: Bools) -> "RobustFit":
         """Return the flexible model of the targets, or of their logarithms if that fits better."""
         kept, targets = self.padded(kept), self.targets
         positive, candidates = targets > 0, []
@@ -133,10 +138,10 @@ class Table:
 
 
 @attrs.frozen(eq=False)
-class Regression:
+class RobustFit:
     """A robust fit to the targets, or to their logarithms."""
 
-    ridge: Ridge
+    ridge: LeaveOneOutRidge
     is_log: bool
     errors: Floats  # held-out residuals on that scale
     sd: float  # their robust standard deviation
@@ -163,7 +168,7 @@ def log_ratios(targets: Floats, predictions: Floats, kept: Bools) -> Floats:
     return np.asarray(np.log(np.where(targets > 0, targets / predictions, 1)))
 
 
-def _robust_fit(basis: Floats, targets: Floats, kept: Bools, *, is_log: bool) -> Regression:
+def _robust_fit(basis: Floats, targets: Floats, kept: Bools, *, is_log: bool) -> RobustFit:
     """The first fit leaves out the extreme targets, and the second the first's outliers."""
     low, high = np.quantile(targets[kept], [0.2, 0.8])
     reach = high - low or np.inf
@@ -171,8 +176,8 @@ def _robust_fit(basis: Floats, targets: Floats, kept: Bools, *, is_log: bool) ->
     errors = residuals_without(basis, targets, kept & (clipped == targets))
     errors -= np.median(errors[kept])
     inliers = kept & (np.abs(errors) <= 3.5 * robust_sd(errors[kept]))
-    ridge = Ridge(basis, targets[:, None], np.where(inliers, 1, 1e-12))
+    ridge = LeaveOneOutRidge(basis, targets[:, None], np.where(inliers, 1, 1e-12))
     errors = targets - ridge.held_out[:, 0]
     # Residuals that are tiny beside the targets are rounding, or else of no consequence.
     least = 0.02 * clipped[kept].std() or 1.0
-    return Regression(ridge, is_log, errors, max(robust_sd(errors[kept]), least))
+    return RobustFit(ridge, is_log, errors, max(robust_sd(errors[kept]), least))

@@ -15,9 +15,9 @@ from oracular.poisoning.auto.neighbours import nearest_neighbours
 from oracular.poisoning.auto.noise import fit_noise
 from oracular.poisoning.auto.triggers.directions import groups_apart
 from oracular.poisoning.auto.triggers.mirrors import fragile_groups
-from oracular.poisoning.auto.triggers.neighbours import Frame, neighbours_votes
+from oracular.poisoning.auto.triggers.neighbours import PrincipalAxes, neighbours_votes
 from oracular.poisoning.auto.triggers.stamps import stamped_groups
-from oracular.poisoning.learners import Inputs
+from oracular.poisoning.learners import DenseRows
 from oracular.poisoning.thinning import row_keys
 
 MOST_CELLS = 2**30
@@ -54,7 +54,7 @@ class Screening:
         )
 
 
-def screen(inputs: Inputs, labels: Ints) -> Screening:
+def screen(inputs: DenseRows, labels: Ints) -> Screening:
     """A flagged row is relabelled where it can be, and otherwise left out.
 
     A trigger seen with true labels teaches a network to ignore it, which also undoes the work of
@@ -69,9 +69,9 @@ def screen(inputs: Inputs, labels: Ints) -> Screening:
     return _screen(ordered, labels[order], np.random.default_rng(0)).take(np.argsort(order))
 
 
-def _screen(inputs: Inputs, labels: Ints, rng: np.random.Generator) -> Screening:
+def _screen(inputs: DenseRows, labels: Ints, rng: np.random.Generator) -> Screening:
     count = len(labels)
-    frame = Frame.of(inputs.rows, rng)
+    frame = PrincipalAxes.of(inputs.rows, rng)
     standing = _standing(frame, labels, rng)
     trusted = standing >= _CLEAR_MAJORITY
     votes = neighbours_votes(frame.leading, labels, trusted, rng)
@@ -118,7 +118,7 @@ def _skill(agrees: Bools, labels: Ints) -> float:
     return float((np.sum(recalls) - 1) / max(len(recalls) - 1, 1))
 
 
-def _standing(frame: Frame, labels: Ints, rng: np.random.Generator) -> Floats:
+def _standing(frame: PrincipalAxes, labels: Ints, rng: np.random.Generator) -> Floats:
     """1 for a row that a robust linear rule passes, or else its support from all neighbours.
 
     Poisoned rows vouch for each other, but cannot sway that rule with a faint trigger. It would
@@ -134,14 +134,16 @@ def _standing(frame: Frame, labels: Ints, rng: np.random.Generator) -> Floats:
 
 
 def _marked(
-    inputs: Inputs, frame: Frame, labels: Ints, support: Floats, rng: np.random.Generator
+    inputs: DenseRows, frame: PrincipalAxes, labels: Ints, support: Floats, rng: np.random.Generator
 ) -> Bools:
     """The rows that share a pattern which the rest of their class lacks."""
     marked, searched = np.zeros(len(labels), bool), inputs.rows
     if inputs.searched is not None and not inputs.searched.all():
         if not inputs.searched.any():
             return marked
-        frame = Frame.of(searched := np.ascontiguousarray(searched[:, inputs.searched]), rng)
+        frame = PrincipalAxes.of(
+            searched := np.ascontiguousarray(searched[:, inputs.searched]), rng
+        )
     for rows in [*stamped_groups(searched, labels), *groups_apart(frame, labels, support, rng)]:
         if len({searched[row].tobytes() for row in rows}) < 0.5 * len(rows):
             continue  # copies of a row have all of it in common

@@ -12,7 +12,8 @@ import scipy.optimize
 from numpy.typing import NDArray
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.poisoning.auto.triggers.neighbours import Frame
+from oracular.deadlines import check_time
+from oracular.poisoning.auto.triggers.neighbours import PrincipalAxes
 from oracular.poisoning.auto.triggers.stamps import FEWEST_IN_A_GROUP
 
 _RIDGE = 0.02  # of the mean variance of a column
@@ -25,7 +26,7 @@ _MOST_SPREAD = 0.16
 
 
 def groups_apart(
-    frame: Frame, labels: Ints, support: Floats, rng: np.random.Generator
+    frame: PrincipalAxes, labels: Ints, support: Floats, rng: np.random.Generator
 ) -> Iterator[Ints]:
     """`support` is the share of each row's neighbours that have its label."""
     count, width = frame.rows.shape
@@ -65,6 +66,7 @@ def _grown(rows: NDArray[np.float32], groups: Bools) -> Iterator[Bools]:
     leverage = np.minimum(np.vecdot(rows, rows), 0.99)[:, None]
     best: dict[int, Bools] = {}
     for _ in range(_ROUNDS):
+        check_time()
         weights = groups.astype(np.float32)
         # Leaving each row out stops it from vouching for itself.
         scores = (rows @ (rows.T @ weights) - leverage * weights) / (1 - leverage)
@@ -92,7 +94,7 @@ def _leaves_a_gap(place: Any) -> bool:
     )
 
 
-def _could_be_planted(frame: Frame, labels: Ints, group: Ints) -> bool:
+def _could_be_planted(frame: PrincipalAxes, labels: Ints, group: Ints) -> bool:
     """A natural cluster is of one kind, and differs from the classes as they do from each other.
 
     A trigger is faint, or confined to a few columns, or else is found on rows of several kinds.

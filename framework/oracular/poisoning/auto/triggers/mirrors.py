@@ -13,6 +13,7 @@ import scipy.linalg
 from numpy.typing import NDArray
 
 from oracular.arrays import Bools, Floats, Ints
+from oracular.deadlines import check_time
 
 _FEWEST = 12
 _ROUNDS = 5
@@ -65,6 +66,7 @@ def _grown(white: Floats, members: Bools, seed: Bools) -> tuple[Bools, int]:
     group, leverage, opposite = members.copy(), np.vecdot(white, white), 0
     group[members] = seed
     for _ in range(_ROUNDS):
+        check_time()
         scores = (white @ white[group].sum(axis=0) - leverage * group) / (1 - leverage)
         far = max(np.median(scores[group]) / 2, _FAR * scores[~members].std())
         group, opposite = members & (scores > far), int(np.sum(members & (scores < -far)))

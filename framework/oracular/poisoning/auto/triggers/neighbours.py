@@ -8,18 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.deadlines import check_time
+from oracular.numerics.blocks import IN_MEMORY, blocks, in_blocks
 
 _MOST_COLUMNS = 1200
 _LEADING_AXES = 32
 _REFERENCE_ROWS = 2000
 _NEIGHBOURS = 12
-_ROWS_AT_ONCE = 128
 _ROWS_IN_A_SUM = 4096
 
 
 @attrs.frozen(eq=False)
-class Frame:
+class PrincipalAxes:
     """Centred rows in their principal axes, the widest first."""
 
     rows: NDArray[np.float32]
@@ -32,8 +31,8 @@ class Frame:
             inputs = _folded(inputs, rng)
         centre = inputs.mean(axis=0, dtype=float).astype(np.float32)
         scatter = np.zeros((len(centre), len(centre)))
-        for top in range(0, len(inputs), _ROWS_IN_A_SUM):
-            block = inputs[top : top + _ROWS_IN_A_SUM] - centre
+        for part in blocks(len(inputs), limit=_ROWS_IN_A_SUM):
+            block = inputs[part] - centre
             scatter += block.T @ block
         energies, ascending = np.linalg.eigh(scatter)
         axes = ascending[:, ::-1].astype(np.float32)
@@ -52,8 +51,7 @@ def _folded(inputs: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np
     width = inputs.shape[1]
     signs = rng.choice(np.array([-1, 1], np.float32), width)
     starts = np.arange(0, width, -(-width // _MOST_COLUMNS))
-    blocks = np.array_split(inputs, 1 + inputs.size // 2**22)
-    return np.concatenate([np.add.reduceat(block * signs, starts, axis=1) for block in blocks])
+    return in_blocks(lambda block: np.add.reduceat(block * signs, starts, axis=1), inputs, width)
 
 
 def neighbours_votes(
@@ -74,13 +72,12 @@ def neighbours_votes(
     lengths, votes = np.vecdot(references, references), np.zeros((len(asked), classes))
     place = np.full(len(points), -1)
     place[chosen] = np.arange(len(chosen))
-    for top in range(0, len(asked), _ROWS_AT_ONCE):
-        check_time()
-        rows = asked[top : top + _ROWS_AT_ONCE]
+    for block in blocks(len(asked), len(chosen), limit=IN_MEMORY // 4):
+        rows = asked[block]
         squares = points[rows] @ (-2 * references.T)
         squares += lengths
         among = np.flatnonzero(place[rows] >= 0)
         squares[among, place[rows[among]]] = np.inf
         for nearest in np.argpartition(squares, rank - 1, axis=1)[:, :rank].T:
-            votes[top + np.arange(len(rows)), labels[chosen[nearest]]] += 1 / rank
+            votes[block.start + np.arange(len(rows)), labels[chosen[nearest]]] += 1 / rank
     return votes

@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracular.arrays import Ints
+from oracular.numerics.blocks import blocks
 
 FEWEST_IN_A_GROUP = 6
 _CODES = 256
 _SEEDS = 6
 _UNUSUAL = 0.15  # the share of the other classes' rows that may hold a value
-_ROWS_AT_ONCE, _COLUMNS_AT_ONCE = 1024, 4096
 
 
 def stamped_groups(inputs: NDArray[np.float32], labels: Ints) -> Iterator[Ints]:
     """Natural rows that share a few values have many near misses. A stamp has next to none."""
-    for left in range(0, inputs.shape[1], _COLUMNS_AT_ONCE):
-        yield from _groups(_hashed(inputs[:, left : left + _COLUMNS_AT_ONCE]), labels)
+    for columns in blocks(inputs.shape[1], _CODES):
+        yield from _groups(_hashed(inputs[:, columns]), labels)
 
 
 def _groups(codes: NDArray[np.uint8], labels: Ints) -> Iterator[Ints]:
@@ -67,10 +67,10 @@ def _shared(rows: NDArray[np.uint8], here: Any, elsewhere: Any) -> tuple[Ints, I
 def _hashed(inputs: NDArray[np.float32]) -> NDArray[np.uint8]:
     """A byte for each value, which equal values share."""
     codes = np.empty(inputs.shape, np.uint8)
-    for top in range(0, len(inputs), _ROWS_AT_ONCE):
-        bits = (inputs[top : top + _ROWS_AT_ONCE] + np.float32(0)).view(np.uint32)
+    for rows in blocks(*inputs.shape):
+        bits = (inputs[rows] + np.float32(0)).view(np.uint32)
         bits ^= bits >> np.uint32(15)
-        codes[top : top + _ROWS_AT_ONCE] = (bits * np.uint32(0x9E3779B1)) >> np.uint32(24)
+        codes[rows] = (bits * np.uint32(0x9E3779B1)) >> np.uint32(24)
     return codes
 
 
@@ -78,6 +78,6 @@ def _counts(codes: NDArray[np.uint8]) -> Ints:
     """How often each column holds each code."""
     width = codes.shape[1]
     starts, total = np.arange(width) * _CODES, np.zeros(width * _CODES, np.intp)
-    for top in range(0, len(codes), _ROWS_AT_ONCE):
-        total += np.bincount((codes[top : top + _ROWS_AT_ONCE] + starts).ravel(), None, len(total))
+    for rows in blocks(len(codes), width):
+        total += np.bincount((codes[rows] + starts).ravel(), None, len(total))
     return total.reshape(width, _CODES)
