@@ -56,6 +56,8 @@ def search(solution, rng):
     if problem.condition:
         span, shapes = math.log(problem.condition), np.exp(rng.uniform(-3, 1, (2, count, 1)))
         genes = -np.sort(-rng.beta(*shapes, (count, dim)))
+        tops, widths = rng.uniform([[0.2], [0.01]], [[1], [0.6]], (2, count // 2))[:, :, None]
+        genes[::2] = np.clip(0.5 + (tops - np.arange(dim) / dim) / widths, 0, 1)
 
         def spectrum(gene):
             return span * (gene - 1)
@@ -73,7 +75,7 @@ def search(solution, rng):
         seed = rng.integers(2**32)
         risks = [risk(solution, spectrum(each), draws, seed)[0] for each in genes]
         best = genes[np.argsort(risks)[::-1][: max(len(genes) // 5, 1)]]
-        children = np.clip(best + 0.08 * rng.standard_normal(best.shape), 0, 1)
+        children = np.clip(best + min(0.08, 2 / dim) * rng.standard_normal(best.shape), 0, 1)
         genes, draws = np.vstack([best, children]) if len(best) > 1 else best, draws * 2
     return risk(solution, spectrum(genes[0]), 4 * draws, rng.integers(2**32))
 
