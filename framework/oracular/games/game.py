@@ -13,7 +13,7 @@ from oracular.games.bounds import Bound
 from oracular.games.context import Context
 from oracular.games.domains import Domain
 from oracular.games.oracles import BayesOracle, MaxOracle
-from oracular.games.restriction import Restriction
+from oracular.games.restriction import RiskLimit
 from oracular.games.simulator import Simulator
 from oracular.games.strategies import Estimator, Prior, Rule, StandaloneRule
 from oracular.games.tables.oracle import TableOracle, Tabulation
@@ -119,7 +119,7 @@ class Game(ABC):
         if context.typical is not None or context.never_worse_than is not None:
             raise InputError("typical and never_worse_than need a Model with a distribution")
 
-    def never_worse(self, prior: Prior, context: Context) -> tuple[Rule, Prior, Restriction]:
+    def never_worse(self, prior: Prior, context: Context) -> tuple[Rule, Prior, RiskLimit]:
         """Solve again among the rules that `context.never_worse_than` allows.
 
         It is given the least favourable prior over all rules. It returns the new rule, the new

@@ -9,7 +9,7 @@ from oracular.games.strategies import Prior
 
 
 @attrs.frozen(eq=False)
-class Restriction:
+class RiskLimit:
     """Only rules whose risk is nowhere above `by` times that of a reference estimator count.
 
     Attributes:

@@ -15,7 +15,7 @@ from oracular.games.game import Context, Game
 from oracular.games.listings import Finding, Listing, MeanRisks, Presentation
 from oracular.games.migration import migrated
 from oracular.games.problem import GameProblem, Names
-from oracular.games.restriction import Restriction
+from oracular.games.restriction import RiskLimit
 from oracular.games.strategies import Estimator, Prior, Rule, StandaloneRule
 from oracular.problems import one_of
 from oracular.results import Result
@@ -60,7 +60,7 @@ class Outcome:
     alternatives: dict[str, Certified]
     trace: dict[str, np.ndarray]
     slack: float = 0.0
-    restriction: Restriction | None = None
+    restriction: RiskLimit | None = None
 
     def with_rules(self, change: Callable[[Rule], Rule]) -> Self:
         """Return the same outcome with `change` applied to each of its rules."""

@@ -19,7 +19,7 @@ from oracular.games.driver import Driver, Round
 from oracular.games.game import Context, Game
 from oracular.games.oracles import BayesOracle, MaxOracle
 from oracular.games.problem import GameProblem
-from oracular.games.restriction import Restriction
+from oracular.games.restriction import RiskLimit
 from oracular.games.solution import Certified, Outcome, Solution
 from oracular.games.strategies import Prior, Rule
 from oracular.problems import number, one_of, whole_number
@@ -225,7 +225,7 @@ class _Certifier:
         others = {name: self._certify(rule, last, 0.5) for name, rule in last.alternatives.items()}
         return last, lower, best, {name: each for name, each in others.items() if each}
 
-    def never_worse(self) -> tuple[tuple[Round, Bound | None, Certified], Restriction]:
+    def never_worse(self) -> tuple[tuple[Round, Bound | None, Certified], RiskLimit]:
         """Replace the latest round and its bounds by those among the rules that the user allows."""
         assert self._latest is not None
         game, context, last = self._game, self._context, self._latest[0]

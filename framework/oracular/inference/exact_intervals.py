@@ -12,7 +12,7 @@ from oracular import records, registry
 from oracular.arrays import Floats, finite_numbers
 from oracular.errors import InputError
 from oracular.inference.acceptance import coverage
-from oracular.inference.intervals import Check, Interval
+from oracular.inference.intervals import Interval, Recomputation
 from oracular.inference.procedures import Analysis, Procedure
 from oracular.models.statement.model import ModelProblem
 from oracular.pages.content import Curve, Level, Panel
@@ -129,7 +129,7 @@ class ExactInterval(Interval):
             )
         return panels
 
-    def verify(self, seed: int = 1) -> list[Check]:
+    def verify(self, seed: int = 1) -> list[Recomputation]:
         """Compute the ends again, and test values outside the stored ends one by one."""
         checks, rng, analyses = [], np.random.default_rng(seed), self._solved
         stored = np.reshape([self.low, self.high], (2, -1)).T
@@ -139,7 +139,7 @@ class ExactInterval(Interval):
             fresh = analysis.ends
             leeway = 1e-5 * np.nan_to_num(fresh[1] - fresh[0], posinf=0)
             checks.append(
-                Check(
+                Recomputation(
                     f"{name}low",
                     low,
                     fresh[0],
@@ -147,7 +147,7 @@ class ExactInterval(Interval):
                 )
             )
             checks.append(
-                Check(
+                Recomputation(
                     f"{name}high",
                     high,
                     fresh[1],
@@ -157,7 +157,9 @@ class ExactInterval(Interval):
             outside = analysis.values_outside(low, high, max(24 // len(stored), 2), rng)
             top = max(map(analysis.pvalue, outside), default=0.0)
             holds = top <= (1 - self.level) * (1 + 1e-3)
-            checks.append(Check(f"{name}largest p-value outside", 1 - self.level, top, holds))
+            checks.append(
+                Recomputation(f"{name}largest p-value outside", 1 - self.level, top, holds)
+            )
         return checks
 
     def with_model(self, problem: ModelProblem, ordering: Callable[..., Any] | None = None) -> Self:

@@ -27,7 +27,7 @@ def _number_or_array(values: Any) -> Any:
 
 
 @attrs.frozen
-class Check:
+class Recomputation:
     """A stored figure beside its recomputation, as `oracular verify` prints it."""
 
     name: str
@@ -93,7 +93,7 @@ class Interval(Result):
         """Return the report's tables, other than the rows themselves."""
         return []
 
-    def verify(self, seed: int = 1) -> list[Check]:
+    def verify(self, seed: int = 1) -> list[Recomputation]:
         """Compute the stored figures again, by another route where there is one."""
         raise InputError(f"this result of {self.problem} cannot be verified")
 

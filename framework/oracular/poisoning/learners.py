@@ -160,6 +160,7 @@ class Learner(ABC, Generic[ModelT]):
         raise self._cannot("walk")
 
     def average(self, models: Sequence[ModelT]) -> ModelT:
+        """The model whose parameters are the mean of those of `models`."""
         raise self._cannot("averaged-walks")
 
     def fingerprints(self) -> NDArray[np.uint64]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.errors import InputError
-from oracular.subspace.box import Box
+from oracular.subspace.box import BoundConstraints
 from oracular.subspace.differences import Differences
 from oracular.subspace.drivers import Settings
 from oracular.subspace.growing import GrowingSubspace, search_axes, search_span
@@ -76,7 +76,7 @@ class _Adaptive:
         settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        box = objective.box or Box.from_bounds(None, len(start))
+        box = objective.box or BoundConstraints.from_bounds(None, len(start))
         tolerance = _TOLERANCE if settings.tolerance is None else settings.tolerance
         self._search = Search(objective.values, box, start, objective.first_value(start), tolerance)
         self._objective, self._rng, self._most = objective, rng, min(settings.k, len(start))

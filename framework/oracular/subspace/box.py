@@ -10,14 +10,14 @@ from oracular.errors import InputError
 
 
 @attrs.frozen(eq=False)
-class Box:
+class BoundConstraints:
     """The points with `low <= x <= high`. Each has shape (d,), and may be infinite."""
 
     low: Floats
     high: Floats
 
     @classmethod
-    def from_bounds(cls, bounds: Any, size: int) -> "Box":
+    def from_bounds(cls, bounds: Any, size: int) -> "BoundConstraints":
         """Reads SciPy's forms: None, a `Bounds`, or (low, high) pairs with None for no bound.
 
         A single pair applies to all `size` variables.

@@ -16,9 +16,9 @@ from oracular.subspace.stepping import (
     Backtracking,
     ConjugateGradient,
     Direction,
+    EvaluatedPoint,
     Heading,
     Move,
-    Probe,
     StepRule,
     downhill,
 )
@@ -121,18 +121,22 @@ def check_gradient(
     return GradientCheck(claimed, measured, abs(claimed - measured) / size if size else 0.0)
 
 
-def _probe(manifold: Manifold[PointT], cost: Cost[PointT], point: PointT) -> Probe:
+def _probe(manifold: Manifold[PointT], cost: Cost[PointT], point: PointT) -> EvaluatedPoint:
     # The cost may change its argument in place, or write each gradient into the same array.
     answer = copy.deepcopy(cost(copy.deepcopy(point)))
     if not isinstance(answer, tuple | list) or len(answer) != 2:
         raise InputError("the cost must return a pair: its value and its Euclidean gradient")
     if not math.isfinite(answer[0]):
-        return Probe(point, math.inf, None)
-    return Probe(point, float(answer[0]), manifold.gradient(point, answer[1]))
+        return EvaluatedPoint(point, math.inf, None)
+    return EvaluatedPoint(point, float(answer[0]), manifold.gradient(point, answer[1]))
 
 
 def _follow(
-    manifold: Manifold[PointT], cost: Cost[PointT], here: Probe, heading: Heading, step: StepRule
+    manifold: Manifold[PointT],
+    cost: Cost[PointT],
+    here: EvaluatedPoint,
+    heading: Heading,
+    step: StepRule,
 ) -> Move | None:
     slope = heading.slope
     if slope is None:

@@ -4,7 +4,7 @@ import enum
 import math
 
 from oracular.arrays import Floats
-from oracular.subspace.box import Box
+from oracular.subspace.box import BoundConstraints
 from oracular.subspace.differences import Differences
 from oracular.subspace.objectives import FunctionObjective
 from oracular.subspace.quasi_newton import Accuracy, QuasiNewton
@@ -44,7 +44,7 @@ def judge(
         return Ending.BOTTOMLESS
     if end.converged and is_checked:
         return Ending.CONVERGED
-    box = objective.box or Box.from_bounds(None, len(end.point))
+    box = objective.box or BoundConstraints.from_bounds(None, len(end.point))
     search = Search(objective.values, box, end.point, end.value, 0.0)
     if not search.sizes.any():  # the bounds fix every variable
         return Ending.CONVERGED

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.subspace.box import Box
+from oracular.subspace.box import BoundConstraints
 from oracular.subspace.objectives import Restriction
 from oracular.subspace.probes import CLEAR, Draw, Probe, find_low_rank, probe, scaled_probe
 from oracular.subspace.search import Search
@@ -147,7 +147,7 @@ class TrustRegionSolver(OneAtATime):
         def values(points: Floats) -> Floats:
             return np.ravel([small.values(z[None]) for z in points])
 
-        box = Box.from_bounds(None, len(start))
+        box = BoundConstraints.from_bounds(None, len(start))
         search = Search(values, box, start, float(values(start[None])[0]), self.tolerance)
         search.measure_noise()
         for _ in search_axes(search):

@@ -19,7 +19,7 @@ from oracular.errors import InputError, unknown
 from oracular.problems import whole_number
 from oracular.running import Status, run_steps
 from oracular.subspace import adaptive
-from oracular.subspace.box import Box
+from oracular.subspace.box import BoundConstraints
 from oracular.subspace.drivers import Settings, find_driver
 from oracular.subspace.endings import Ending, judge
 from oracular.subspace.evaluations import (
@@ -114,7 +114,7 @@ def minimize(
     start = np.array(x0, float, ndmin=1)
     if start.ndim != 1 or not start.size or not np.isfinite(start).all():
         raise InputError("x0 must be a vector of finite numbers")
-    box = None if bounds is None else Box.from_bounds(bounds, len(start))
+    box = None if bounds is None else BoundConstraints.from_bounds(bounds, len(start))
     evaluator = Evaluator(deadline=after(seconds))
     if maxfev is not None and maxfev != math.inf:
         evaluator.budget = whole_number(1, 10**18)("maxfev", _whole(maxfev))

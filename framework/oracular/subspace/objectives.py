@@ -10,7 +10,7 @@ import numpy as np
 
 from oracular.arrays import Floats, Ints
 from oracular.errors import InputError
-from oracular.subspace.box import Box
+from oracular.subspace.box import BoundConstraints
 from oracular.subspace.evaluations import Evaluator
 from oracular.subspace.samplers import SubspaceSampler
 from oracular.subspace.spaces import Plane
@@ -104,7 +104,7 @@ class FunctionObjective(Objective):
     fun: Callable[[Floats], Any]
     jac: Callable[[Floats], Any] | bool | None = None
     hessian_times: Callable[[Floats, Floats], Any] | None = None  # takes a point and a basis
-    box: Box | None = None
+    box: BoundConstraints | None = None
     evaluator: Evaluator = attrs.field(factory=Evaluator)
     order: int = attrs.field(init=False)
     _first_value: float | None = attrs.field(default=None, init=False)

@@ -26,7 +26,7 @@ class Accuracy(enum.IntEnum):
     EXTRAPOLATED = 4
 
 
-class Outcome(NamedTuple):
+class StepGain(NamedTuple):
     """What a step gained, and what its model expected, beyond what noise alone would suggest."""
 
     gain: float
@@ -84,12 +84,12 @@ class QuasiNewton:
         self._steps, self._blocked_steps, self._gain = 0, 0, math.inf
         self._has_failed = self._is_extrapolated = self._has_shifted = False
 
-    def step(self) -> Outcome:
+    def step(self) -> StepGain:
         """Finds the gradient, and searches along the direction that each metric gives."""
         search = self._search
         gradient = self._given_gradient() if self._has_jac else self._estimated_gradient()
         if not np.isfinite(gradient).all():
-            return Outcome(0.0, math.inf)
+            return StepGain(0.0, math.inf)
         self._learn(gradient)
         self._steps += 1
         room = self._room(gradient)
@@ -110,8 +110,8 @@ class QuasiNewton:
         self._has_failed = best.gain < max(min(promises) / 10, search.noise)
         self._blocked_steps += best.is_blocked
         if is_blocked and self._has_jac:
-            return Outcome(best.gain, math.inf)
-        return Outcome(best.gain, self._expected(max(promises), gradient, is_walled))
+            return StepGain(best.gain, math.inf)
+        return StepGain(best.gain, self._expected(max(promises), gradient, is_walled))
 
     def _room(self, gradient: Floats) -> Floats:
         """The way downhill from each variable to its bound, (d,)."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oracular.arrays import Floats
-from oracular.subspace.box import Box
+from oracular.subspace.box import BoundConstraints
 from oracular.subspace.noise import estimate_noise
 
 ROUNDING = float(np.finfo(float).eps)
@@ -29,7 +29,7 @@ class Search:
     def __init__(
         self,
         values: Callable[[Floats], Floats],
-        box: Box,
+        box: BoundConstraints,
         start: Floats,
         value: float,
         tolerance: float,

@@ -17,7 +17,7 @@ _MOST_GROWTH = 4.0  # of a step's length, from one to the next
 _MISFIT = 0.1  # of a parabola to the values, as a share of the change in slope
 
 
-class Probe(NamedTuple):
+class EvaluatedPoint(NamedTuple):
     """A point, with the cost and its Riemannian gradient there."""
 
     point: Any
@@ -45,11 +45,11 @@ class Move:
     """A step of `length` times the heading's tangent."""
 
     manifold: Manifold[Any]
-    start: Probe
+    start: EvaluatedPoint
     heading: Heading
     slope: float  # of the cost along the heading, at the start
     length: float
-    end: Probe
+    end: EvaluatedPoint
 
     def carry(self, tangent: Any) -> Any:
         """Transport a tangent vector from the start of the move to its end."""

@@ -11,13 +11,13 @@ from oracular.games.oracles import MaxOracle, Objective
 from oracular.games.strategies import BayesRule
 from oracular.games.tables import Actions, MeanTable
 from oracular.numerics.blocks import in_blocks
-from oracular_plugins.covariance.posterior import STEIN, PosteriorRule, ScatterTabulation
-from oracular_plugins.covariance.scatter_grid import Likelihood, ScatterGrid
+from oracular_plugins.covariance.posterior import STEIN, PosteriorPrecisionRule, ScatterTabulation
+from oracular_plugins.covariance.scatter_grid import EigenvalueDensity, ScatterGrid
 from oracular_plugins.covariance.statement import Statement
 
 
 @attrs.frozen(eq=False)
-class FixedScaleRule(PosteriorRule):
+class FixedScaleRule(PosteriorPrecisionRule):
     """A Bayes rule in the data's own units. `middle` is the logarithm of a typical eigenvalue."""
 
     family = "covariance-bayes"
@@ -28,7 +28,7 @@ class FixedScaleRule(PosteriorRule):
         return math.exp(self.middle)
 
     def terms(self, scatter: Floats) -> tuple[Floats, Floats]:
-        return Likelihood(np.exp(self.middle - self.priors.atoms), self.sampling.freedom).at(
+        return EigenvalueDensity(np.exp(self.middle - self.priors.atoms), self.sampling.freedom).at(
             scatter
         )
 
@@ -48,7 +48,7 @@ class FixedScaleTabulation(ScatterTabulation):
     def search(self, effort: int) -> MaxOracle:
         return GridSearch(effort * (9 + math.ceil(1.5 * self._statement.width)), 6)
 
-    def standalone(self, bayes: BayesRule) -> PosteriorRule:
+    def standalone(self, bayes: BayesRule) -> PosteriorPrecisionRule:
         return FixedScaleRule(self._statement.sampling, bayes, self._middle)
 
     def table(self, atoms: Floats) -> MeanTable:
@@ -83,5 +83,5 @@ class FixedScaleTabulation(ScatterTabulation):
         means = np.concatenate([each.mean for each in parts])
         return self.risk(Actions(means, np.concatenate(jitters) if jitters else None))
 
-    def _likelihood(self, atoms: Floats) -> Likelihood:
-        return Likelihood(np.exp(self._middle - atoms), self._statement.sampling.freedom)
+    def _likelihood(self, atoms: Floats) -> EigenvalueDensity:
+        return EigenvalueDensity(np.exp(self._middle - atoms), self._statement.sampling.freedom)

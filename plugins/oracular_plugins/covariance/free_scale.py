@@ -19,13 +19,13 @@ from oracular.games.strategies import BayesRule
 from oracular.games.tables import MeanTable
 from oracular.numerics.blocks import IN_CACHE, in_blocks
 from oracular.numerics.quadrature import gauss_legendre, panels
-from oracular_plugins.covariance.posterior import STEIN, PosteriorRule, ScatterTabulation
+from oracular_plugins.covariance.posterior import STEIN, PosteriorPrecisionRule, ScatterTabulation
 from oracular_plugins.covariance.rules import with_scale
 from oracular_plugins.covariance.statement import Statement
 
 
 @attrs.frozen(eq=False)
-class FreeScaleRule(PosteriorRule):
+class FreeScaleRule(PosteriorPrecisionRule):
     """A Bayes rule with a flat prior on the log of the scale, by quadrature on `angles` nodes."""
 
     family = "covariance-ratio-bayes"
@@ -60,7 +60,7 @@ class FreeScaleTabulation(ScatterTabulation):
         grid = GridSearch(effort * (9 + math.ceil(3 * self._statement.width)), 6)
         return Mapped(grid, self._spectra, Box(0, 1))
 
-    def standalone(self, bayes: BayesRule) -> PosteriorRule:
+    def standalone(self, bayes: BayesRule) -> PosteriorPrecisionRule:
         return FreeScaleRule(self._statement.sampling, bayes, self._angles)
 
     def table(self, atoms: Floats) -> MeanTable:

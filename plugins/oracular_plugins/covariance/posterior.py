@@ -18,7 +18,7 @@ STEIN = Divergence(lambda a: -np.log(a), lambda a: -1 / a, lambda a: 1 / a**2)
 
 
 @attrs.frozen(eq=False)
-class PosteriorRule(SpectralRule):
+class PosteriorPrecisionRule(SpectralRule):
     """The inverse of the posterior mean of Σ⁻¹, under priors on spectra with uniformly random axes.
 
     Attributes:
@@ -67,7 +67,7 @@ class ScatterTabulation(Tabulation):
         """Return a search on a grid that is `effort` times as fine as the risk needs."""
 
     @abstractmethod
-    def standalone(self, bayes: BayesRule) -> PosteriorRule:
+    def standalone(self, bayes: BayesRule) -> PosteriorPrecisionRule:
         """Return the rule that applies these priors to data."""
 
     def bayes_risk(self, rule: BayesRule) -> Objective:

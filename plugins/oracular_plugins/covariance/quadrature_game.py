@@ -15,7 +15,7 @@ from oracular_plugins.covariance import chains
 from oracular_plugins.covariance.fixed_scale import FixedScaleTabulation
 from oracular_plugins.covariance.free_scale import FreeScaleTabulation
 from oracular_plugins.covariance.network import CovarianceNetwork, Features, network_simulator
-from oracular_plugins.covariance.posterior import PosteriorRule, ScatterTabulation
+from oracular_plugins.covariance.posterior import PosteriorPrecisionRule, ScatterTabulation
 from oracular_plugins.covariance.rules import RISK_NAME, JamesSteinRule, SpectralRule
 from oracular_plugins.covariance.statement import Statement
 from oracular_plugins.covariance.stein import SteinRule
@@ -62,7 +62,7 @@ class QuadratureGame(Game):
     def risk(self, rule: Rule, context: Context, fineness: int = 0) -> Objective:
         """Return the risk function of a rule that keeps the eigenvectors, by quadrature."""
         rule, tabulation = self.standalone(rule), self._tabulation(fineness)
-        if isinstance(rule, PosteriorRule):
+        if isinstance(rule, PosteriorPrecisionRule):
             return tabulation.bayes_risk(rule.priors)
         assert isinstance(rule, SpectralRule)
         values = rule.eigenvalues(tabulation.unit * tabulation.nodes, context.rng)

@@ -24,7 +24,7 @@ _LOG_RANGE = 420.0
 
 
 @attrs.frozen(eq=False)
-class Likelihood:
+class EigenvalueDensity:
     """The density of the scatter matrix's eigenvalues, up to a factor that no spectrum changes.
 
     Attributes:
@@ -130,7 +130,7 @@ class ScatterGrid:
         smaller = self.smaller[self.rows]
         return np.column_stack([smaller + self.gaps[self.columns], smaller])[:, : self.dim]
 
-    def laws(self, likelihood: Likelihood) -> tuple[Floats, Floats]:
+    def laws(self, likelihood: EigenvalueDensity) -> tuple[Floats, Floats]:
         """Return the (spectra, nodes) log probabilities, and (spectra, nodes, dim) targets."""
         across, along, moved = self._factors(likelihood)
         logs = across.take(self.rows, axis=1) + along.take(self.columns, axis=1) + self.node_logs
@@ -138,7 +138,7 @@ class ScatterGrid:
         logs -= np.log(np.exp(np.maximum(logs, -300)).sum(axis=1, keepdims=True))
         return logs, likelihood.targets(moved).take(self.columns, axis=1)
 
-    def blocks(self, likelihood: Likelihood) -> Iterator[tuple[Floats, Floats]]:
+    def blocks(self, likelihood: EigenvalueDensity) -> Iterator[tuple[Floats, Floats]]:
         """Yield `Likelihood.at` on all the nodes, a block at a time."""
         across, (along, moved) = likelihood.of_smaller(self.smaller), likelihood.of_gaps(self.gaps)
         targets = likelihood.targets(moved)
@@ -153,7 +153,7 @@ class ScatterGrid:
         grid[self.rows, :, self.columns] = whole * np.exp(self.node_logs)[:, None]
         return grid
 
-    def means(self, likelihood: Likelihood, weighted: Floats) -> Floats:
+    def means(self, likelihood: EigenvalueDensity, weighted: Floats) -> Floats:
         """Return the expected sum of those terms under each spectrum, (spectra,)."""
         across, along, moved = self._factors(likelihood)
         across, along = (
@@ -164,7 +164,7 @@ class ScatterGrid:
         products = np.einsum("aij,aji->a", sums[:, 2:], likelihood.targets(moved))
         return np.asarray((sums[:, 1].sum(axis=1) + products) / sums[:, 0].sum(axis=1))
 
-    def _factors(self, likelihood: Likelihood) -> tuple[Floats, Floats, Floats]:
+    def _factors(self, likelihood: EigenvalueDensity) -> tuple[Floats, Floats, Floats]:
         along, moved = likelihood.of_gaps(self.gaps)
         across, along = (
             likelihood.of_smaller(self.smaller) + self.row_logs,

@@ -94,7 +94,7 @@ class TuningOracle(BayesOracle):
             risks, slopes, information = map(np.array, expansions)
             # A coefficient that few draws bear on is held near zero, as by a normal prior.
             ridge = np.median(risks) / _EIGENVALUES / min(self._basis.reach, self._basis.reach**2)
-            table = _Quadratics(coefficients, risks, slopes, information, ridge)
+            table = _SecondOrderRisks(coefficients, risks, slopes, information, ridge)
             problem = FiniteProblem(table, count, terms)
             if tolerance is not None:
                 weights = problem.solve(np.maximum(weights, 1e-6), tolerance).weights[:count]
@@ -131,7 +131,7 @@ class _Draws:
 
 
 @attrs.frozen(eq=False)
-class _Quadratics(Table):
+class _SecondOrderRisks(Table):
     """Each atom's risk to second order about some coefficients, plus a ridge on them."""
 
     origin: Floats

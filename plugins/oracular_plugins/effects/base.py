@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @attrs.frozen(eq=False)
-class Table:
+class Variables:
     """What a problem takes from a table: `arrays` with "y", their `columns`, and how, in words."""
 
     arrays: dict[str, Floats]
@@ -46,7 +46,7 @@ class EffectProblem(IntervalProblem):
     arrays: dict[str, Floats] | None = from_data()  # noqa: RUF009
 
     @abstractmethod
-    def table(self, sheet: Sheet) -> Table:
+    def table(self, sheet: Sheet) -> Variables:
         """Return what the options take from a table."""
 
     @abstractmethod

@@ -10,9 +10,9 @@ from scipy import linalg
 
 from oracular import InputError, OracularError
 from oracular.arrays import Floats
-from oracular_plugins.effects.least_squares import Box, Lasso, Ridge, orthonormal, without
+from oracular_plugins.effects.least_squares import BoxProgram, Lasso, Ridge, orthonormal, without
 
-_SOLVERS: dict[float, type[Box | Lasso | Ridge]] = {1: Lasso, 2: Ridge, math.inf: Box}
+_SOLVERS: dict[float, type[BoxProgram | Lasso | Ridge]] = {1: Lasso, 2: Ridge, math.inf: BoxProgram}
 _DUAL_NORMS = {1: math.inf, 2: 2, math.inf: 1}
 
 
@@ -35,7 +35,7 @@ class Optimum:
     distance: float
 
 
-class Design(Protocol):
+class EffectDesign(Protocol):
     """All of a problem but its bound and its observations.
 
     Attributes:
@@ -84,7 +84,7 @@ class MatrixDesign:
         self._bounded, self._lengths = self._bounded[:, matters], lengths[matters]
 
     @functools.cached_property
-    def _solver(self) -> Box | Lasso | Ridge:
+    def _solver(self) -> BoxProgram | Lasso | Ridge:
         return _SOLVERS[self._norm](self._identified, self._free, self._bounded)
 
     def optimum(self, penalty: float) -> Optimum:

@@ -20,7 +20,7 @@ from oracular.games.listings import RISK, Finding, Listing, Presentation
 from oracular.games.oracles import BayesOracle, MaxOracle, Objective, Response
 from oracular.games.problem import Experiment
 from oracular.games.strategies import Estimator, Prior, Rule
-from oracular_plugins.effects.designs import Design
+from oracular_plugins.effects.designs import EffectDesign
 from oracular_plugins.effects.rule import LinearRule
 
 _PLAIN = "unadjusted"  # least squares with the bounded terms left out
@@ -35,7 +35,7 @@ class EffectGame(Game):
     risk_name = "expected squared error of the effect"
     tolerance = 0.25
 
-    def __init__(self, design: Design, bound: float, *, is_estimated: bool) -> None:
+    def __init__(self, design: EffectDesign, bound: float, *, is_estimated: bool) -> None:
         self.design, self.bound = design, bound
         if is_estimated:
             self.risk_name += ", for independent errors of the estimated variance"

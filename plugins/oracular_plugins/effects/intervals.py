@@ -7,7 +7,7 @@ from collections.abc import Callable
 import attrs
 from scipy import optimize, special
 
-from oracular_plugins.effects.designs import Design, Optimum
+from oracular_plugins.effects.designs import EffectDesign, Optimum
 
 _USUAL_RATIO = 0.55  # of bias to standard deviation, where the search for weights starts
 _POWER = 0.8  # one-sided weights minimise this quantile of the distance from limit to effect
@@ -73,7 +73,7 @@ class Criterion:
         slope = math.tanh(ratio * (ratio + margin))
         return slope / (margin + ratio * (1 - slope)) / ratio
 
-    def best(self, design: Design, bound: float) -> Optimum:
+    def best(self, design: EffectDesign, bound: float) -> Optimum:
         """Return the weights whose interval is shortest under this bound."""
         if bound == 0:
             return design.optimum(0)

@@ -125,7 +125,7 @@ class Lasso:
         return u
 
 
-class Box:
+class BoxProgram:
     """The solver for p = ∞: a quadratic program for Clarabel, which keeps a sparse B sparse.
 
     The program is stated for the weights w, which is the more accurate form when λ is large. It

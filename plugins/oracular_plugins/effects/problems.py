@@ -10,7 +10,7 @@ from oracular.arrays import Floats
 from oracular.problems import number, one_of
 from oracular.sheets import Column, Sheet, listed
 from oracular_plugins.effects import reading
-from oracular_plugins.effects.base import EffectProblem, Table, a_norm, one_or_more
+from oracular_plugins.effects.base import EffectProblem, Variables, a_norm, one_or_more
 
 if TYPE_CHECKING:
     from oracular_plugins.effects.studies import Study
@@ -52,13 +52,13 @@ class LinearEffect(EffectProblem):
     )
     norm: float = option(help="1, 2 or inf.", default=2.0, check=a_norm)
 
-    def table(self, sheet: Sheet) -> Table:
+    def table(self, sheet: Sheet) -> Variables:
         terms = {name: reading.named(sheet, getattr(self, name)) for name in self.array_options}
         arrays = {name: sheet.numbers(each) for name, each in terms.items() if each}
         y = sheet.column(self.target)
         used = [y, *(column for each in terms.values() for column in each)]
         arrays = (self.arrays or {}) | arrays | {"y": sheet.numbers([y])[:, 0]}
-        return Table(arrays, used, f"{y.name!r} over {sheet.rows:,} rows")
+        return Variables(arrays, used, f"{y.name!r} over {sheet.rows:,} rows")
 
     def study(self, arrays: dict[str, Floats], y: Floats) -> "Study":
         from oracular_plugins.effects.designs import MatrixDesign
@@ -111,7 +111,7 @@ class Coefficient(EffectProblem):
         help="The errors' standard deviation, if it is known.", default=None, check=_POSITIVE
     )
 
-    def table(self, sheet: Sheet) -> Table:
+    def table(self, sheet: Sheet) -> Variables:
         y, effect = sheet.column(self.target), sheet.column(self.of)
         free, clusters = reading.named(sheet, self.free), _clusters(sheet, self.cluster, self.noise)
         if self.controls is None:
@@ -130,7 +130,7 @@ class Coefficient(EffectProblem):
         for kind, own in (("free", free), ("limited", controls)):
             if own:
                 parts.append(f"{len(own):,} {kind}: {listed([each.name for each in own])}")
-        return Table(arrays, used, "; ".join(parts))
+        return Variables(arrays, used, "; ".join(parts))
 
     def study(self, arrays: dict[str, Floats], y: Floats) -> "Study":
         from oracular_plugins.effects import studies
@@ -174,14 +174,14 @@ class Discontinuity(EffectProblem):
         if self.noise is not None and (np.size(self.noise) > 2 or np.min(self.noise) < 1e-100):
             raise InputError(f"noise must be one or two positive numbers, not {self.noise}")
 
-    def table(self, sheet: Sheet) -> Table:
+    def table(self, sheet: Sheet) -> Variables:
         y, x = sheet.column(self.target), sheet.column(self.running)
         clusters = _clusters(sheet, self.cluster, self.noise)
         used = _with_clusters([y, x], clusters)
         rows = reading.Rows(sheet, used)
         arrays = {"y": rows.numbers(y), "running": rows.numbers(x) - self.cutoff}
         arrays |= {"clusters": rows.codes(*clusters)} if clusters else {}
-        return Table(arrays, used, f"{rows.name(y)!r} against {x.name!r} {rows.reading}")
+        return Variables(arrays, used, f"{rows.name(y)!r} against {x.name!r} {rows.reading}")
 
     def study(self, arrays: dict[str, Floats], y: Floats) -> "Study":
         from oracular_plugins.effects import studies
@@ -239,12 +239,12 @@ class EventStudy(EffectProblem):
     times: str | None = option(help="The column of times, if not the first.", default=None)
     target: str | None = option(help="The column of coefficients, if not the next.", default=None)
 
-    def table(self, sheet: Sheet) -> Table:
+    def table(self, sheet: Sheet) -> Variables:
         used = reading.coefficients(sheet, self.times, self.target)
         values = sheet.numbers(used)
         arrays = {"times": values[:, 0], "y": values[:, 1], "covariance": values[:, 2:]}
         text = f"{used[1].name!r} at {sheet.rows} values of {used[0].name!r}, with their covariance"
-        return Table(arrays, used, text)
+        return Variables(arrays, used, text)
 
     def study(self, arrays: dict[str, Floats], y: Floats) -> "Study":
         from oracular_plugins.effects import studies

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from oracular.arrays import Bools, Floats
 from oracular_plugins.effects.designs import Optimum
-from oracular_plugins.effects.least_squares import Box, orthonormal
+from oracular_plugins.effects.least_squares import BoxProgram, orthonormal
 
 _CELLS = 16  # on each side, before any are split
 _GAP = 1e-5  # cells are split until the relative duality gap is below this
@@ -201,7 +201,7 @@ def _least_favourable(splines: list["_Spline"], penalty: float) -> list[Floats]:
     effect, lines = rows[:, split], rows[:, [0, 1, split + 1]]
     lines[:, 0] -= effect
     curved = np.delete(rows, [0, 1, split, split + 1], axis=1)
-    u = -Box(effect, orthonormal(lines), curved)(penalty)[1]
+    u = -BoxProgram(effect, orthonormal(lines), curved)(penalty)[1]
     share, *slopes = _solved(lines, -effect - curved @ u)
     return [np.r_[share, slopes[0], u[: split - 2]], np.r_[1 - share, slopes[1], u[split - 2 :]]]
 

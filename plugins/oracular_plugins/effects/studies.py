@@ -10,7 +10,7 @@ import numpy as np
 from oracular import InputError
 from oracular.arrays import Floats, Ints
 from oracular_plugins.effects import noise
-from oracular_plugins.effects.designs import Design, MatrixDesign, Optimum
+from oracular_plugins.effects.designs import EffectDesign, MatrixDesign, Optimum
 from oracular_plugins.effects.smoothness import DiscontinuityDesign
 
 
@@ -26,7 +26,7 @@ class Study:
             freedom. It is None if the covariance was given.
     """
 
-    design: Design
+    design: EffectDesign
     y: Floats
     positions: Floats
     robust: Callable[[Floats], tuple[float, float]] | None = None

@@ -8,7 +8,7 @@ from scipy import stats
 import oracular
 from oracular import registry
 from oracular.arrays import Floats
-from oracular.inference.intervals import Check
+from oracular.inference.intervals import Recomputation
 from oracular.pages.content import Curve, Panel
 from oracular_cli.app import main
 
@@ -27,7 +27,7 @@ class Biased(oracular.Interval):
         return {"bias": Panel("Ends", "bias", "end", [Curve("high", self.bias, self.high)])}
 
     def verify(self, seed=1):
-        return [Check("high", self.high[0], self.estimate[0] + 1.959964, True)]
+        return [Recomputation("high", self.high[0], self.estimate[0] + 1.959964, True)]
 
 
 @attrs.frozen

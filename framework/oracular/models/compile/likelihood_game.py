@@ -12,7 +12,7 @@ from oracular.games.bounds import Bound
 from oracular.games.game import Context, Game
 from oracular.games.neural.networks import NetworkRule
 from oracular.games.oracles import MaxOracle, Objective
-from oracular.games.restriction import Restriction
+from oracular.games.restriction import RiskLimit
 from oracular.games.simulator import Simulator
 from oracular.games.strategies import Estimator, Prior, Rule
 from oracular.games.tables import Tabulation
@@ -156,7 +156,7 @@ class LikelihoodGame(Game):
         limit = None if reference is None else criteria.limit(self._reference(reference))
         return criteria.least_mean(rule, prior, upper, ceiling, limit)
 
-    def never_worse(self, prior: Prior, context: Context) -> tuple[Rule, Prior, Restriction]:
+    def never_worse(self, prior: Prior, context: Context) -> tuple[Rule, Prior, RiskLimit]:
         criteria, reference = self.criteria(context), context.never_worse_than
         assert reference is not None
         limit = criteria.limit(self._reference(reference))

@@ -13,7 +13,7 @@ from oracular.deadlines import while_time_allows
 from oracular.errors import OracularError
 from oracular.games.bounds import Bound, Method
 from oracular.games.oracles import Objective
-from oracular.games.restriction import Restriction
+from oracular.games.restriction import RiskLimit
 from oracular.games.strategies import Prior, Rule
 from oracular.models.grids.discretisation import Discretisation
 from oracular.models.grids.placement import MOST_ENTRIES
@@ -122,7 +122,7 @@ class Criteria:
 
     def least_worst_case(
         self, prior: Prior, limit: Limit, name: str
-    ) -> tuple[Rule, Prior, Restriction]:
+    ) -> tuple[Rule, Prior, RiskLimit]:
         """Return the minimax rule among those within `limit`, its prior, and its multipliers."""
         assert self._grids is not None
         start = self._with_spread(prior)
@@ -135,7 +135,7 @@ class Criteria:
         axes = self._grids.space(self._context.tolerance).axes
         rule = TableRule(axes, found.values[None], np.zeros(0), self._problem.payoff.headings)
         held = found.multipliers
-        return rule, found.prior, Restriction(name, limit.by, held, limit(held.atoms))
+        return rule, found.prior, RiskLimit(name, limit.by, held, limit(held.atoms))
 
     def mean_lower_bound(
         self, risk: Objective, upper: Bound, bayes_risk: Callable[[Prior], Bound | None]
@@ -163,7 +163,7 @@ class Criteria:
             error = (1 + held.weights.sum()) * 1e-8 * abs(upper.value)
             bound: Bound | None = Bound(value - error, Method.QUADRATURE, error)
         else:  # the table holds fewer rules than there are
-            dual = Restriction("", 1, held, np.full(len(held.atoms), upper.value))
+            dual = RiskLimit("", 1, held, np.full(len(held.atoms), upper.value))
             bound = dual.lower_bound(bayes_risk(dual.mixture(rows.prior)))
         if bound is None:
             return None

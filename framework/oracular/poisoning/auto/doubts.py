@@ -27,11 +27,14 @@ _CHANCE = 0.01  # that they confirm a doubt about a natural group, at most
 
 
 class Candidate(NamedTuple):
+    """A possible doubt, with its evidence and the columns that define it."""
+
     evidence: float  # a log-likelihood ratio
     doubt: Doubt
     fields: frozenset[int] = frozenset()
 
     def overlaps(self, other: "Candidate") -> bool:
+        """Whether the two share a column, or over 30% of the smaller one's rows."""
         rows, others = self.doubt.rows, other.doubt.rows
         shared = len(np.intersect1d(rows, others, assume_unique=True))
         return bool(self.fields & other.fields) or shared > 0.3 * min(len(rows), len(others))

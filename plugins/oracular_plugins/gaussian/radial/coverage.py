@@ -34,7 +34,7 @@ def ball_radius(
         level: The coverage.
         free_level: Whether a common level adds one more coordinate, with a plain N(0, 1) error.
     """
-    cells = _Cells(dim, radius, length)
+    cells = _Quadrature(dim, radius, length)
 
     def entry(least: float, most: float) -> tuple[float, float, float]:
         return -_quantile(cells.errors(least, most), cells.chances, level, free_level), least, most
@@ -55,7 +55,7 @@ def usual_radius(dim: int, level: float) -> float:
     return math.sqrt(special.chdtri(dim, 1 - level))
 
 
-class _Cells:
+class _Quadrature:
     def __init__(self, dim: int, radius: float, length: LengthFunction) -> None:
         self._z = np.linspace(-_TAIL, _TAIL, 281 if dim > 1 else 8001)[:, None]
         self._s, across = np.zeros(2), np.ones(1)

@@ -41,6 +41,7 @@ class Screening:
 
     @property
     def flagged(self) -> Bools:
+        """Whether each row's suspicion is above one half, (rows,)."""
         return self.suspicion > 0.5
 
     def take(self, rows: Ints) -> "Screening":

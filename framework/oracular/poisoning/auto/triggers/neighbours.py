@@ -27,6 +27,7 @@ class PrincipalAxes:
 
     @classmethod
     def of(cls, inputs: NDArray[np.float32], rng: np.random.Generator) -> Self:
+        """Find the principal axes of `inputs`, (rows, columns), and put the rows in them."""
         if inputs.shape[1] > _MOST_COLUMNS:
             inputs = _folded(inputs, rng)
         centre = inputs.mean(axis=0, dtype=float).astype(np.float32)
