@@ -81,8 +81,8 @@ class MaximumLikelihood:
             tried = self._from_unit((unit + step * axes[:, None]).reshape(-1, dim))
             values = self._paired(tried, np.tile(data, (2 * dim, 1))).reshape(2, dim, -1)
             # The top of the parabola along each axis, and the same with the last move repeated.
-            bend = 2 * heights[live] - values.sum(axis=0)
-            shift = step * ((values[0] - values[1]) / 2 / np.maximum(bend, 1e-300)).T.clip(-2, 2)
+            slope, bend = (values[0] - values[1]) / 2, 2 * heights[live] - values.sum(axis=0)
+            shift = step * (slope / np.maximum(bend, abs(slope) / 2 + 1e-300)).T  # up to 2 steps
             leaps = self._from_unit(np.vstack([unit + shift, unit + shift + drift[live]]))
             every = np.append(values, self._paired(leaps, np.tile(data, (2, 1)))).reshape(
                 -1, len(live)

@@ -61,8 +61,8 @@ class Regression(GameProblem):
     def __attrs_post_init__(self) -> None:
         ratio, (least, most) = self.radius / self.noise, _RANDOM_RATIOS
         if self.singular_values is not None:
-            ratios = ratio * self.singular_values
-            if not 1e-30 <= ratios.min() <= ratios.max() <= 1e30:
+            low, high = float(self.singular_values.min()), float(self.singular_values.max())
+            if not 1e-30 <= ratio * low <= ratio * high <= 1e30:
                 raise InputError(
                     "the radius must be from 1e-30 to 1e+30 standard errors of each coefficient: "
                     "rescale the columns"
