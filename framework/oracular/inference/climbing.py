@@ -142,11 +142,12 @@ def climb(
         centre = _folded(np.where(smooth[:, None], ahead, best[live]))
         searched = np.where(improved & ~overshot, np.minimum(1.5 * step, 4), step / 4)
         step = np.where(smooth, np.clip(length, step / 30, np.minimum(2 * step, 1)), searched)
-        radius = np.where(smooth, np.maximum(3 * length, step), 2 * step)
         settled = smooth & (step < precision) & (length < precision)
-        if not model.is_constrained:  # or the last step, which is not tried, could leave the set
-            best[live[settled]] = centre[settled]
-            best_value[live[settled]] = values[settled, 0] + gain[settled]
+        # The last step is not tried, so it is taken only where it cannot cross a jump or leave
+        # the set: at a rounded peak, and with no constraints.
+        last = settled & (length < 0.99 * radius) & (not model.is_constrained)
+        best[live[last]], best_value[live[last]] = centre[last], values[last, 0] + gain[last]
+        radius = np.where(smooth, np.maximum(3 * length, step), 2 * step)
         going = ~settled & (step > 4 * precision**2) & np.isfinite(best_value[live])
         live, centre, step, radius = live[going], centre[going], step[going], radius[going]
         if not len(live):

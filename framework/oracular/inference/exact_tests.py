@@ -171,7 +171,7 @@ class Summed(Test):
             float(chances.max()),
             (0.85 if region is None else 0.97) ** (self.model.dim - 1),
         )
-        if self.model.is_constrained:  # the points stop short of a constraint, where peaks lie
+        if self.lattice.has_corners:  # the points stop short of a corner, where peaks lie
             doubt = 0.3
         if (
             self.model.dim > 1
@@ -192,7 +192,7 @@ class Summed(Test):
             starts = null_set.points[peaks]
             steps = self.lattice.spacing(starts) / 2
             precision = 0.03 if region is None else 0.2
-            precision = 5e-3 if self.model.is_constrained else precision
+            precision = 5e-3 if self.lattice.has_corners else precision
             found = climb(
                 self.model, log_chance, starts, steps, null_set.value, precision=precision
             )
@@ -210,7 +210,9 @@ class Summed(Test):
         if len(points) > most:
             points = points[np.random.default_rng(0).permutation(len(points))[: int(most)]]
         best, _ = outcomes.likeliest(outcomes.log_masses(self.model.at(points)), outcomes.knots)
-        return Fits.of(self.lattice, outcomes.data(outcomes.knots), points[best])
+        # For measurements the lattice does not follow the standard error, which may be far smaller.
+        precision = 1e-4 if outcomes.continuous else 0.01
+        return Fits.of(self.lattice, outcomes.data(outcomes.knots), points[best], None, precision)
 
     def free_fits(self, chosen: Ints) -> Fits:
         """Return the maximum likelihood fits of some outcomes. They serve every null value."""
@@ -377,6 +379,41 @@ def shares_of(outcomes: Outcomes, margins: Floats) -> Floats:
     width = np.sqrt(sum(each**2 for each in widths)).ravel()
     flat = width < 1e-9
     return np.where(flat, margins >= 0, np.clip(0.5 + margins / (width + flat), 0, 1))
+
+
+class Monotone(Summed):
+    """Tests of a model whose one statistic rises or falls with the target, ordered by its value.
+
+    That is the likelihood ratio's order wherever the ratio is monotone. It needs no fits, which are
+    imprecise where the likelihood jumps, and a measurement's tail ends exactly at the observation.
+    """
+
+    def __init__(self, test: Summed, region: Region, direction: int) -> None:
+        (axis,) = test.outcomes.axes
+        if axis.edges is not None:
+            at = test.outcomes.index_of(region.observed) or 0
+            edges = axis.edges.copy()
+            edges[at : at + 2] = region.observed
+            axis = attrs.evolve(axis, edges=edges)
+        super().__init__(test.lattice, Outcomes([axis]), test.ordering, region)
+        self._direction = direction
+
+    @classmethod
+    def in_place_of(cls, test: Summed, region: Region, points: Floats) -> Summed:
+        """Return this test if the laws at `points` are stochastically ordered, or else `test`."""
+        model = test.model
+        if model.dim > 1 or model.width > 1:
+            return test
+        points = points[np.argsort(model.target(points))][:: max(len(points) // 24, 1)]
+        cdfs = np.exp(test.outcomes.log_masses(model.at(points))[0]).cumsum(axis=1)
+        steps = np.diff(cdfs, axis=0)
+        direction = int((steps < -1e-6).any()) - int((steps > 1e-6).any())
+        return cls(test, region, direction) if direction else test
+
+    def statistics(self, null_set: NullSet, is_one_sided: bool) -> Statistics:
+        median = np.searchsorted(null_set.masses[0][0].cumsum(), 0.5)
+        places = np.arange(self.outcomes.size, dtype=float) - median
+        return Statistics(self, null_set, self._direction * places)
 
 
 class Estimated(Summed):

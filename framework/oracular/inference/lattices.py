@@ -27,10 +27,12 @@ class Lattice:
         targets: The target at each.
         extremes: The (2, dim) angles at which the target is least and greatest in the whole set.
         reach: The target at those two points.
+        has_corners: Whether the parameters with one target may end at a constraint, or turn a
+            corner, as they do for the larger of two parameters.
     """
 
     def __init__(self, model: Likelihood, nodes: Sequence[Floats]) -> None:
-        self.model, self.nodes = model, nodes
+        self.model, self.nodes, self.has_corners = model, nodes, model.is_constrained
         everywhere = product(nodes)
         targets = model.target(everywhere)
         allowed = model.allows(everywhere) & np.isfinite(targets)
@@ -98,12 +100,19 @@ class Lattice:
         nearest = np.where(inwards, abs(gaps / steps).sum(axis=2), np.inf).argmin(axis=1)
         direction = gaps[[0, 1], nearest]
         share = 0.005 / np.maximum(abs(direction / steps[:, 0]).max(axis=1), 1)
-        inner = self.model.target(self.extremes + share[:, None] * direction)
+        inner = self.model.target(self.extremes + share[:, None] * direction).copy()
+        # A ratio jumps at 0 / 0, so that small step may have passed the targets of other points.
+        interior = self.targets[((self.points > 0) & (self.points < RIGHT_ANGLE)).all(axis=1)]
+        for side, end in enumerate(self.reach):
+            with np.errstate(all="ignore"):
+                shares = (interior - end) / (inner[side] - end)
+            if len(passed := shares[(shares > 1e-9) & (shares < 1)]):
+                inner[side] = end + 0.005 * passed.min() * (inner[side] - end)
         # A ratio's range ends where its null sets shrink to a corner. Stay clear of that.
         first, middle, last = np.quantile(self.targets, [0.25, 0.5, 0.75])
         spread, (low, high) = abs(middle) + last - first, self.reach
-        low = max(low + 1e-10 * min(middle - low, spread), middle - 1e6 * spread)
-        high = min(high - 1e-10 * min(high - middle, spread), middle + 1e6 * spread)
+        low = max(low + 1e-10 * min(middle - low, spread, 1), middle - 1e6 * spread)
+        high = min(high - 1e-10 * min(high - middle, spread, 1), middle + 1e6 * spread)
         return np.asarray(np.clip(inner, [low, middle], [middle, high]))
 
     def _add(self, points: Floats, targets: Floats, neighbours: Ints) -> None:
@@ -124,6 +133,7 @@ class Lattice:
         with np.errstate(invalid="ignore"):
             steps = np.diff(values, axis=0)
             signs = np.sign(steps) * (abs(steps) > 1e-12 * abs(values[1]))
+        self.has_corners |= bool(((steps[0] == 0) != (steps[1] == 0)).mean() > 0.2 / len(lines))
         turns = (signs[0] != 0) & (signs[0] != signs[1]) & np.isfinite(values).all(axis=0)
         if not turns.any():
             return
@@ -243,7 +253,8 @@ def fitted(model: Likelihood, observed: Floats, nodes: Sequence[Floats]) -> tupl
     logs = model.at(points).log_likelihood(observed)
     if np.isneginf(logs).all():
         shown = ", ".join(f"{x:g}" for x in observed[:8])
-        raise InputError(f"the model cannot give the data ({shown}) at any parameter value")
+        hint = "" if model.is_discrete else " tried: if few values could, narrow the bounds"
+        raise InputError(f"the model cannot give the data ({shown}) at any parameter value{hint}")
     steps = np.array([np.diff(each).mean() for each in nodes])
     starts = points[peaks_among(points / steps, logs, 6)]
     found, logs = climb(

@@ -49,8 +49,10 @@ class Outcomes:
         self.size = math.prod(self.shape)
         self.is_complete = all(axis.is_complete for axis in axes)
         self.continuous = [at for at, axis in enumerate(axes) if axis.edges is not None]
+        # A lone statistic is cheap to fit everywhere, which is safe where its likelihood jumps.
+        is_few = self.size <= (_FEW if len(axes) > 1 else 2 * _CELLS[1])
         self._knots = [
-            np.arange(length) if self.size <= _FEW else axis.knots
+            np.arange(length) if is_few else axis.knots
             for axis, length in zip(axes, self.shape, strict=True)
         ]
         self.knot_count = math.prod(map(len, self._knots))
@@ -151,7 +153,7 @@ class Outcomes:
 def outcomes_of(
     model: Likelihood, laws: Distributions, lost: float, observed: Floats | None = None
 ) -> Outcomes | None:
-    """Return a grid that holds all but about `lost` of each law's mass, or None if it is too large.
+    """Return a grid that holds all but about `lost` of each law's mass, or None if none will do.
 
     Args:
         model: The model.
@@ -171,7 +173,11 @@ def outcomes_of(
             spreads = np.sqrt(variances[:, at.start].clip(0))
             axis = _counts(model, laws, each, means[:, at.start], spreads, lost, seen)
         elif each.kind is DataType.CONTINUOUS:
-            axis = None if seen is None else _cells(laws, each, _CELLS[len(statistics)], seen[0])
+            if seen is None or not (each.has_cdf and each.has_quantiles):
+                return None
+            if len(statistics) > 1 and not _is_regular(laws, each):
+                return None
+            axis = _cells(laws, each, _CELLS[len(statistics)], seen[0])
         else:
             axis = _tables(model, laws, each, at)
         if axis is None:
@@ -240,10 +246,16 @@ def _knots(length: int, count: int, starts_at_bound: bool, ends_at_bound: bool) 
     return np.unique(spread.round()).astype(np.intp)
 
 
+def _is_regular(laws: Distributions, statistic: Statistic) -> bool:
+    """Whether the support is fixed and the tails light, as interpolation between knots needs."""
+    support = laws.support(statistic)
+    ends = laws.quantiles(statistic, scipy.special.ndtr(np.array([-7.0, -1, 1, 7]))).T
+    is_heavy = ends[3] - ends[0] > 50 * (ends[2] - ends[1])
+    return bool((support == support[0]).all() and not is_heavy[0])
+
+
 def _cells(laws: Distributions, statistic: Statistic, count: int, seen: float) -> Axis | None:
     """Cells that are narrow for every law, with the observed value at the centre of one."""
-    if not (statistic.has_cdf and statistic.has_quantiles):
-        return None
     quantiles = laws.quantiles(statistic, scipy.special.ndtr(_SCORES))
     quantiles = quantiles[np.isfinite(quantiles).all(axis=1)]
     if not len(quantiles):
@@ -255,8 +267,9 @@ def _cells(laws: Distributions, statistic: Statistic, count: int, seen: float) -
     origin, step = np.interp(seen, places, lengths), lengths[-1] / count
     wanted = origin + step * np.arange(-(origin // step), (lengths[-1] - origin) // step + 1)
     values = np.unique(np.interp(wanted, lengths, places))
-    values[abs(values - seen).argmin()] = seen
+    values[at := abs(values - seen).argmin()] = seen
     edges = np.concatenate([places[:1], (values[1:] + values[:-1]) / 2, places[-1:]])
+    edges[at : at + 2] = seen + np.array([-1, 1]) * abs(edges[at : at + 2] - seen).min()
     knots = np.linspace(0, len(values) - 1, int(np.clip(0.8 * lengths[-1], 24, 36))).round()
     return Axis(statistic, values[:, None], np.unique(knots).astype(np.intp), edges=edges)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.inference import lattices
-from oracular.inference.exact_tests import Estimated, Region, Rejected, Summed, Tail, Test
+from oracular.inference.exact_tests import Estimated, Monotone, Region, Rejected, Summed, Tail, Test
 from oracular.inference.inversion import Inversion, Profile, pvalue_of
 from oracular.inference.lattices import Lattice
 from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
@@ -93,11 +93,12 @@ class Procedure:
             [peaks[:1], likely[:: max(len(likely) // (2000 if model.is_discrete else 100), 1)]]
         )
         outcomes = outcomes_of(model, model.at(spread), region.miss / 10, observed)
-        local: Test = (
-            Simulated(lattice, self.ordering, region, self.size, self.seed)
-            if outcomes is None
-            else Summed(lattice, outcomes, self.ordering, region)
-        )
+        if outcomes is None:
+            simulated = Simulated(lattice, self.ordering, region, self.size, self.seed)
+            return Analysis(self, simulated, observed, peaks[0], logs[0])
+        local = Summed(lattice, outcomes, self.ordering, region)
+        if self.ordering.name == "likelihood-ratio" and self.tails != "shortest":
+            local = Monotone.in_place_of(local, region, spread)
         return Analysis(self, local, observed, peaks[0], logs[0])
 
 
