@@ -22,7 +22,8 @@ from oracular.numerics.blocks import blocks, in_blocks
 
 _MOST_PEAKS = 32
 _ANCHORS_A_NODE = 1.3
-_QUADRATURE_ALLOWANCE = {1: 2e-5, 2: 2e-3}  # relative, by the number of statistics
+# Relative, by the number of statistics. Only a lone one may have heavy tails or a moving support.
+_QUADRATURE_ALLOWANCE = {1: 1e-2, 2: 2e-3}
 
 
 @attrs.frozen(eq=False)
@@ -123,6 +124,7 @@ class Summed(Test):
             "method": "quadrature" if outcomes.continuous else "exact sum",
             "ordering": ordering.name,
         }
+        self._allowance = _QUADRATURE_ALLOWANCE[len(outcomes.axes)] if outcomes.continuous else 0.0
         self._free: dict[int, Floats] = {}
 
     def null_set(self, value: float) -> NullSet | None:
@@ -197,9 +199,7 @@ class Summed(Test):
                 self.model, log_chance, starts, steps, null_set.value, precision=precision
             )
             top = max(top, float(np.exp(found[1].max())))
-        if outcomes.continuous:
-            top *= 1 + _QUADRATURE_ALLOWANCE[len(outcomes.axes)]
-        return min(top + (region.miss if region else 0), 1.0)
+        return min(top * (1 + self._allowance) + (region.miss if region else 0), 1.0)
 
     @functools.cached_property
     def at_knots(self) -> Fits:
@@ -396,7 +396,7 @@ class Monotone(Summed):
             edges[at : at + 2] = region.observed
             axis = attrs.evolve(axis, edges=edges)
         super().__init__(test.lattice, Outcomes([axis]), test.ordering, region)
-        self._direction = direction
+        self._direction, self._allowance = direction, min(self._allowance, 2e-5)
 
     @classmethod
     def in_place_of(cls, test: Summed, region: Region, points: Floats) -> Summed:
