@@ -84,7 +84,8 @@ def test_other_losses_lead_to_their_own_bayes_rules(loss, level):
     game, heads = Coin(loss), np.arange(FLIPS + 1)
     even = Prior(np.linspace(0.005, 0.995, 100)[:, None], np.full(100, 0.01))
     oracle = NeuralOracle(game, context(), steps=200)
-    rule = oracle.condensed([oracle.respond(even).rule for _ in range(16)])
+    replies = [oracle.respond(even).rule for _ in range(16)]
+    rule = oracle.condensed(type(replies[0]).pooled(replies))
     quantiles = stats.beta.ppf(level, heads + 1, FLIPS - heads + 1)
     assert game.estimator(rule, None)(heads) == pytest.approx(quantiles, abs=0.025)
 

@@ -47,10 +47,7 @@ def test_every_stored_result_reports(path):
     json.dumps(report.summary(), allow_nan=False)
     if result.kind == "game":
         ours, *usual = report.panels["risk"].curves
-        predates_likelihood = (
-            isinstance(result.problem, oracular.ModelProblem) and not result.mean_risk
-        )
-        if json.loads(path.read_text())["version"] < VERSION or predates_likelihood:
+        if json.loads(path.read_text())["version"] < VERSION:
             # A result keeps the baselines of its release, and the curves are those of today.
             usual = [curve for curve in usual if curve.label in result.baselines]
             assert len(usual) >= len(result.baselines.keys() - {"biased"})
