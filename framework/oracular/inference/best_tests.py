@@ -24,7 +24,7 @@ from oracular.games.tables import ActionTable, FiniteProblem, Term
 from oracular.inference import lattices
 from oracular.inference.climbing import climb, pulled_inside
 from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
-from oracular.inference.outcomes import outcomes_of
+from oracular.inference.outcomes import Outcomes, outcomes_of
 from oracular.models.statement.model import ModelProblem
 from oracular.problems import number
 from oracular.results import Result
@@ -122,14 +122,14 @@ def best_test(
     game = _TestingGame(problem, null, against, size)
     context = Context(np.random.default_rng(0), tolerance)
     driver = Exchange(most_rounds=40, tidying_rounds=0, drop_light_atoms=False, resolution=1e-3)
-    for last in driver.rounds(game, game, game, context):
+    for last in driver.rounds(game, game.tests, game.search, context):
         if last.converged:
             break
     return game.result(last.prior, last.rule, context)
 
 
-class _TestingGame(Game, BayesOracle, MaxOracle):
-    """The game on angles, with its two oracles.
+class _TestingGame(Game):
+    """The game whose atoms are points of the null, in the coordinates of `Likelihood`.
 
     The risk at a point of the null is minus the power that is left once the test is scaled to have
     the right size there, to first order. So the game's value is minus the greatest power.
@@ -154,13 +154,11 @@ class _TestingGame(Game, BayesOracle, MaxOracle):
             raise InputError("against lies in the null, where the null function is ≥ 0")
         self.domain = _NullSet(model)
         nodes, _ = lattices.resolved(model, lattices.even_nodes(self.domain.low, self.domain.high))
-        self._steps = np.array([np.diff(each).mean() for each in nodes])
+        steps = np.array([np.diff(each).mean() for each in nodes])
         # The points outside the null land on its boundary, where the prior mostly lies.
         points = self.domain.project(lattices.product(nodes))
         points = points[model.allows(points)]
-        self._points = points[
-            np.unique((3 * points / self._steps).round(), axis=0, return_index=True)[1]
-        ]
+        self._points = points[np.unique((3 * points / steps).round(), axis=0, return_index=True)[1]]
         values = np.vstack(
             [self._against, model.parameters(self._points[:: len(self._points) // 200 + 1])]
         )
@@ -171,24 +169,75 @@ class _TestingGame(Game, BayesOracle, MaxOracle):
                 f"a best test needs counts with at most {_MOST_OUTCOMES:,} outcomes, "
                 "or one or two measurements"
             )
-        self._outcomes, self._every = outcomes, np.arange(outcomes.size)
-        logs = outcomes.log_masses(model.at_values(self._against[None]))
-        self._alternative = outcomes.summed(logs, self._every).T.clip(-700)
-        self._grid = self._masses(self._points)
+        self._outcomes = outcomes
+        self.tests = _NeymanPearson(model, outcomes, self._against, size, self._points)
+        self.search = _NullSearch(model, self._points, steps)
 
     def start(self, context: Context) -> Floats:
         """The points of the null that the alternative's data would most favour."""
-        fit = [np.log(each + 1e-300) for each in self._grid]
+        fit = [np.log(each + 1e-300) for each in self.tests.grid]
         shape = self._outcomes.shape
-        alternative = np.exp(self._alternative).reshape(shape)
+        alternative = np.exp(self.tests.alternative).reshape(shape)
         axes = set(range(len(shape)))
         score = sum(logs @ alternative.sum(axis=tuple(axes - {at})) for at, logs in enumerate(fit))
         return self._points[np.argsort(-score)[: 6 * self._model.dim]]
 
+    def max_oracle(self, context: Context) -> MaxOracle:
+        return self.search
+
+    def lower_bound(self, prior: Prior, context: Context) -> Bound:
+        """Minus the power of the best test that has the right size on average over the prior."""
+        outcomes = self._outcomes
+        error = _CELL_ERROR[len(outcomes.axes)] if outcomes.continuous else 1e-10
+        method = Method.QUADRATURE if outcomes.continuous else Method.EXACT_SUM
+        return Bound(
+            -min(self.tests.power(self.tests.respond(prior).rule) + error, 1), method, error
+        )
+
+    def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        """Minus the power of a test, once it is scaled down to the right size."""
+        risk, power = self.tests.risk(rule), self.tests.power(rule)
+        top = max(
+            self.search.maximise(risk, self.domain, context.rng).values[0], risk(prior.atoms).max()
+        )
+        excess = max(top / power + 2, 1) * (1 + 1e-7)
+        return Bound(
+            -power / excess, self.lower_bound(prior, context).method, maximum=Maximum.SEARCHED
+        )
+
+    def result(self, prior: Prior, rule: Rule, context: Context) -> BestTest:
+        reached, model = self.upper_bound(rule, prior, context), self._model
+        prior = prior.only(prior.weights > 1e-7)
+        rejection = self.tests.rejection(rule) * -reached.value / self.tests.power(rule)
+        return BestTest(
+            self._size,
+            self._against,
+            -reached.value,
+            -self.lower_bound(prior, context).value,
+            Prior(model.parameters(prior.atoms, on_bounds=True), prior.weights),
+            tuple(model.names),
+            {"method": str(reached.method), "maximum": str(reached.maximum)},
+            [axis.values for axis in self._outcomes.axes],
+            rejection.reshape(self._outcomes.shape),
+        )
+
+
+class _NeymanPearson(BayesOracle):
+    """The best tests against priors on the null. Chances at `points` are computed only once."""
+
+    def __init__(
+        self, model: Likelihood, outcomes: Outcomes, against: Floats, size: float, points: Floats
+    ) -> None:
+        self._model, self._outcomes, self._size, self._points = model, outcomes, size, points
+        self._every = np.arange(outcomes.size)
+        logs = outcomes.log_masses(model.at_values(against[None]))
+        self.alternative = outcomes.summed(logs, self._every).T.clip(-700)
+        self.grid = self._masses(points)
+
     def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
         atoms, count = start.atoms, len(start.atoms)
         losses = np.array([[0.0, 1]] * count + [[1, 0]])  # of accepting, and of rejecting
-        table = ActionTable(np.vstack([self._logs(atoms), self._alternative]), losses)
+        table = ActionTable(np.vstack([self._logs(atoms), self.alternative]), losses)
         terms = [Term(slice(count), ceiling=self._size), Term(slice(count, None), offsets=1.0)]
         found = FiniteProblem(table, count + 1, terms).solve(
             start.weights + 1e-3 / count, tolerance
@@ -201,7 +250,7 @@ class _TestingGame(Game, BayesOracle, MaxOracle):
     def respond(self, prior: Prior) -> Response:
         """Neyman and Pearson's test of the prior's mixture against the alternative."""
         mixture = prior.weights @ np.exp(self._logs(prior.atoms))
-        order = np.argsort(np.log(mixture) - self._alternative[0])
+        order = np.argsort(np.log(mixture) - self.alternative[0])
         rejection = np.empty(len(order))
         spent = np.cumsum(mixture[order]) - mixture[order]
         rejection[order] = np.clip((self._size - spent) / mixture[order], 0, 1)
@@ -209,13 +258,38 @@ class _TestingGame(Game, BayesOracle, MaxOracle):
         return Response(prior, rule, self.risk(rule)(prior.atoms))
 
     def risk(self, rule: Rule) -> Objective:
-        rejection, power = self._rejection(rule), self._power(rule)
+        rejection, power = self.rejection(rule), self.power(rule)
 
         def risks(points: Floats) -> Floats:
-            masses = self._grid if points is self._points else self._masses(points)
+            masses = self.grid if points is self._points else self._masses(points)
             return power * (self._outcomes.chance(masses, rejection) / self._size - 2)
 
         return risks
+
+    def rejection(self, rule: Rule) -> Floats:
+        """The chance that a test rejects at each outcome, (outcomes,)."""
+        assert isinstance(rule, ArrayRule)
+        return np.asarray(rule.shared["rejection"])
+
+    def power(self, rule: Rule) -> float:
+        """The chance that a test rejects under the alternative."""
+        return float(np.exp(self.alternative[0]) @ self.rejection(rule))
+
+    def _masses(self, points: Floats) -> list[Floats]:
+        return [np.exp(each) for each in self._outcomes.log_masses(self._model.at(points))]
+
+    def _logs(self, atoms: Floats) -> Floats:
+        logs = self._outcomes.log_masses(self._model.at(atoms))
+        return self._outcomes.summed(logs, self._every).T.clip(-700)
+
+
+@attrs.frozen(eq=False)
+class _NullSearch(MaxOracle):
+    """Climbs from the peaks among `_points`, a lattice on the null with the spacing `_steps`."""
+
+    _model: Likelihood
+    _points: Floats
+    _steps: Floats
 
     def maximise(
         self,
@@ -231,55 +305,6 @@ class _TestingGame(Game, BayesOracle, MaxOracle):
             self._model, lambda points, _: objective(points), starts, scales, precision=0.02
         )
         return Peaks.among(*found, domain, 1e-4)
-
-    def max_oracle(self, context: Context) -> MaxOracle:
-        return self
-
-    def lower_bound(self, prior: Prior, context: Context) -> Bound:
-        """Minus the power of the best test that has the right size on average over the prior."""
-        outcomes = self._outcomes
-        error = _CELL_ERROR[len(outcomes.axes)] if outcomes.continuous else 1e-10
-        method = Method.QUADRATURE if outcomes.continuous else Method.EXACT_SUM
-        return Bound(-min(self._power(self.respond(prior).rule) + error, 1), method, error)
-
-    def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
-        """Minus the power of a test, once it is scaled down to the right size."""
-        risk, power = self.risk(rule), self._power(rule)
-        top = max(self.maximise(risk, self.domain, context.rng).values[0], risk(prior.atoms).max())
-        excess = max(top / power + 2, 1) * (1 + 1e-7)
-        return Bound(
-            -power / excess, self.lower_bound(prior, context).method, maximum=Maximum.SEARCHED
-        )
-
-    def result(self, prior: Prior, rule: Rule, context: Context) -> BestTest:
-        reached, model = self.upper_bound(rule, prior, context), self._model
-        prior = prior.only(prior.weights > 1e-7)
-        rejection = self._rejection(rule) * -reached.value / self._power(rule)
-        return BestTest(
-            self._size,
-            self._against,
-            -reached.value,
-            -self.lower_bound(prior, context).value,
-            Prior(model.parameters(prior.atoms, on_bounds=True), prior.weights),
-            tuple(model.names),
-            {"method": str(reached.method), "maximum": str(reached.maximum)},
-            [axis.values for axis in self._outcomes.axes],
-            rejection.reshape(self._outcomes.shape),
-        )
-
-    def _rejection(self, rule: Rule) -> Floats:
-        assert isinstance(rule, ArrayRule)
-        return np.asarray(rule.shared["rejection"])
-
-    def _power(self, rule: Rule) -> float:
-        return float(np.exp(self._alternative[0]) @ self._rejection(rule))
-
-    def _masses(self, points: Floats) -> list[Floats]:
-        return [np.exp(each) for each in self._outcomes.log_masses(self._model.at(points))]
-
-    def _logs(self, atoms: Floats) -> Floats:
-        logs = self._outcomes.log_masses(self._model.at(atoms))
-        return self._outcomes.summed(logs, self._every).T.clip(-700)
 
 
 class _NullSet(Box):
