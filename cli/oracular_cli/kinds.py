@@ -10,6 +10,8 @@ _PACKAGES = {
     "game": "oracular_cli.games",
     "fit": "oracular_cli.fits",
     "interval": "oracular_cli.intervals",
+    "test": "oracular_cli.intervals",
+    "size": "oracular_cli.intervals",
 }
 
 

@@ -74,7 +74,7 @@ def open_result(path: Path, model: str | None) -> Any:
         return saved
     if not hasattr(saved, "with_model") or not is_model_file(model):
         raise InputError("--model takes FILE.py:NAME, and is for the result of a model")
-    options = saved.parameters if saved.kind == "interval" else saved.problem.parameters()
+    options = saved.problem.parameters() if saved.kind == "game" else saved.parameters
     return saved.with_model(problem_in_file(model).from_options(options))
 
 

@@ -75,7 +75,14 @@ def test_a_prevalence_with_known_rates_is_a_proportion_transformed(run):
 
 
 def test_sample_size_varies_an_option(run):
-    assert run("sample-size two-arms --vary trials --risk 0.1 --json")["n"] == 2
+    assert run("sample-size two-arms --vary trials --risk 0.1 --out n.json --json")["n"] == 2
+    assert run("verify n.json --json")["verified"]
+
+
+def test_a_saved_test_verifies(run):
+    coin = oracular.problem("binomial", trials=9)
+    oracular.best_test(coin, lambda p: 0.3 - p, 0.8).save("t.json")
+    assert "Verified." in run("verify t.json")
 
 
 @pytest.mark.parametrize(

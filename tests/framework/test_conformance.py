@@ -12,6 +12,7 @@ from oracular.games.grid_search import GridSearch
 from oracular.games.oracles import Peaks
 from oracular.games.strategies import Prior
 from oracular.games.tabulated import TableOracle
+from oracular.models.grids.table_rule import TableRule
 from oracular.subspace.manifolds import Euclidean, Grassmann, Multinomial, Product
 from oracular.subspace.samplers import AffineSampler
 from oracular.subspace.solvers import Minimum
@@ -134,6 +135,16 @@ def game(doc="A coin.", check=oracular.problems.whole_number(1, 9), **changes): 
     return testing.problem_checks(Coin)
 
 
+def applied_wrongly(rule):
+    """The same rule to the certificate, but its estimator gives one less the estimate."""
+
+    class Flipped(TableRule):
+        def estimator(self, rng):
+            return lambda x: 1 - TableRule.estimator(self, rng)(x)
+
+    return Flipped(**attrs.asdict(rule, recurse=False))
+
+
 def scaled(factor):
     def change(original, *arguments):
         bound = original(*arguments)
@@ -203,7 +214,7 @@ BROKEN = {
         lower_bound=scaled(lambda *_: 0.9), upper_bound=scaled(lambda *_: 0.9)
     ),
     "simulated_estimator_keeps_its_bound": lambda: game(
-        estimator=lambda go, *rest: lambda x: 1 - go(*rest)(x)
+        standalone=lambda go, rule: applied_wrongly(go(rule))
     ),
     "saved_solution_opens_and_verifies": lambda: game(
         upper_bound=scaled(lambda rule, prior, context: context.effort)

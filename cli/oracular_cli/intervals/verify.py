@@ -1,15 +1,21 @@
-"""`oracular verify` for an interval."""
+"""`oracular verify` for an interval, a best test or a sample size."""
+
+from typing import TYPE_CHECKING
 
 import attrs
 import typer
 
-from oracular.inference.intervals import Interval
 from oracular.reports import wording
 from oracular_cli.output import FAILED_CHECK, print_json, printable, table
 
+if TYPE_CHECKING:
+    from oracular.inference.best_tests import BestTest
+    from oracular.inference.intervals import Interval
+    from oracular.inference.sample_sizes import SampleSize
 
-def verify(found: Interval, *, seed: int, as_json: bool) -> None:
-    """Print the checks of a saved interval, and exit with 1 if one fails."""
+
+def verify(found: "Interval | BestTest | SampleSize", *, seed: int, as_json: bool) -> None:
+    """Print the checks of a saved result, and exit with 1 if one fails."""
     checks = found.verify(seed)
     verified = all(check.holds for check in checks)
     if as_json:

@@ -11,7 +11,7 @@ import numpy as np
 from oracular import registry
 from oracular.checkpoints import recording, stop_recording
 from oracular.deadlines import OutOfTime, deadline, now, time_left, time_limit, within
-from oracular.errors import OracularError
+from oracular.errors import InputError, OracularError
 from oracular.games import components
 from oracular.games.bounds import Bound, is_tight
 from oracular.games.bounds import within as is_within
@@ -94,6 +94,8 @@ def solve(
             never_worse_than=never_worse_than,
             by=number(1, 1e12)("by", by),
         )
+        if never_worse_than is None and context.by != 1.05:
+            raise InputError("by is the factor of never_worse_than: name that estimator too")
         game.check_wishes(context)
         bayes = _built(components.BAYES_ORACLE, bayes_oracle, game, context)
         bayes = bayes or game.bayes_oracle(context)

@@ -4,12 +4,14 @@ The criterion has two terms: the chance of a miss under the alternative, and a c
 of rejection over the null. The multipliers of that ceiling are the least favourable prior.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from oracular import records
 from oracular.arrays import Floats, finite_numbers
@@ -23,6 +25,7 @@ from oracular.games.strategies import ArrayRule, Prior, Rule
 from oracular.games.tables import ActionTable, FiniteProblem, Term
 from oracular.inference import lattices
 from oracular.inference.climbing import climb, pulled_inside
+from oracular.inference.intervals import Recomputation, rebuilt
 from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
 from oracular.inference.outcomes import Outcomes, outcomes_of
 from oracular.models.statement.model import ModelProblem
@@ -30,6 +33,7 @@ from oracular.problems import number
 from oracular.results import Result
 
 _MOST_OUTCOMES = 300_000
+_DRAWS, _NULL_POINTS = 50_000, 10  # for `verify`: so many heavy atoms, and as many other points
 _CELL_ERROR = {1: 1e-5, 2: 1e-3}  # the power that cells could lose, by the number of statistics
 
 
@@ -47,6 +51,9 @@ class BestTest(Result):
         evidence: How chances were computed, and how the largest over the null was found.
         values: For each statistic, its (values, width) values, or the centres of its cells.
         rejection: The chance of rejecting at each combination of those values.
+        null_points: Points of the null, (points, parameters), at which `verify` simulates.
+        problem: The name of the problem.
+        parameters: Its options.
     """
 
     kind = "test"
@@ -60,6 +67,10 @@ class BestTest(Result):
     evidence: dict[str, Any]
     values: list[Floats]
     rejection: Floats
+    null_points: Floats
+    problem: str
+    parameters: dict[str, Any]
+    _model: ModelProblem | None = None
 
     @property
     def power(self) -> float:
@@ -72,11 +83,35 @@ class BestTest(Result):
         numbers = finite_numbers(data, sum(widths))
         blocks = np.split(numbers.reshape(-1, sum(widths)), np.cumsum(widths)[:-1], axis=1)
         places = [
-            np.array([abs(values - row).max(axis=1).argmin() for row in block])
+            KDTree(values).query(block, p=np.inf)[1]
             for values, block in zip(self.values, blocks, strict=True)
         ]
         shape = numbers.shape[:-1] if sum(widths) > 1 else numbers.shape
         return self.rejection[tuple(places)].reshape(shape)[()]
+
+    def with_model(self, problem: ModelProblem) -> Self:
+        """Return a loaded result joined again with its model."""
+        return attrs.evolve(self, model=problem)
+
+    def verify(self, seed: int = 1) -> list[Recomputation]:
+        """Apply the test to simulated data, under the alternative and at points of the null."""
+        problem = self._model or rebuilt(self.problem, self.parameters)
+        model, rng = Likelihood(problem.model()), np.random.default_rng(seed)
+        if model.width != sum(each.shape[1] for each in self.values):
+            raise InputError("this result is not of that model: their data differ in size")
+
+        def simulated(point: Floats) -> float:
+            draws = model.family.draws(model.checked(point, "the result"), _DRAWS, rng)
+            return float(np.mean(self.rejects(draws)))
+
+        def margin(chance: float) -> float:
+            return (5 * math.sqrt(_DRAWS * chance * (1 - chance)) + 5) / _DRAWS
+
+        power, size = simulated(self.against), max(map(simulated, self.null_points))
+        return [
+            Recomputation("power", self.lower, power, power >= self.lower - margin(self.lower)),
+            Recomputation("size", self.size, size, size <= self.size + margin(self.size)),
+        ]
 
     def summary(self) -> dict[str, Any]:
         prior = {
@@ -88,7 +123,8 @@ class BestTest(Result):
         return figures | {"against": self.against.tolist(), "prior": prior}
 
     def to_record(self) -> dict[str, Any]:
-        return dict(records.unstructure(self))
+        plain = [each.name for each in attrs.fields(type(self)) if not each.name.startswith("_")]
+        return {name: records.unstructure(getattr(self, name)) for name in plain}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
@@ -141,7 +177,7 @@ class _TestingGame(Game):
     def __init__(
         self, problem: ModelProblem, null: Callable[..., Any], against: Any, size: float
     ) -> None:
-        whole = problem.model()
+        self._problem, whole = problem, problem.model()
         stated = [whole.constraints] if callable(whole.constraints) else whole.constraints
         self._model = model = Likelihood(attrs.evolve(whole, constraints=[*stated, null]))
         if not model.is_compact:
@@ -209,6 +245,8 @@ class _TestingGame(Game):
         reached, model = self.upper_bound(rule, prior, context), self._model
         prior = prior.only(prior.weights > 1e-7)
         rejection = self.tests.rejection(rule) * -reached.value / self.tests.power(rule)
+        heaviest = prior.atoms[np.argsort(-prior.weights)[:_NULL_POINTS]]
+        others = context.rng.permutation(self._points)[:_NULL_POINTS]
         return BestTest(
             self._size,
             self._against,
@@ -219,6 +257,10 @@ class _TestingGame(Game):
             {"method": str(reached.method), "maximum": str(reached.maximum)},
             [axis.values for axis in self._outcomes.axes],
             rejection.reshape(self._outcomes.shape),
+            model.parameters(np.vstack([heaviest, others])),
+            self._problem.name,
+            self._problem.parameters(),
+            self._problem,
         )
 
 

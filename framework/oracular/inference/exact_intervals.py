@@ -12,7 +12,7 @@ from oracular import records, registry
 from oracular.arrays import Floats, finite_numbers
 from oracular.errors import InputError
 from oracular.inference.acceptance import coverage
-from oracular.inference.intervals import Interval, Recomputation
+from oracular.inference.intervals import Interval, Recomputation, rebuilt
 from oracular.inference.procedures import Analysis, Procedure
 from oracular.models.statement.model import ModelProblem
 from oracular.pages.content import Curve, Level, Panel
@@ -204,12 +204,7 @@ class ExactInterval(Interval):
     def _solved(self) -> "_Analyses":
         if self._analyses is not None:
             return self._analyses
-        if not self._is_registered:
-            raise InputError(
-                "a saved result holds no code, so this needs its model: "
-                "call `with_model(model)`, or give --model FILE.py:NAME"
-            )
-        return self.with_model(registry.problem(self.problem, **self.parameters))._solved
+        return self.with_model(rebuilt(self.problem, self.parameters))._solved
 
     def _each(self, figure: Callable[[Analysis], float]) -> Any:
         analyses = self._solved

@@ -36,6 +36,16 @@ class Recomputation:
     holds: bool
 
 
+def rebuilt(name: str, parameters: Mapping[str, Any]) -> Any:
+    """Return the installed problem that a saved result names, or say that its code is needed."""
+    if name not in registry.installed().names(registry.PROBLEM):
+        raise InputError(
+            "a saved result holds no code, so this needs its model: "
+            "call `with_model(model)`, or give --model FILE.py:NAME"
+        )
+    return registry.problem(name, **parameters)
+
+
 @attrs.frozen(kw_only=True, eq=False, repr=False)
 class Interval(Result):
     """An estimate with a confidence interval, or several rows of them.

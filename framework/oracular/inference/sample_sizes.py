@@ -1,6 +1,5 @@
 """`oracular.sample_size`: the fewest observations that meet a goal for risk, width or power."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -8,12 +7,13 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from oracular import records
+from oracular import records, registry
 from oracular.errors import InputError
 from oracular.games.problem import GameProblem
 from oracular.games.solving import solve
 from oracular.inference import acceptance
 from oracular.inference.inferring import check_level
+from oracular.inference.intervals import Recomputation, rebuilt
 from oracular.inference.procedures import Procedure
 from oracular.models.statement.model import ModelProblem
 from oracular.problems import number, whole_number
@@ -21,6 +21,7 @@ from oracular.results import Result
 
 _FIRST_TRIED = 8
 _SPOT_CHECKS = 6
+_LEEWAY = 1e-3  # relative: searches and interpolation depend on the sizes that were tried before
 
 
 @attrs.frozen(repr=False)
@@ -35,6 +36,9 @@ class SampleSize(Result):
             saw teeth, so this can be above `n`.
         tried: Each size that was tried, in rising order.
         reached: The figure at each.
+        problem: The name of the problem.
+        options: Its options at each size that was tried.
+        settings: `null`, `against`, `level`, `tails` and `ordering`. A function is not kept.
     """
 
     kind = "size"
@@ -45,17 +49,52 @@ class SampleSize(Result):
     holds_from: int
     tried: list[int]
     reached: list[float]
+    problem: str
+    options: list[dict[str, Any]]
+    settings: dict[str, Any]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The problem's options at `n`."""
+        return self.options[self.tried.index(self.n)]
 
     @property
     def value(self) -> float:
         """The figure at `n`."""
         return self.reached[self.tried.index(self.n)]
 
+    def verify(
+        self,
+        seed: int = 1,
+        build: Callable[[int], GameProblem] | None = None,
+        null: Callable[..., Any] | None = None,
+    ) -> list[Recomputation]:
+        """Compute the figure afresh at `n` and `holds_from`, and at the size just below `n`.
+
+        A file holds no code, so give `build` again for your own model, and `null` if it was a
+        function. `seed` is for the solver of a risk.
+        """
+        settings: dict[str, Any] = self.settings | ({"null": null} if null else {})
+        if self.goal == "power" and settings["null"] is None:
+            raise InputError("this result's null was a function: in Python, call verify(null=...)")
+        if build is None and self.problem not in registry.installed().names(registry.PROBLEM):
+            raise InputError("a saved result holds no code: in Python, call verify(build=...)")
+        checks = []
+        for n, options, stored in zip(self.tried, self.options, self.reached, strict=True):
+            if n in (self.n - 1, self.n, self.holds_from):
+                problem = build(n) if build else rebuilt(self.problem, options)
+                fresh, _ = _Measure(self.goal, **settings, seed=seed)(problem)
+                excess = (fresh / self.wanted - 1) * (1 if self.goal == "power" else -1)
+                holds = excess >= -_LEEWAY if n >= self.n else excess < _LEEWAY
+                checks.append(Recomputation(f"{self.goal} at {n}", stored, fresh, bool(holds)))
+        return checks
+
     def summary(self) -> dict[str, Any]:
-        return self.to_record() | {"value": self.value}
+        figures = ("goal", "wanted", "n", "holds_from", "tried", "reached", "value")
+        return {name: getattr(self, name) for name in figures}
 
     def to_record(self) -> dict[str, Any]:
-        return attrs.asdict(self)
+        return dict(records.unstructure(self))
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
@@ -113,24 +152,15 @@ def sample_size(
     check_level(level, tails)
     least = whole_number(1, whole_number(1, 10**12)("most", most))("least", least)
 
-    def procedure(n: int) -> Procedure:
-        if not isinstance(problem := build(n), ModelProblem):
-            raise InputError(f"a sample size for {goal} needs a model with a likelihood")
-        if callable(null):
-            return Procedure(attrs.evolve(problem.model(), target=null), level, "less", ordering)
-        return Procedure(problem.model(), level, tails, ordering)
-
+    measure = _Measure(goal, null, against, level, tails, ordering)
     figures: dict[int, float] = {}
     teeth: dict[int, float] = {}
-    widest = acceptance.Widest()
+    problems: dict[int, GameProblem] = {}
 
-    @functools.cache
     def figure(n: int) -> float:
-        if goal == "power":
-            value = 0.0 if callable(null) else float(null or 0)
-            figures[n], teeth[n] = acceptance.power(procedure(n), value, against)
-        else:
-            figures[n] = widest(procedure(n)) if goal == "width" else solve(build(n), slack=0).upper
+        if n not in figures:
+            problems[n] = build(n)
+            figures[n], teeth[n] = measure(problems[n])
         return figures[n]
 
     if goal == "power":
@@ -151,7 +181,42 @@ def sample_size(
     else:
         n = holds_from = _crossing(lambda n: math.log(max(figure(n), 1e-300) / wanted), least, most)
     tried = sorted(figures)
-    return SampleSize(goal, wanted, n, holds_from, tried, [float(figures[n]) for n in tried])
+    reached, options = [figures[m] for m in tried], [problems[m].parameters() for m in tried]
+    settings = {"level": float(level), "tails": tails} | {
+        "null": None if null is None or callable(null) else float(null),
+        "against": None if against is None else np.ravel(against).tolist(),
+        "ordering": None if callable(ordering) else ordering,
+    }
+    name = problems[n].name
+    return SampleSize(goal, wanted, n, holds_from, tried, reached, name, options, settings)
+
+
+@attrs.frozen
+class _Measure:
+    """Gives a problem's risk, width or power, and the depth of a power's saw tooth there."""
+
+    goal: str
+    null: float | Callable[..., Any] | None
+    against: float | Sequence[float] | None
+    level: float
+    tails: str
+    ordering: str | None
+    seed: int = 0
+    _widest: acceptance.Widest = attrs.field(factory=acceptance.Widest, init=False)
+
+    def __call__(self, problem: GameProblem) -> tuple[float, float]:
+        if self.goal == "risk":
+            return solve(problem, slack=0, seed=self.seed).upper, 0
+        if not isinstance(problem, ModelProblem):
+            raise InputError(f"a sample size for {self.goal} needs a model with a likelihood")
+        model, tails, null = problem.model(), self.tails, self.null or 0
+        if callable(null):
+            model, tails, null = attrs.evolve(model, target=null), "less", 0
+        procedure = Procedure(model, self.level, tails, self.ordering)
+        if self.goal == "width":
+            return float(self._widest(procedure)), 0
+        power, tooth = acceptance.power(procedure, float(null), self.against)
+        return float(power), tooth
 
 
 def _crossing(shortfall: Callable[[int], float], least: int, most: int) -> int:

@@ -1,5 +1,6 @@
 """Best tests and sample sizes, against closed forms and plain sums."""
 
+import attrs
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -86,3 +87,26 @@ def test_the_trial_sizes_of_manski_and_tetenov(regret, expected):
 def test_a_goal_that_makes_no_sense_is_refused(goal, message):
     with pytest.raises(InputError, match=message):
         oracular.sample_size(binomial, **goal)
+
+
+def test_verify_simulates_a_saved_test(tmp_path):
+    model = Model(lambda t: stats.norm(t, 1), [(-5, 5)])
+    oracular.best_test(model, lambda t: -t, 2, 0.1).save(tmp_path / "test.json")
+    opened = oracular.load(tmp_path / "test.json")
+    with pytest.raises(InputError, match="needs its model"):
+        opened.verify()
+    opened = opened.with_model(model)
+    assert [check.holds for check in opened.verify()] == [True, True]
+    assert [c.holds for c in attrs.evolve(opened, size=0.09).verify()] == [True, False]
+    assert [c.holds for c in attrs.evolve(opened, lower=0.78).verify()] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "goal", [{"risk": 0.02}, {"width": 0.5}, {"power": 0.8, "null": 0.2, "against": 0.7}]
+)
+def test_verify_recomputes_a_saved_size(goal, tmp_path):
+    oracular.sample_size(binomial, **goal).save(tmp_path / "size.json")
+    opened = oracular.load(tmp_path / "size.json")
+    assert all(check.holds for check in opened.verify())
+    assert not all(check.holds for check in attrs.evolve(opened, n=opened.n - 1).verify())
+    assert not all(check.holds for check in opened.verify(build=lambda n: binomial(2 * n)))

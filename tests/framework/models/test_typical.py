@@ -201,6 +201,7 @@ def test_the_command_gives_both_estimates(cli, tmp_path):
         (coin(5), {"typical": stats.uniform(2, 1)}, "no weight"),
         (coin(5), {"never_worse_than": "mle"}, LIKELIHOOD),
         (coin(5), {"never_worse_than": LIKELIHOOD, "by": 0.9}, "by"),
+        (coin(5), {"by": 1.2}, "name that estimator"),
         (coin(5, loss="log"), {"never_worse_than": LIKELIHOOD}, "infinite"),
         (oracular.problem("gaussian-sequence", dim=2, radius=1), {"typical": np.cos}, "a Model"),
     ],
