@@ -1,5 +1,7 @@
 """The lower bound by sums: a prior's Bayes risk, less the change in it on finer nodes."""
 
+import math
+
 import numpy as np
 
 from oracular.arrays import Floats
@@ -16,10 +18,13 @@ from oracular.numerics.blocks import blocks
 _ROUNDING = 1e-10  # relative
 
 
-def bayes_risk(grids: Discretisation, prior: Prior, context: Context) -> Bound | None:
+def bayes_risk(
+    grids: Discretisation, prior: Prior, context: Context, most_entries: float = np.inf
+) -> Bound | None:
     """Bound the prior's Bayes risk from below. Return None if it breaks the limits on moments.
 
-    The bound is for the data as they are, and not as cut into cells.
+    The bound is for the data as they are, and not as cut into cells. There is none either if the
+    sum would have over `most_entries` terms, one for each atom at each node.
     """
     if grids.symmetry:
         return _symmetric_bayes_risk(grids, grids.symmetry, folded(prior))
@@ -35,6 +40,8 @@ def bayes_risk(grids: Discretisation, prior: Prior, context: Context) -> Bound |
             ends = laws.support(statistics[index]).clip(axis.points[0], axis.points[-1])
             axes[index] = GaussGrid(np.union1d(axis.points, ends), axis.bulk, order)
     panels = [len(axis.points) - isinstance(axis, GaussGrid) for axis in axes]
+    if len(atoms) * math.prod(len(axis.refined(2).nodes) for axis in axes) > most_entries:
+        return None
 
     def by_panel(parts: int) -> Floats:
         finer = ProductGrid(space.family, [axis.refined(parts) for axis in axes])

@@ -3,6 +3,7 @@
 import contextlib
 from typing import TypeAlias
 
+import attrs
 import numpy as np
 
 from oracular.arrays import Floats
@@ -15,6 +16,7 @@ from oracular.games.listings import RISK, SIMULATED, Listing, MeanRisks, Present
 from oracular.games.oracles import Objective
 from oracular.games.simulation import SimulatedRisk
 from oracular.games.strategies import Estimator, Prior, Rule
+from oracular.models.certificates.bayes_risk import bayes_risk
 from oracular.models.certificates.simulation import Assessment
 from oracular.models.compile.likelihood_game import REFERENCE, LikelihoodGame
 from oracular.models.compile.simulator_game import SimulatorGame
@@ -35,6 +37,9 @@ _MOMENTS = (
     "parameter can be above them."
 )
 _SORTED = "Each atom stands for all its orderings, which share its weight equally."
+
+_MEAN_TOLERANCE = 1e-2
+_MOST_ENTRIES_FOR_MEAN = 3e7  # about a second
 
 
 class ModelPresentation(Presentation):
@@ -57,7 +62,14 @@ class ModelPresentation(Presentation):
             values = risk.roughly if isinstance(risk, SimulatedRisk) else risk
             return float(weight.weights @ values(weight.atoms))
 
-        lower = criteria.mean_lower_bound(risk, upper, lambda it: game.lower_bound(it, context))
+        def least_risk(prior: Prior) -> Bound | None:
+            """This prior has far more atoms than a least favourable one, so its sum is rougher."""
+            if game.grids is None:
+                return game.lower_bound(prior, context)
+            rough = attrs.evolve(context, tolerance=max(context.tolerance, _MEAN_TOLERANCE))
+            return bayes_risk(game.grids, prior, rough, _MOST_ENTRIES_FOR_MEAN)
+
+        lower = criteria.mean_lower_bound(risk, upper, least_risk)
         theirs = {name: mean(each.risk) for name, each in self._assessments(context).items()}
         return MeanRisks(mean(risk), lower, theirs, context.typical is None)
 
