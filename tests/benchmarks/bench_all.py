@@ -5,6 +5,7 @@ follows, with its peers and without data sets. Words pick problems: `bench_all.p
 """
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
@@ -100,6 +101,7 @@ def through_the_api(name, driver, options, data):
     import numpy as np
 
     import oracular
+    from oracular.errors import NoResultInTime
 
     problem = oracular.problem(name, **options)
     table = np.loadtxt(data, delimiter=",", skiprows=1) if data else None
@@ -109,7 +111,8 @@ def through_the_api(name, driver, options, data):
             return oracular.solve(problem, driver=driver, **how)
         return problem.fit(table[:, :-1], table[:, -1], driver=driver, **how)
 
-    work(seconds=1e-9)  # loads what the problem imports
+    with contextlib.suppress(NoResultInTime):
+        work(seconds=1e-9)  # loads what the problem imports
     started = time.process_time()
     work(seconds=MOST_SECONDS)
     print(time.process_time() - started)
