@@ -9,8 +9,9 @@ from oracular.games.context import Context
 from oracular.games.simulation import JointSampler, joint_maximum, simulated_mean
 from oracular.games.strategies import Prior
 from oracular.models.certificates.search import Searches
+from oracular.models.grids.draws import WeightedDraws
 from oracular.models.grids.posterior import PosteriorRule
-from oracular.models.grids.spaces import SampleSpace, WeightedDraws
+from oracular.models.grids.spaces import SampleSpace
 from oracular.models.grids.survey import DRAWS
 from oracular.models.laws.family import Family
 from oracular.models.statement.decision import DecisionProblem

@@ -25,8 +25,8 @@ from oracular.models.compile import tuning
 from oracular.models.compile.networks import ModelNetwork, simulator_for
 from oracular.models.grids.data_range import LikelihoodRange
 from oracular.models.grids.discretisation import Discretisation, GridBayesRule, GridTabulation
+from oracular.models.grids.draws import WeightedDraws
 from oracular.models.grids.posterior import DrawTabulation, PosteriorRule
-from oracular.models.grids.spaces import WeightedDraws
 from oracular.models.grids.survey import DRAWS, Survey
 from oracular.models.grids.table_rule import TableRule
 from oracular.models.grids.tables import risk_on

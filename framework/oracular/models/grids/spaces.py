@@ -1,4 +1,4 @@
-"""The whole sample space on nodes: a product of grids, or a fixed set of draws."""
+"""The whole sample space on nodes, and the case of a product of grids."""
 
 import functools
 import math
@@ -12,8 +12,7 @@ from oracular.deadlines import check_time
 from oracular.games.bounds import Method
 from oracular.models.grids.axes import Grid, ValueGrid
 from oracular.models.laws.family import Family
-from oracular.models.laws.laws import relative
-from oracular.numerics.blocks import blocks, in_blocks
+from oracular.numerics.blocks import blocks
 from oracular.numerics.cache import RowCache
 
 _MOST_MISSING = 1e-5
@@ -106,34 +105,6 @@ class ProductGrid(SampleSpace):
                 raise self.family.function.fault(atoms[fine.argmin()], f"gave a density {what}")
             factors.append(masses / totals[:, None])
         return np.hstack(factors) if len(factors) > 1 else factors[0]
-
-
-class WeightedDraws(SampleSpace):
-    """About `count` draws from the mixture of the laws at `pilots`, with importance weights."""
-
-    def __init__(
-        self, family: Family, pilots: Floats, count: int, rng: np.random.Generator
-    ) -> None:
-        each = -(-count // len(pilots))
-        self._draws = np.concatenate([family.draws(atom, each, rng) for atom in pilots])
-        super().__init__(family, [len(self._draws)])
-        self._log_proposal = np.logaddexp.reduce(self._log_likelihoods(pilots))
-
-    @property
-    def nodes(self) -> Floats:
-        return self._draws
-
-    def _computed(self, atoms: Floats) -> Floats:
-        weights = relative(self._log_likelihoods(atoms) - self._log_proposal, axis=1)
-        weights /= weights.sum(axis=1, keepdims=True)
-        return weights
-
-    def _log_likelihoods(self, atoms: Floats) -> Floats:
-        return in_blocks(
-            lambda some: self.family.at(some).log_likelihood(self._draws),
-            atoms,
-            len(self._draws) * self.family.likelihood_size,
-        )
 
 
 def outer(factors: Sequence[Floats]) -> Floats:

@@ -9,7 +9,8 @@ from oracular.games.oracles import Objective
 from oracular.models.grids import placement
 from oracular.models.grids.axes import CellGrid, subdivided
 from oracular.models.grids.discontinuities import Discontinuities, scanned, steps_of
-from oracular.models.grids.spaces import ProductGrid, SampleSpace, WeightedDraws
+from oracular.models.grids.draws import WeightedDraws
+from oracular.models.grids.spaces import ProductGrid, SampleSpace
 from oracular.models.laws.adapters import DataType
 from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws
