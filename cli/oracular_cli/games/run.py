@@ -9,6 +9,7 @@ import typer
 
 from oracular import InputError
 from oracular.deadlines import now, time_limit
+from oracular.games.context import DEFAULT_FACTOR
 from oracular.games.problem import GameProblem, Observations
 from oracular.models.files import file_behind
 from oracular.running import despite_interrupt
@@ -54,7 +55,10 @@ def run(
             help="Limit the risk everywhere by that of maximum-likelihood, or a baseline."
         ),
     ] = None,
-    by: Annotated[float, typer.Option(help="The factor for --never-worse-than.")] = 1.05,
+    by: Annotated[
+        float | None,
+        typer.Option(help="The factor for --never-worse-than.", show_default=str(DEFAULT_FACTOR)),
+    ] = None,
     seconds: Seconds = None,
     seed: Seed = 0,
     device: Annotated[str, typer.Option(help="cpu or cuda, for oracles that use torch.")] = "cpu",

@@ -9,6 +9,9 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games.oracles import MaxOracle
 
+DEFAULT_FACTOR = 1.05
+"""The factor on the risk of `never_worse_than`, unless the user gives one as `by`."""
+
 
 @attrs.frozen
 class Context:
@@ -38,5 +41,5 @@ class Context:
     slack: float | None = None
     typical: Any = attrs.field(default=None, kw_only=True)
     never_worse_than: str | Callable[..., Any] | None = attrs.field(default=None, kw_only=True)
-    by: float = attrs.field(default=1.05, kw_only=True)
+    by: float = attrs.field(default=DEFAULT_FACTOR, kw_only=True)
     peaks: list[Floats] = attrs.field(factory=list, eq=False)

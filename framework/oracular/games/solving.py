@@ -15,6 +15,7 @@ from oracular.errors import InputError, OracularError
 from oracular.games import components
 from oracular.games.bounds import Bound, is_tight
 from oracular.games.bounds import within as is_within
+from oracular.games.context import DEFAULT_FACTOR
 from oracular.games.driver import Driver, Round
 from oracular.games.game import Context, Game
 from oracular.games.oracles import BayesOracle, MaxOracle
@@ -37,7 +38,7 @@ def solve(
     slack: float | None = None,
     typical: Any = None,
     never_worse_than: str | Callable[..., Any] | None = None,
-    by: float = 1.05,
+    by: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -61,7 +62,7 @@ def solve(
         never_worse_than: For a `Model`, "maximum-likelihood", the name of a baseline, or a function
             of one observation. Only rules whose risk is nowhere above `by` times that estimator's
             then count, for the answer and for both bounds.
-        by: That factor, at least 1.
+        by: That factor, at least 1. By default the risk may be 5% above that estimator's.
         seconds: After this time, or at Ctrl-C, the best result so far is certified and returned.
             With set-up and certificate, the call takes at most 1.5 `seconds` + 5.
         seed: The seed of all random numbers.
@@ -92,9 +93,9 @@ def solve(
             slack=None if slack is None else number(0, 100)("slack", slack),
             typical=typical,
             never_worse_than=never_worse_than,
-            by=number(1, 1e12)("by", by),
+            by=DEFAULT_FACTOR if by is None else number(1, 1e12)("by", by),
         )
-        if never_worse_than is None and context.by != 1.05:
+        if never_worse_than is None and by is not None:
             raise InputError("by is the factor of never_worse_than: name that estimator too")
         game.check_wishes(context)
         bayes = _built(components.BAYES_ORACLE, bayes_oracle, game, context)
