@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import attrs
 import numpy as np
 
 from oracular.errors import ResultFileError
@@ -112,6 +113,12 @@ def structure(record: Any, kind: Any) -> Any:
 def unstructure_fields(value: SelfRecording) -> dict[str, Any]:
     """Return the fields of an attrs object as a record, for use in its own `to_record`."""
     return dict(_converter().unstructure_attrs_asdict(value))
+
+
+def unstructure_public(value: Any) -> dict[str, Any]:
+    """Return the fields of an attrs object as a record, without those that have private names."""
+    names = [each.name for each in attrs.fields(type(value)) if not each.name.startswith("_")]
+    return {name: unstructure(getattr(value, name)) for name in names}
 
 
 def structure_fields(record: dict[str, Any], kind: type[T]) -> T:

@@ -123,8 +123,7 @@ class BestTest(Result):
         return figures | {"against": self.against.tolist(), "prior": prior}
 
     def to_record(self) -> dict[str, Any]:
-        plain = [each.name for each in attrs.fields(type(self)) if not each.name.startswith("_")]
-        return {name: records.unstructure(getattr(self, name)) for name in plain}
+        return records.unstructure_public(self)
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:

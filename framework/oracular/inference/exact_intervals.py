@@ -176,8 +176,7 @@ class ExactInterval(Interval):
         )
 
     def to_record(self) -> dict[str, Any]:
-        plain = [each.name for each in attrs.fields(type(self)) if not each.name.startswith("_")]
-        record = {name: records.unstructure(getattr(self, name)) for name in plain}
+        record = records.unstructure_public(self)
         # Without a plugin to rebuild the model from, the pictures could not be drawn later.
         if not self._is_registered or self.ordering == "function":
             record["panels"] = records.unstructure(dict(self.panels()))

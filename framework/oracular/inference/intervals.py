@@ -36,13 +36,14 @@ class Recomputation:
     holds: bool
 
 
-def rebuilt(name: str, parameters: Mapping[str, Any]) -> Any:
-    """Return the installed problem that a saved result names, or say that its code is needed."""
+def rebuilt(
+    name: str,
+    parameters: Mapping[str, Any],
+    remedy: str = "call `with_model(model)`, or give --model FILE.py:NAME",
+) -> Any:
+    """Return the installed problem that a saved result names, or else advise `remedy`."""
     if name not in registry.installed().names(registry.PROBLEM):
-        raise InputError(
-            "a saved result holds no code, so this needs its model: "
-            "call `with_model(model)`, or give --model FILE.py:NAME"
-        )
+        raise InputError(f"a saved result holds no code, so this needs its model: {remedy}")
     return registry.problem(name, **parameters)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from oracular import records, registry
+from oracular import records
 from oracular.errors import InputError
 from oracular.games.problem import GameProblem
 from oracular.games.solving import solve
@@ -21,6 +21,7 @@ from oracular.results import Result
 
 _FIRST_TRIED = 8
 _SPOT_CHECKS = 6
+_GIVE = "in Python, call verify({}=...)"
 _LEEWAY = 1e-3  # relative: searches and interpolation depend on the sizes that were tried before
 
 
@@ -38,7 +39,8 @@ class SampleSize(Result):
         reached: The figure at each.
         problem: The name of the problem.
         options: Its options at each size that was tried.
-        settings: `null`, `against`, `level`, `tails` and `ordering`. A function is not kept.
+        settings: `null`, `against`, `level`, `tails` and `ordering`. A function is not kept: its
+            place holds None for a null, and "function" for an ordering.
     """
 
     kind = "size"
@@ -68,21 +70,25 @@ class SampleSize(Result):
         seed: int = 1,
         build: Callable[[int], GameProblem] | None = None,
         null: Callable[..., Any] | None = None,
+        ordering: Callable[..., Any] | None = None,
     ) -> list[Recomputation]:
         """Compute the figure afresh at `n` and `holds_from`, and at the size just below `n`.
 
-        A file holds no code, so give `build` again for your own model, and `null` if it was a
-        function. `seed` is for the solver of a risk.
+        A file holds no code, so give `build` again for your own model, and `null` and `ordering` if
+        they were functions. `seed` is for the solver of a risk.
         """
-        settings: dict[str, Any] = self.settings | ({"null": null} if null else {})
+        given = {"null": null, "ordering": ordering}
+        settings: dict[str, Any] = self.settings | {k: v for k, v in given.items() if v}
         if self.goal == "power" and settings["null"] is None:
-            raise InputError("this result's null was a function: in Python, call verify(null=...)")
-        if build is None and self.problem not in registry.installed().names(registry.PROBLEM):
-            raise InputError("a saved result holds no code: in Python, call verify(build=...)")
+            raise InputError(f"this result's null was a function: {_GIVE.format('null')}")
+        if self.goal != "risk" and settings["ordering"] == "function":
+            raise InputError(f"this result's ordering was a function: {_GIVE.format('ordering')}")
         checks = []
         for n, options, stored in zip(self.tried, self.options, self.reached, strict=True):
             if n in (self.n - 1, self.n, self.holds_from):
-                problem = build(n) if build else rebuilt(self.problem, options)
+                problem = (
+                    build(n) if build else rebuilt(self.problem, options, _GIVE.format("build"))
+                )
                 fresh, _ = _Measure(self.goal, **settings, seed=seed)(problem)
                 excess = (fresh / self.wanted - 1) * (1 if self.goal == "power" else -1)
                 holds = excess >= -_LEEWAY if n >= self.n else excess < _LEEWAY
@@ -120,7 +126,7 @@ def sample_size(
     against: float | Sequence[float] | None = None,
     level: float = 0.95,
     tails: str = "central",
-    ordering: str | None = None,
+    ordering: str | Callable[..., Any] | None = None,
     least: int = 1,
     most: int = 10**7,
 ) -> SampleSize:
@@ -185,7 +191,7 @@ def sample_size(
     settings = {"level": float(level), "tails": tails} | {
         "null": None if null is None or callable(null) else float(null),
         "against": None if against is None else np.ravel(against).tolist(),
-        "ordering": None if callable(ordering) else ordering,
+        "ordering": "function" if callable(ordering) else ordering,
     }
     name = problems[n].name
     return SampleSize(goal, wanted, n, holds_from, tried, reached, name, options, settings)
@@ -200,7 +206,7 @@ class _Measure:
     against: float | Sequence[float] | None
     level: float
     tails: str
-    ordering: str | None
+    ordering: str | Callable[..., Any] | None
     seed: int = 0
     _widest: acceptance.Widest = attrs.field(factory=acceptance.Widest, init=False)
 

@@ -110,3 +110,22 @@ def test_verify_recomputes_a_saved_size(goal, tmp_path):
     assert all(check.holds for check in opened.verify())
     assert not all(check.holds for check in attrs.evolve(opened, n=opened.n - 1).verify())
     assert not all(check.holds for check in opened.verify(build=lambda n: binomial(2 * n)))
+
+
+def test_a_saved_size_asks_for_each_function_that_it_was_found_with(tmp_path):
+    def coin(trials):
+        return Model(lambda p: stats.binom(trials, p), [(0, 1)])
+
+    def in_threes(data, null):  # coarser than the default ordering, so it needs more trials
+        return data // 3
+
+    goal = {"power": 0.8, "null": lambda p: 0.2 - p, "against": 0.7}
+    oracular.sample_size(coin, **goal, ordering=in_threes).save(tmp_path / "size.json")
+    opened = oracular.load(tmp_path / "size.json")
+    assert opened.n > oracular.sample_size(coin, **goal).n
+    functions = {"build": coin, "null": goal["null"], "ordering": in_threes}
+    for missing in functions:
+        with pytest.raises(InputError, match=rf"verify\({missing}="):
+            opened.verify(**(functions | {missing: None}))
+    for check in opened.verify(**functions):
+        assert check.holds and check.recomputed == pytest.approx(check.stored)
