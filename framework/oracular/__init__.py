@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from oracular.games.domains import Ball, Simplex
     from oracular.games.oracles import BayesOracle, MaxOracle
     from oracular.games.solving import solve
-    from oracular.inference.best_tests import best_test
     from oracular.inference.inferring import infer
     from oracular.inference.intervals import Interval, IntervalProblem
+    from oracular.inference.power_game import best_test
     from oracular.inference.sample_sizes import sample_size
     from oracular.models.assessment import worst_case
     from oracular.models.statement.model import Model, ModelProblem
@@ -35,7 +35,7 @@ _DEFERRED = {
     "ModelProblem": "models.statement.model",
     "worst_case": "models.assessment",
     "solve": "games.solving",
-    "best_test": "inference.best_tests",
+    "best_test": "inference.power_game",
     "sample_size": "inference.sample_sizes",
     "infer": "inference.inferring",
     "Interval": "inference.intervals",

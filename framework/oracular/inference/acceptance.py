@@ -8,18 +8,21 @@ import scipy.special
 
 from oracular.arrays import Floats
 from oracular.errors import InputError
-from oracular.inference.exact_tests import NullSet, Summed, SummedTail
+from oracular.inference.exact_tests import NullSet
 from oracular.inference.inversion import pvalue_of
 from oracular.inference.lattices import allowed_points
 from oracular.inference.likelihood import Likelihood
 from oracular.inference.orderings import TIE
 from oracular.inference.procedures import Analysis, Procedure
+from oracular.inference.unconditional_tests import UnconditionalTail, UnconditionalTest
 from oracular.numerics.blocks import blocks
 
 _MOST_WORK_DRAWN = 3e7
 
 
-def all_pvalues(test: Summed, null_set: NullSet, tails: str, fall: float | None = None) -> Floats:
+def all_pvalues(
+    test: UnconditionalTest, null_set: NullSet, tails: str, fall: float | None = None
+) -> Floats:
     """Return the (size,) p-values of every outcome, maximised over the points of a null set only.
 
     With `fall`, an outcome's maximum is over the points where its log likelihood is within that
@@ -64,7 +67,7 @@ def coverage(analysis: Analysis) -> tuple[Floats, Floats] | None:
     It is None for a Monte Carlo test, and where the sums would take too long.
     """
     test, procedure = analysis.test, analysis.procedure
-    if not isinstance(test, Summed) or test.outcomes.continuous:
+    if not isinstance(test, UnconditionalTest) or test.outcomes.continuous:
         return None
     lattice, region = test.lattice, test.region
     work = test.outcomes.size * len(lattice.points) ** (1 - 1 / test.model.dim)
@@ -104,7 +107,7 @@ def power(procedure: Procedure, null: float, against: Any) -> tuple[float, float
         for side in (statistics.values > 0, statistics.values <= 0):
             close = np.flatnonzero(side & (pvalues <= size) & (pvalues > 0.85 * size))
             for outcome in close[np.argsort(-pvalues[close])].tolist():
-                tail = SummedTail(test, null_set, statistics, outcome)
+                tail = UnconditionalTail(test, null_set, statistics, outcome)
                 pvalues[outcome] = pvalue_of(tail, procedure.tails)
                 if pvalues[outcome] <= size:
                     break
@@ -151,7 +154,7 @@ def _widest_plug_in(procedure: Procedure) -> Floats:
     return np.asarray(points[np.nan_to_num(np.diff(ends)).argmax()])
 
 
-def _widths(test: Summed, procedure: Procedure, fall: float | None) -> Floats:
+def _widths(test: UnconditionalTest, procedure: Procedure, fall: float | None) -> Floats:
     """The width of every outcome's interval, with its ends interpolated between null values."""
     lattice = test.lattice
     count = 4 * len(lattice.nodes[0]) if test.model.dim == 1 else sum(map(len, lattice.nodes)) // 2
@@ -181,12 +184,12 @@ def _typical(model: Likelihood, values: Floats) -> Floats:
     return np.asarray(draws[distances.sum(axis=1).argmin()])
 
 
-def _test_near(procedure: Procedure, values: Floats) -> tuple[Summed, float | None]:
+def _test_near(procedure: Procedure, values: Floats) -> tuple[UnconditionalTest, float | None]:
     """A test whose outcomes cover the data at some parameter values, and `all_pvalues`' `fall`."""
     if procedure.everywhere is not None:
         return procedure.everywhere, None
     analysis = procedure.analyse(_typical(procedure.model, values))
     test = analysis.test
-    if not isinstance(test, Summed) or test.region is None:
+    if not isinstance(test, UnconditionalTest) or test.region is None:
         raise InputError("this model has too many outcomes to sum its power or width over")
     return test, analysis.top - test.region.least if test.model.dim > 1 else None

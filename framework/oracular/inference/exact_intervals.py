@@ -138,22 +138,9 @@ class ExactInterval(Interval):
             name = f"row {row + 1}: " if self.shape else ""
             fresh = analysis.ends
             leeway = 1e-5 * np.nan_to_num(fresh[1] - fresh[0], posinf=0)
-            checks.append(
-                Recomputation(
-                    f"{name}low",
-                    low,
-                    fresh[0],
-                    math.isnan(fresh[0]) or bool(low <= fresh[0] + leeway),
-                )
-            )
-            checks.append(
-                Recomputation(
-                    f"{name}high",
-                    high,
-                    fresh[1],
-                    math.isnan(fresh[1]) or bool(high >= fresh[1] - leeway),
-                )
-            )
+            for end, old, new, sign in ("low", low, fresh[0], -1), ("high", high, fresh[1], 1):
+                holds = math.isnan(new) or bool(sign * old >= sign * new - leeway)
+                checks.append(Recomputation(name + end, old, new, holds))
             outside = analysis.values_outside(low, high, max(24 // len(stored), 2), rng)
             top = max(map(analysis.pvalue, outside), default=0.0)
             holds = top <= (1 - self.level) * (1 + 1e-3)

@@ -1,29 +1,18 @@
-"""Exact tests of one value of the target, by sums over a grid of outcomes.
-
-The p-value is the largest chance, over the parameters with that target, of an outcome at least as
-extreme as the one observed. Any ordering of the outcomes that is fixed before the data are seen
-makes it valid.
-"""
+"""What every exact test of one value of the target offers, and the statistic of each outcome."""
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from oracular.arrays import Floats, Ints
-from oracular.inference.climbing import climb
-from oracular.inference.lattices import Lattice, peaks_among
-from oracular.inference.orderings import Fits, Ordering, margins, signed_root
+from oracular.inference.lattices import Lattice
+from oracular.inference.orderings import Fits, Ordering
 from oracular.inference.outcomes import Outcomes
-from oracular.numerics.blocks import blocks, in_blocks
-
-_MOST_PEAKS = 32
-_ANCHORS_A_NODE = 1.3
-# Relative, by the number of statistics. Only a lone one may have heavy tails or a moving support.
-_QUADRATURE_ALLOWANCE = {1: 1e-2, 2: 2e-3}
+from oracular.numerics.blocks import in_blocks
 
 
 @attrs.frozen(eq=False)
@@ -72,7 +61,7 @@ class Tail(ABC):
 
 
 @attrs.define
-class Rejected(Tail):
+class OutsideRegionTail(Tail):
     """The tail at a null value that no parameter of the `Region` has."""
 
     null: float
@@ -109,97 +98,11 @@ class Test(ABC):
         """Return the tail of a (width,) observation, or None if no parameter has that target."""
 
 
-class Summed(Test):
-    """Tests by sums over some outcomes, for the parameters of a lattice or those in a region."""
+class GridTest(Test):
+    """A test whose `outcomes` are listed on a grid, with their maximum likelihood fits."""
 
-    def __init__(
-        self, lattice: Lattice, outcomes: Outcomes, ordering: Ordering, region: Region | None = None
-    ) -> None:
-        super().__init__(lattice, ordering, region)
-        self.outcomes, has_nuisance = outcomes, self.model.dim > 1
-        self.tolerance = 1e-4 if has_nuisance and region else 1e-5 if has_nuisance else 1e-8
-        if outcomes.continuous and has_nuisance:
-            self.tolerance = 1e-3
-        self.evidence = {
-            "method": "quadrature" if outcomes.continuous else "exact sum",
-            "ordering": ordering.name,
-        }
-        self._allowance = _QUADRATURE_ALLOWANCE[len(outcomes.axes)] if outcomes.continuous else 0.0
-        self._free: dict[int, Floats] = {}
-
-    def null_set(self, value: float) -> NullSet | None:
-        """Return the parameters whose target is `value`, or None if there are none."""
-        points = self.lattice.with_target(value)
-        if self.region is not None and self.model.dim > 1 and len(points):
-            likely = self.model.at(points).log_likelihood(self.region.observed) >= self.region.least
-            points = points[likely]
-        if not len(points):
-            return None
-        laws = self.model.at(points)
-        if self.region is not None and self.model.dim == 1:
-            if not (likely := laws.log_likelihood(self.region.observed) >= self.region.least).any():
-                return None
-            points, laws = points[likely], laws if likely.all() else self.model.at(points[likely])
-        logs = self.outcomes.log_masses(laws)
-        return NullSet(value, points, logs, [np.exp(each) for each in logs])
-
-    def tail(self, observed: Floats, null: float, is_one_sided: bool) -> Tail | None:
-        if (null_set := self.null_set(null)) is None:
-            return None
-        outcome = self.outcomes.index_of(observed)
-        assert outcome is not None
-        return SummedTail(self, null_set, self.statistics(null_set, is_one_sided), outcome)
-
-    def statistics(self, null_set: NullSet, is_one_sided: bool) -> "Statistics":
-        """Return the statistic of every outcome."""
-        inner = float(np.clip(null_set.value, *self.lattice.inner_reach))
-        if is_one_sided and inner != null_set.value and self.ordering.name == "likelihood-ratio":
-            # At an end of the target's range half of the outcomes tie. Just inside it none do.
-            null_set = self.null_set(inner) or null_set
-        return Statistics(self, null_set)
-
-    def anchors_between(self, low: float, high: float) -> Floats:
-        """Return the null values at which the ordering changes abruptly."""
-        return np.zeros(0)
-
-    def largest(self, null_set: NullSet, shares: Floats, near: float | None = None) -> float:
-        """Return the largest chance over a null set of the outcomes with these (size,) shares.
-
-        The search between the set's points is left out if the result is far from `near`.
-        """
-        outcomes, region = self.outcomes, self.region
-        chances = outcomes.chance(null_set.masses, shares)
-        top, doubt = (
-            float(chances.max()),
-            (0.85 if region is None else 0.97) ** (self.model.dim - 1),
-        )
-        if self.lattice.has_corners:  # the points stop short of a corner, where peaks lie
-            doubt = 0.3
-        if (
-            self.model.dim > 1
-            and 0 < top < 1
-            and (near is None or doubt * near < top < 1.02 * near)
-        ):
-
-            def log_chance(angles: Floats, _: Ints) -> Floats:
-                laws = self.model.at(angles)
-                masses = [np.exp(each) for each in outcomes.log_masses(laws)]
-                logs = np.log(np.maximum(outcomes.chance(masses, shares), 1e-300))
-                if region is None:
-                    return logs
-                return np.where(laws.log_likelihood(region.observed) >= region.least, logs, -np.inf)
-
-            high = np.where(chances > doubt * top, chances, -np.inf)
-            peaks = peaks_among(self.lattice.positions(null_set.points), high, _MOST_PEAKS)
-            starts = null_set.points[peaks]
-            steps = self.lattice.spacing(starts) / 2
-            precision = 0.03 if region is None else 0.2
-            precision = 5e-3 if self.lattice.has_corners else precision
-            found = climb(
-                self.model, log_chance, starts, steps, null_set.value, precision=precision
-            )
-            top = max(top, float(np.exp(found[1].max())))
-        return min(top * (1 + self._allowance) + (region.miss if region else 0), 1.0)
+    outcomes: Outcomes
+    _free: dict[int, Floats]
 
     @functools.cached_property
     def at_knots(self) -> Fits:
@@ -233,7 +136,7 @@ class Statistics:
     outcomes that are close enough to a threshold for the difference to matter.
     """
 
-    def __init__(self, test: Summed, null_set: NullSet, values: Floats | None = None) -> None:
+    def __init__(self, test: GridTest, null_set: NullSet, values: Floats | None = None) -> None:
         self._test, self._null_set, outcomes = test, null_set, test.outcomes
         self._exact = None
         if values is not None:
@@ -243,46 +146,31 @@ class Statistics:
             every = np.arange(outcomes.size)
             self.values = in_blocks(lambda at: given(outcomes.data(at), null_set.value), every)
         else:
-            best, logs = outcomes.likeliest(null_set.logs, outcomes.knots)
-            data = outcomes.data(outcomes.knots)
-            if test.model.dim == 1 and not outcomes.continuous:
-                self._fits = Fits(null_set.points[best], logs)
-            else:
-                self._fits = Fits.of(
-                    test.lattice,
-                    data,
-                    null_set.points[best],
-                    null_set.value,
-                    test.ordering.precision,
-                )
-            found = test.ordering.from_fits(
-                test.lattice, data, null_set.value, self._fits, lambda: test.at_knots
-            )
-            self.values = found
+            self.values = found = self._evaluated(outcomes.knots, lambda: test.at_knots)
             if outcomes.knot_count < outcomes.size:
                 # Far from any threshold, a gentler function is easier to interpolate.
                 gentle = np.arcsinh(found / 10)
                 cubic = outcomes.interpolate(gentle)
                 self.values = 10 * np.sinh(cubic)
-                self._doubt = (2 if outcomes.continuous else 5) * abs(
-                    cubic - outcomes.interpolate(gentle, degree=1)
-                )
+                linear = outcomes.interpolate(gentle, degree=1)
+                self._doubt = (2 if outcomes.continuous else 5) * abs(cubic - linear)
                 self._exact = np.zeros(outcomes.size, bool)
                 self._exact[outcomes.knots] = True
 
-    def compute(self, chosen: Ints) -> float:
-        """Replace the interpolated values of some outcomes. Return the largest surprise."""
-        if self._exact is None or not len(chosen := chosen[~self._exact[chosen]]):
-            return 0.0
+    def _evaluated(self, chosen: Ints, free: Callable[[], Fits]) -> Floats:
         test, null_set = self._test, self._null_set
         data = test.outcomes.data(chosen)
         best, logs = test.outcomes.likeliest(null_set.logs, chosen)
         fits = Fits(null_set.points[best], logs)
         if test.model.dim > 1 or test.outcomes.continuous:
             fits = Fits.of(test.lattice, data, fits.angles, null_set.value, test.ordering.precision)
-        found = test.ordering.from_fits(
-            test.lattice, data, null_set.value, fits, lambda: test.free_fits(chosen)
-        )
+        return test.ordering.from_fits(test.lattice, data, null_set.value, fits, free)
+
+    def compute(self, chosen: Ints) -> float:
+        """Replace the interpolated values of some outcomes. Return the largest surprise."""
+        if self._exact is None or not len(chosen := chosen[~self._exact[chosen]]):
+            return 0.0
+        found = self._evaluated(chosen, lambda: self._test.free_fits(chosen))
         change = abs(np.arcsinh(found / 10) - np.arcsinh(self.values[chosen] / 10)) * 10
         self.values[chosen], self._exact[chosen] = found, True
         return float((change - self._doubt[chosen] / 2).max(initial=0))
@@ -303,216 +191,3 @@ class Statistics:
             if 2 * surprise <= radius:
                 return
             radius = 3 * surprise
-
-
-class SummedTail(Tail):
-    """The tail of the observed statistic at one null value, summed over the outcomes."""
-
-    def __init__(
-        self, test: Summed, null_set: NullSet, statistics: Statistics, outcome: int
-    ) -> None:
-        self._test, self._null_set, self.null = test, null_set, null_set.value
-        self._statistics, self._outcome = statistics, outcome
-        self.statistic = float(statistics.values[outcome])
-        self._shares: dict[str, Floats] = {}
-        self._chances: dict[tuple[str, float | None], float] = {}
-
-    def margins(self, side: str) -> Floats:
-        """How far each outcome's statistic lies beyond the observed one on `side`, (outcomes,)."""
-        values = self._statistics.values
-        return margins(values, values[self._outcome], side)
-
-    def shares(self, side: str) -> Floats:
-        """Return how much of each outcome is in the tail. Only a cell can be partly in it."""
-        if side not in self._shares:
-            self._statistics.settle(self._outcome, side == "shortest")
-            self._shares[side] = shares_of(self._test.outcomes, self.margins(side))
-        return self._shares[side]
-
-    def chance(self, side: str, near: float | None = None) -> float:
-        if (side, near) not in self._chances:
-            shares = self.shares(side).astype(float)
-            self._chances[side, near] = self._test.largest(self._null_set, shares, near)
-        return self._chances[side, near]
-
-    def bound(self, other: Tail, side: str, near: float) -> float:
-        """The chance, at both ends, of every outcome that is in the tail anywhere between them."""
-        plain, test = super().bound(other, side, near), self._test
-        if plain > near or not isinstance(other, SummedTail) or test.outcomes.continuous:
-            return plain
-        shares = [self.shares(side), other.shares(side)]
-        if plain > near / 8:
-            for anchor in test.anchors_between(*sorted([self.null, other.null])):
-                values = test.statistics(attrs.evolve(self._null_set, value=anchor), False).values
-                shares.append(
-                    shares_of(test.outcomes, margins(values, values[self._outcome], side))
-                )
-        union = np.any(shares, axis=0)
-        wider = [each for each in (self, other) if (each.shares(side) != union).any()]
-        return max([plain, *(test.largest(e._null_set, union.astype(float), near) for e in wider)])
-
-    def jumps(self, other: Tail, side: str) -> list[float]:
-        test, width = self._test, other.null - self.null
-        if not isinstance(other, SummedTail) or test.outcomes.continuous:
-            return []
-        if isinstance(test, Estimated):
-            return test.jumps(self.null, other.null)
-        flipped = np.flatnonzero(self.shares(side) != other.shares(side))
-        if len(flipped) > 400:
-            return []
-        logs = test.outcomes.likeliest(self._null_set.logs, flipped)[1]
-        flipped = flipped[logs > -20]
-        if not 0 < len(flipped) <= 6:
-            return []
-        here, there = self.margins(side)[flipped], other.margins(side)[flipped]
-        share = np.sort(here / (here - there))[len(flipped) // 2]
-        return [self.null + width * each for each in (share - 0.004, share + 0.004) if 0 < each < 1]
-
-
-def shares_of(outcomes: Outcomes, margins: Floats) -> Floats:
-    """Return how much of each outcome has a margin of zero or more, given that at its centre."""
-    if not outcomes.continuous:
-        return np.asarray(margins >= 0)
-    grid = margins.reshape(outcomes.shape)
-    # At a jump, the gentler of the two slopes is the one that holds within the cell.
-    widths = [abs(np.gradient(grid, axis=axis)) for axis in outcomes.continuous]
-    width = np.sqrt(sum(each**2 for each in widths)).ravel()
-    flat = width < 1e-9
-    return np.where(flat, margins >= 0, np.clip(0.5 + margins / (width + flat), 0, 1))
-
-
-class Monotone(Summed):
-    """Tests of a model whose one statistic rises or falls with the target, ordered by its value.
-
-    That is the likelihood ratio's order wherever the ratio is monotone. It needs no fits, which are
-    imprecise where the likelihood jumps, and a measurement's tail ends exactly at the observation.
-    """
-
-    def __init__(self, test: Summed, region: Region, direction: int) -> None:
-        (axis,) = test.outcomes.axes
-        if axis.edges is not None:
-            at = test.outcomes.index_of(region.observed) or 0
-            edges = axis.edges.copy()
-            edges[at : at + 2] = region.observed
-            axis = attrs.evolve(axis, edges=edges)
-        super().__init__(test.lattice, Outcomes([axis]), test.ordering, region)
-        self._direction, self._allowance = direction, min(self._allowance, 2e-5)
-
-    @classmethod
-    def in_place_of(cls, test: Summed, region: Region, points: Floats) -> Summed:
-        """Return this test if the laws at `points` are stochastically ordered, or else `test`."""
-        model = test.model
-        if model.dim > 1 or model.width > 1:
-            return test
-        points = points[np.argsort(model.target(points))][:: max(len(points) // 24, 1)]
-        cdfs = np.exp(test.outcomes.log_masses(model.at(points))[0]).cumsum(axis=1)
-        steps = np.diff(cdfs, axis=0)
-        direction = int((steps < -1e-6).any()) - int((steps > 1e-6).any())
-        return cls(test, region, direction) if direction else test
-
-    def statistics(self, null_set: NullSet, is_one_sided: bool) -> Statistics:
-        median = np.searchsorted(null_set.masses[0][0].cumsum(), 0.5)
-        places = np.arange(self.outcomes.size, dtype=float) - median
-        return Statistics(self, null_set, self._direction * places)
-
-
-class Estimated(Summed):
-    """Tests that order outcomes by an estimated p-value: the E step of Lloyd (2008).
-
-    That p-value is the chance of a more extreme likelihood ratio, at the fitted nuisance. It jumps
-    about as the null value moves, which would leave slivers of accepted values that no search could
-    find. So it is computed at fixed anchors, and each null value takes the nearest one's ordering.
-    """
-
-    def __init__(self, lattice: Lattice, outcomes: Outcomes, tails: str) -> None:
-        super().__init__(lattice, outcomes, Ordering(None, lattice.model.width))
-        self.evidence["ordering"] = "likelihood-ratio with an E step"
-        self._both_ways = tails == "shortest"
-        count = int(_ANCHORS_A_NODE * sum(map(len, lattice.nodes))) | 1
-        ranks = np.sin(np.pi / 2 * (np.arange(count) + 0.5) / count) ** 2
-        inner = np.clip(lattice.targets, *lattice.inner_reach)
-        low, high = lattice.inner_reach
-        anchors = np.quantile(inner[(low < inner) & (inner < high)], ranks)
-        # The usual null values are anchors, so that their tests keep the model's symmetries.
-        for usual in (0.0, 1.0):
-            if anchors[0] < usual < anchors[-1]:
-                anchors = np.where(
-                    abs(anchors - usual) <= abs(anchors - usual).min() + 1e-9, usual, anchors
-                )
-        self._anchors = np.unique(anchors)
-        self._breaks = (self._anchors[1:] + self._anchors[:-1]) / 2
-        self._null_sets = functools.lru_cache(64)(super().null_set)
-        self._ordered = functools.lru_cache(max(20_000_000 // outcomes.size, 8))(self._order)
-
-    def null_set(self, value: float) -> NullSet | None:
-        # The two sides of a change of ordering differ in the last bit, and share their parameters.
-        is_past_break = np.nextafter(value, -np.inf) in self._breaks
-        found = self._null_sets(float(np.nextafter(value, -np.inf) if is_past_break else value))
-        return found and attrs.evolve(found, value=value)
-
-    def cheapest_near(self, null: float) -> float:
-        inside = self._anchors[0] < null < self._anchors[-1]
-        return float(self._anchors[np.searchsorted(self._breaks, null)]) if inside else null
-
-    def statistics(self, null_set: NullSet, is_one_sided: bool) -> Statistics:
-        return Statistics(
-            self, null_set, self._ordered(int(np.searchsorted(self._breaks, null_set.value)))
-        )
-
-    def anchors_between(self, low: float, high: float) -> Floats:
-        first, last = np.searchsorted(self._breaks, [low, high])
-        return self._anchors[first + 1 : last]
-
-    def jumps(self, start: float, end: float) -> list[float]:
-        """Return a null value on each side of the middle change of ordering between two."""
-        low, high = sorted([start, end])
-        breaks = self._breaks[(low <= self._breaks) & (self._breaks < high)]
-        if not len(breaks):
-            return []
-        middle = float(breaks[len(breaks) // 2])
-        return [each for each in (middle, np.nextafter(middle, np.inf)) if low < each < high]
-
-    @functools.cached_property
-    def _free_everywhere(self) -> tuple[Floats, Floats]:
-        """Each outcome's greatest log likelihood, and its estimate as a position among anchors."""
-        fits, interpolate = self.at_knots, self.outcomes.interpolate
-        places = np.interp(
-            self.model.target(fits.angles), self._anchors, np.arange(len(self._anchors))
-        )
-        ends = (places == len(self._anchors) - 1) * 1.0 - (places == 0)
-        return interpolate(fits.logs.clip(-700)), interpolate(np.nan_to_num(places + ends))
-
-    def _order(self, anchor: int) -> Floats:
-        outcomes, null_set = self.outcomes, self.null_set(self._anchors[anchor])
-        free, places = self._free_everywhere
-        if null_set is None:
-            return places - anchor
-        fitted, logs = outcomes.likeliest(null_set.logs, np.arange(outcomes.size))
-        roots = signed_root(free, logs, places - anchor)
-        pvalues = np.empty(outcomes.size)
-        for part in (
-            [np.arange(outcomes.size)]
-            if self._both_ways
-            else [np.flatnonzero(roots > 0), np.flatnonzero(roots <= 0)]
-        ):
-            order = part[np.argsort(-abs(roots[part]))]
-            sizes = -abs(roots[order])
-            last_tie = np.searchsorted(sizes, sizes + 1e-6, side="right") - 1
-            places_on_axes = np.unravel_index(order, outcomes.shape)
-            for block in blocks(len(null_set.points), len(order), 2**17):
-                rows = np.flatnonzero((fitted[order] >= block.start) & (fitted[order] < block.stop))
-                if len(rows):
-                    end = last_tie[rows[-1]] + 1
-                    parts = (
-                        e[block].take(at[:end], axis=1)
-                        for e, at in zip(null_set.masses, places_on_axes, strict=True)
-                    )
-                    tails = functools.reduce(np.ndarray.__imul__, parts).cumsum(axis=1)
-                    pvalues[order[rows]] = tails[fitted[order[rows]] - block.start, last_tie[rows]]
-        if self._both_ways:  # accepting the likelier of two similar outcomes takes fewer of them
-            pvalues += 2 * np.exp(logs)
-        # The root itself orders the outcomes that are too unlikely to have a p-value in floats.
-        size = np.where(
-            pvalues > 1e-250, np.sqrt(-2 * np.log(pvalues.clip(1e-300, 1))), 34 + abs(roots)
-        )
-        return np.where(roots > 0, size, -size)

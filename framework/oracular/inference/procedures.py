@@ -9,13 +9,14 @@ import numpy as np
 
 from oracular.arrays import Floats
 from oracular.inference import lattices
-from oracular.inference.exact_tests import Estimated, Monotone, Region, Rejected, Summed, Tail, Test
+from oracular.inference.exact_tests import OutsideRegionTail, Region, Tail, Test
 from oracular.inference.inversion import Inversion, Profile, pvalue_of
 from oracular.inference.lattices import Lattice
 from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
 from oracular.inference.orderings import Fits, Ordering
 from oracular.inference.outcomes import outcomes_of
-from oracular.inference.simulated_tests import Simulated
+from oracular.inference.simulated_tests import MonteCarloTest
+from oracular.inference.unconditional_tests import EStepTest, StochasticOrderTest, UnconditionalTest
 from oracular.models.statement.model import Model
 
 # Limits on the outcomes times the points of a null set, for tests over all of the nuisance.
@@ -47,7 +48,7 @@ class Procedure:
         )
         self.everywhere = self._test_everywhere(is_default=ordering is None)
 
-    def _test_everywhere(self, is_default: bool) -> Summed | None:
+    def _test_everywhere(self, is_default: bool) -> UnconditionalTest | None:
         model = self.model
         if not (model.is_compact and model.is_discrete):
             return None
@@ -63,11 +64,9 @@ class Procedure:
         if wanted > 2 * count or outcomes.size * model.dim * count ** (1 - 1 / model.dim) > most:
             return None
         lattice = Lattice(model, nodes)
-        return (
-            Estimated(lattice, outcomes, self.tails)
-            if has_e_step
-            else Summed(lattice, outcomes, self.ordering)
-        )
+        if has_e_step:
+            return EStepTest(lattice, outcomes, self.tails)
+        return UnconditionalTest(lattice, outcomes, self.ordering)
 
     def region_around(self, observed: Floats, top: float) -> Region:
         """Return the parameters that fit an observation whose greatest log likelihood is `top`."""
@@ -94,11 +93,11 @@ class Procedure:
         )
         outcomes = outcomes_of(model, model.at(spread), region.miss / 10, observed)
         if outcomes is None:
-            simulated = Simulated(lattice, self.ordering, region, self.size, self.seed)
+            simulated = MonteCarloTest(lattice, self.ordering, region, self.size, self.seed)
             return Analysis(self, simulated, observed, peaks[0], logs[0])
-        local = Summed(lattice, outcomes, self.ordering, region)
+        local = UnconditionalTest(lattice, outcomes, self.ordering, region)
         if self.ordering.name == "likelihood-ratio" and self.tails != "shortest":
-            local = Monotone.in_place_of(local, region, spread)
+            local = StochasticOrderTest.in_place_of(local, region, spread)
         return Analysis(self, local, observed, peaks[0], logs[0])
 
 
@@ -126,7 +125,7 @@ class Analysis:
         inside = float(np.clip(null, *test.lattice.reach))
         found = test.tail(self.observed, inside, self.procedure.tails != "shortest")
         above = self._model.target(self.fit[None])[0] - null
-        return found or Rejected(null, above, test.region.miss if test.region else 0)
+        return found or OutsideRegionTail(null, above, test.region.miss if test.region else 0)
 
     def pvalue(self, null: float) -> float:
         """Return the p-value of one value of the target. It is zero for an impossible value."""
@@ -156,8 +155,8 @@ class Analysis:
         """Return values across the interval and a little past it, and their p-values."""
         low, high = self.likely_range(3.2)
         ends = [each for each in (*self.ends, self.estimate) if low < each < high]
-        is_quick = isinstance(self.test, Estimated) or self._model.dim == 1
-        count = 60 if is_quick and isinstance(self.test, Summed) else 16
+        is_quick = isinstance(self.test, EStepTest) or self._model.dim == 1
+        count = 60 if is_quick and isinstance(self.test, UnconditionalTest) else 16
         values = np.union1d(np.linspace(low, high, count), ends)
         tails, size = self.procedure.tails, self.procedure.size
         return values, np.array([pvalue_of(self.tail(each), tails, size) for each in values])
@@ -179,21 +178,13 @@ class Analysis:
     @functools.cached_property
     def ends(self) -> tuple[float, float]:
         """The interval. Both ends are NaN if every value is rejected."""
-        procedure, limits = self.procedure, self.test.lattice.limits
-        tolerance = self.test.tolerance
-        search = Inversion(
-            self.tail,
-            self.test.cheapest_near,
-            procedure.tails,
-            procedure.size,
-            self.profile,
-            tolerance,
-        )
+        test, tails, size = self.test, self.procedure.tails, self.procedure.size
+        search = Inversion(self.tail, test.cheapest_near, tails, size, self.profile, test.tolerance)
         low = search.end(upper=False)
         high = math.nan if math.isnan(low) else search.end(upper=True)
         if math.isnan(high):
             return math.nan, math.nan
-        low, high = max(low, limits[0]), min(high, limits[1])
+        low, high = max(low, test.lattice.limits[0]), min(high, test.lattice.limits[1])
         if self._model.target_is_whole:
             low, high = math.floor(low + 0.5 + 1e-4), math.ceil(high - 0.5 - 1e-4)
         return float(low), float(high)

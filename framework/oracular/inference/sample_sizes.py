@@ -142,7 +142,7 @@ def sample_size(
         against: The parameter values at which the power is wanted.
         level: The interval's level. The test's size is one less this.
         tails: As for `infer`.
-        ordering: As for `infer`.
+        ordering: As for `infer`. If `null` is a function, that function is the target.
         least: The least size to consider.
         most: The greatest.
     """

@@ -18,7 +18,7 @@ _NUMBERS_DRAWN = 60_000  # at each parameter value, if the limits on the number 
 _MOST_NUMBERS_DRAWN = 20_000_000
 
 
-class Simulated(Test):
+class MonteCarloTest(Test):
     """Monte Carlo tests at a few parameter values across the region, for each null value."""
 
     tolerance = 2e-3
@@ -89,7 +89,12 @@ class SimulatedTail(Tail):
     """The tail of the observed statistic at one null value, by a Monte Carlo test."""
 
     def __init__(
-        self, test: Simulated, null: float, statistic: float, points: Floats, is_one_sided: bool
+        self,
+        test: MonteCarloTest,
+        null: float,
+        statistic: float,
+        points: Floats,
+        is_one_sided: bool,
     ) -> None:
         self._test, self.null, self.statistic = test, null, statistic
         self._points, self._is_one_sided = points, is_one_sided

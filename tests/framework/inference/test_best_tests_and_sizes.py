@@ -117,9 +117,9 @@ def test_a_saved_size_asks_for_each_function_that_it_was_found_with(tmp_path):
         return Model(lambda p: stats.binom(trials, p), [(0, 1)])
 
     def in_threes(data, null):  # coarser than the default ordering, so it needs more trials
-        return data // 3
+        return -(data // 3)
 
-    goal = {"power": 0.8, "null": lambda p: 0.2 - p, "against": 0.7}
+    goal = {"power": 0.8, "null": lambda p: 0.1 - p, "against": 0.9}
     oracular.sample_size(coin, **goal, ordering=in_threes).save(tmp_path / "size.json")
     opened = oracular.load(tmp_path / "size.json")
     assert opened.n > oracular.sample_size(coin, **goal).n
