@@ -131,6 +131,13 @@ class Game(ABC):
         """Return rules known beforehand. One is the answer if the driver's rule is no better."""
         return []
 
+    def is_worse_than(self, known: Rule, value: float, prior: Prior, context: Context) -> bool:
+        """Return whether a quick look shows that a known rule's worst case is above `value`.
+
+        That rule is then not certified. The prior shows where to look.
+        """
+        return False
+
     def reported(self, prior: Prior) -> Prior:
         """Return the driver's prior as users get it, if the game was played on a reduced form."""
         return prior

@@ -1,5 +1,6 @@
 """`oracular.solve`: runs a driver on a game, and certifies what it finds."""
 
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from oracular.checkpoints import recording, stop_recording
 from oracular.deadlines import OutOfTime, deadline, now, time_left, time_limit, within
 from oracular.errors import InputError, OracularError
 from oracular.games import components
-from oracular.games.bounds import Bound, is_tight
+from oracular.games.bounds import Bound, Method, is_tight
 from oracular.games.bounds import within as is_within
 from oracular.games.context import DEFAULT_FACTOR
 from oracular.games.driver import Driver, Round
@@ -207,6 +208,8 @@ class _Certifier:
         self._lower: tuple[Prior, Bound | None] | None = None
         self._binding: Prior | None = None  # where the risk is at a ceiling, under a restriction
         self._restricted_from: Rule | None = None
+        self._known = functools.cache(game.known_rules)
+        self._certified: dict[int, Certified] = {}  # by the index of a known rule
         self.lacks_lower = False  # whether time ran out for the latest lower bound
 
     def checked(self, rounds: Iterator[Round]) -> Iterator[Round]:
@@ -265,14 +268,32 @@ class _Certifier:
     ) -> Certified | None:
         context, self._restricted_from = attrs.evolve(self._context, slack=self.slack), current.rule
         floor = None if lower is None else lower.value
-        prior = self._binding or current.prior.support()
+        prior, highest = self._binding or current.prior.support(), np.inf
+        if lower is not None and lower.method is Method.SIMULATION:
+            # A simulation's tolerance is wide, so the rule spends only what keeps it below a rival.
+            rivals = self._rivals(current, lower.value + context.tolerance * abs(lower.value))
+            highest = min((each.bound.value for each in rivals), default=np.inf)
+            floor = min(lower.value, highest / (1 + context.tolerance))
         rule = within(
             0.6, lambda: self._game.restricted_rule(minimax, prior, floor, upper, context)
         )
         if rule is None or (found := self._certify(rule, current, 0.6)) is None:
             return None
         ceiling = upper if floor is None else max(upper, floor + context.tolerance * abs(floor))
+        ceiling = min(ceiling, highest)
         return found if found.bound.value <= ceiling + self.slack * abs(ceiling) else None
+
+    def _rivals(self, current: Round, value: float) -> list[Certified]:
+        """The known rules whose worst case may be below `value`. Each is certified only once."""
+        game, prior = self._game, current.prior.support()
+        for index, rule in enumerate(self._known()):
+            is_worse = functools.partial(game.is_worse_than, rule, value, prior, self._context)
+            if index in self._certified or (value < np.inf and within(0.3, is_worse)):
+                continue
+            is_last_hope = value == np.inf and index == len(self._known()) - 1
+            if found := self._certify(rule, current, 1 if is_last_hope else 0.6):
+                self._certified[index] = found
+        return [each for each in self._certified.values() if each.bound.value < np.inf]
 
     def _lower_bound(self, current: Round) -> Bound | None:
         if self._lower is None or self._lower[0] is not current.prior:
@@ -285,9 +306,9 @@ class _Certifier:
         known = self._latest
         if known and known[0].rule is current.rule and known[0].prior is current.prior:
             return current, *known[1:]
-        rules = [current.rule, *self._game.known_rules()]
         # Without an upper bound there is no result at all, so it has the first call on the time.
-        candidates = [self._certify(r, current, 1 if r is rules[-1] else 0.6) for r in rules]
+        own = self._certify(current.rule, current, 0.6 if self._known() else 1)
+        candidates = [own, *self._rivals(current, own.bound.value if own else np.inf)]
         in_time = within(1, lambda: [self._lower_bound(current)])
         lower = in_time[0] if in_time else None
         if known and not (in_time and candidates[0]):

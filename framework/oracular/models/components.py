@@ -11,6 +11,7 @@ def oracular_components() -> list[Component]:
         ("table", "grids.table_rule:TableRule", "Estimates on a grid of the data."),
         ("decorrelated", "reductions.decorrelation:DecorrelatedRule", "A rule for a normal pair."),
         ("posterior", "grids.posterior:PosteriorRule", "A Bayes rule that needs its model's code."),
+        ("baseline", "typical.known:BaselineRule", "A baseline, which needs its model's code."),
         ("model-network", "compile.networks:ModelNetwork", "A network on a model's data."),
     ]
     return [Component(RULE, name, f"oracular.models.{path}", text) for name, path, text in offered]

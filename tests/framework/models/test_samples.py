@@ -71,7 +71,7 @@ def test_unequal_distributions_are_not_taken_for_a_sample():
     assert model.game().reductions == []
 
 
-@pytest.mark.parametrize("samples", [0, 2.5, 1001])
+@pytest.mark.parametrize("samples", [0, 2.5, 100_001])
 def test_a_bad_number_of_samples_is_refused(samples):
     with pytest.raises(oracular.InputError, match="samples must be a whole number"):
         Model(lambda u: stats.norm(u), [(0, 1)], samples=samples)

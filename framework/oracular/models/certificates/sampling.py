@@ -1,91 +1,123 @@
 """Simulated bounds that use the likelihood, for a model with too many outcomes to sum over."""
 
+from collections.abc import Iterator
+
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.games.bounds import Bound
 from oracular.games.context import Context
+from oracular.games.oracles import distances
 from oracular.games.simulation import JointSampler, joint_maximum, simulated_mean
 from oracular.games.strategies import Prior
 from oracular.models.certificates.search import Searches
-from oracular.models.grids.draws import WeightedDraws
-from oracular.models.grids.posterior import PosteriorRule
-from oracular.models.grids.spaces import SampleSpace
-from oracular.models.grids.survey import DRAWS
-from oracular.models.laws.family import Family
-from oracular.models.statement.decision import DecisionProblem
+from oracular.models.grids.cover import Cover
+from oracular.models.grids.draws import DataSource
+from oracular.models.grids.posterior import PosteriorRule, posteriors
 from oracular.models.statement.payoff import Payoff
-from oracular.numerics.blocks import blocks
+from oracular.models.statement.rules import RowEstimator
+from oracular.numerics.blocks import blocks, in_blocks
 
 _NOTE = "the rule was found on importance-weighted draws, and scored on fresh ones"
 _MOST_DRAWS, _MOST_SHARED = 2_000_000, 2**19
 _CANDIDATES = 24
+_NEIGHBOURS, _SHARE_OF_A_NEIGHBOUR = 12, 0.15
 
 
-def bayes_risk(
-    problem: DecisionProblem, family: Family, prior: Prior, context: Context
-) -> Bound | None:
+def bayes_risk(payoff: Payoff, source: DataSource, prior: Prior, context: Context) -> Bound | None:
     """Bound the prior's Bayes risk from below. Return None if it breaks the limits on moments."""
-    payoff, atoms = problem.payoff, prior.atoms
+    atoms, source = prior.atoms, source.refined(context.effort)
     if (weights := payoff.constraints(atoms).met_by(prior.weights)) is None:
         return None
-    laws, offset = family.at(atoms), weights @ payoff.offsets(atoms)
+    likelihood, offset = source.log_likelihood(atoms), weights @ payoff.offsets(atoms)
+    log_weights = np.log(np.maximum(weights, 1e-300))[:, None]
 
-    def least_posterior_loss(atom: Floats, count: int, rng: np.random.Generator) -> Floats:
-        data = family.draws(atom, count, rng)
-        likelihoods = laws.relative_likelihood(data)
-        log_mass, unit = payoff.weighted(likelihoods / (weights @ likelihoods), atoms)
-        return unit * payoff.loss.least(log_mass, payoff.targets(atoms, data), weights) - offset
+    def least_posterior_loss(data: Floats) -> Floats:
+        near, posterior = posteriors(likelihood(slice(None), data) + log_weights)
+        log_mass, unit = payoff.weighted(posterior, atoms[near])
+        targets = payoff.targets(atoms[near], data)
+        return unit * payoff.loss.least(log_mass, targets, np.ones(len(targets))) - offset
 
-    met, precision = Prior(atoms, weights), context.tolerance / 8
-    return simulated_mean(
-        least_posterior_loss, met, context, precision=precision, most_draws=_MOST_DRAWS
+    def sample(_: Floats, count: int, rng: np.random.Generator) -> Floats:
+        data = source.draws(atoms, rng.multinomial(count, weights / weights.sum()), rng)
+        return in_blocks(least_posterior_loss, data, len(atoms) * source.cost)
+
+    # The whole prior counts as one stratum, since it may have more atoms than draws are needed.
+    whole, precision = Prior(atoms[:1], np.ones(1)), context.tolerance / 10
+    bound = simulated_mean(
+        sample, whole, context, precision=precision, most_draws=_MOST_DRAWS, first_draws=2**13
     )
+    return attrs.evolve(bound, note=source.note)
 
 
 def worst_case(
-    searches: Searches, fitted: SampleSpace, rule: PosteriorRule, prior: Prior, context: Context
+    searches: Searches, cover: Cover, rule: PosteriorRule, prior: Prior, context: Context
 ) -> Bound:
-    """Bound the risk of a rule that was found on the draws `fitted`, for the given prior."""
-    problem, family, rng = searches.problem, fitted.family, context.rng
-    seen = rule.risk_on(fitted, problem.payoff, np.random.default_rng(0))
-    peaks = searches.for_driver(context).maximise(seen, problem.domain, rng, prior.atoms)
-    heaviest = prior.atoms[np.argsort(-prior.weights)[:_CANDIDATES]]
-    hints = np.unique(np.concatenate([peaks.points[:_CANDIDATES], heaviest]), axis=0)
-    # The draws that the rule was fitted on can hide a peak, so fresh ones are searched too.
-    fresh = WeightedDraws(family, searches.survey.pilots, 2 * DRAWS * context.effort, rng)
-    unseen = rule.risk_on(fresh, problem.payoff, rng)
-    more = searches.final(context).maximise(unseen, problem.domain, rng, hints)
-    candidates = np.unique(np.concatenate([hints, more.points[:_CANDIDATES]]), axis=0)
-    level = float(abs(more.values[0]))
-    sample = _shared_draws(problem.payoff, family, rule, candidates, level)
-    bound = joint_maximum(
-        sample, context, precision=context.tolerance / 6, most_draws=_MOST_SHARED, first_draws=2**14
+    """Bound the risk of a rule that was found on weighted draws, for the given prior."""
+    problem, rng = searches.problem, context.rng
+    # The draws that the rule was fitted on can hide a peak, so fresh ones are searched.
+    risk = rule.risk_on(cover.draws(context.tolerance / context.effort, rng), problem.payoff, rng)
+    heaviest = prior.atoms[np.argsort(-prior.weights)[: _CANDIDATES // 2]]
+    peaks = searches.final(context).maximise(risk, problem.domain, rng, heaviest)
+    candidates = np.unique(np.concatenate([peaks.points[:_CANDIDATES], heaviest]), axis=0)
+    source = cover.source.refined(context.effort)
+    estimator = rule.on_rows(source, problem.payoff, rng)
+    sample = shared_draws(
+        problem.payoff, cover, source, estimator, candidates, rng, rule.multipliers
     )
-    return attrs.evolve(bound, note=_NOTE)
+    bound = joint_maximum(
+        sample, context, precision=context.tolerance / 5, most_draws=_MOST_SHARED, first_draws=2**15
+    )
+    return attrs.evolve(bound, note="; ".join(filter(None, [_NOTE, source.note])))
 
 
-def _shared_draws(
-    payoff: Payoff, family: Family, rule: PosteriorRule, atoms: Floats, level: float
+def shared_draws(
+    payoff: Payoff,
+    cover: Cover,
+    source: DataSource,
+    estimator: RowEstimator,
+    candidates: Floats,
+    rng: np.random.Generator,
+    multipliers: Floats | None = None,
 ) -> JointSampler:
-    """Score every atom on the draws from them all, by importance weights.
+    """Return unbiased terms for an estimator's payoff at each of (candidates, parameters).
 
-    Those weights have mean one, so centring the losses at any `level` keeps the terms unbiased.
+    The data come from a mixture of the candidates and the pilots around them, and are weighted for
+    each candidate. Every component's likelihood ratio has mean one, so it is a control variate. The
+    coefficients of the controls are fitted on draws that are used for nothing else.
     """
-    laws, factors = family.at(atoms), payoff.weights(atoms)[:, None]
-    offsets = payoff.net(atoms, np.zeros(len(atoms)), rule.multipliers)[:, None]
+    count, pilots = len(candidates), cover.pilots
+    if len(cover.lengths):
+        gaps = distances(cover.coordinates(candidates), cover.coordinates(pilots))
+        pilots = pilots[np.unique(gaps.argsort(axis=1)[:, :_NEIGHBOURS])]
+    atoms = np.vstack([candidates, pilots])
+    chances = np.where(np.arange(len(atoms)) < count, 1, _SHARE_OF_A_NEIGHBOUR)
+    chances /= chances.sum()
+    likelihood, factors = source.log_likelihood(atoms), payoff.weights(candidates)[:, None]
+    offsets = payoff.net(candidates, np.zeros(count), multipliers)[:, None]
 
-    def sample(count: int, rng: np.random.Generator) -> Floats:
-        estimator, parts = rule.on_rows(family, payoff, rng), []
-        for block in blocks(
-            -(-count // len(atoms)), len(atoms) * max(family.width, len(atoms)) / 4
-        ):
-            data = np.vstack([family.draws(atom, block.stop - block.start, rng) for atom in atoms])
-            losses = payoff.loss.each(estimator(data), payoff.targets(atoms, data))
-            likelihoods = laws.relative_likelihood(data)
-            ratios = likelihoods / likelihoods.mean(axis=0)
-            parts.append(level + ratios * (factors * losses + offsets - level))
-        return np.hstack(parts)
+    def weighted(size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Bools, Floats]]:
+        """Blocks of weighted losses, with the components near them and their likelihood ratios."""
+        for batch in blocks(size, source.width, 2**22):
+            drawn = source.draws(atoms, rng.multinomial(batch.stop - batch.start, chances), rng)
+            for block in blocks(len(drawn), len(atoms) * source.cost, 2**18):
+                data = drawn[block]
+                near, ratios = posteriors(likelihood(slice(None), data) + np.log(chances)[:, None])
+                ratios /= chances[near, None]
+                losses = payoff.loss.each(estimator(data), payoff.targets(candidates, data))
+                terms = np.zeros((count, len(data)))
+                terms[near[:count]] = ratios[: near[:count].sum()]
+                yield terms * factors * losses, near, ratios
+
+    gram, products = np.zeros((len(atoms), len(atoms))), np.zeros((len(atoms), count))
+    for terms, near, ratios in weighted(max(40 * len(atoms), 2**13), rng):
+        gram[np.ix_(near, near)] += ratios @ ratios.T
+        products[near] += ratios @ terms.T
+    slopes = np.linalg.solve(gram + np.diag(1e-4 * gram.diagonal() + 1e-9), products)
+
+    def sample(size: int, rng: np.random.Generator) -> Floats:
+        parts = [terms - slopes[near].T @ ratios for terms, near, ratios in weighted(size, rng)]
+        return np.asarray(np.hstack(parts) + slopes.sum(axis=0)[:, None] + offsets)
 
     return sample

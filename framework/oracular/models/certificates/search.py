@@ -13,6 +13,7 @@ from oracular.games.multistart import MultiStart
 from oracular.games.oracles import MaxOracle
 from oracular.models.certificates import search_parts as parts
 from oracular.models.certificates.lattice_search import LatticeSearch
+from oracular.models.grids.draws import WeightedDraws
 from oracular.models.grids.survey import Survey
 from oracular.models.reductions.symmetry import shares_of, sorted_point
 from oracular.models.statement.decision import DecisionProblem
@@ -83,6 +84,8 @@ class Searches:
         if domain.dim > 2:
             return [climbs]
         grid = GridSearch(round(min(17 + 2.5 * length, 100) * context.effort))
+        if isinstance(self.survey.space, WeightedDraws):  # each value is costly, and has an error
+            grid = GridSearch(round(min(5 + length, 100) * math.sqrt(context.effort)), 2)
         if isinstance(domain, Box):
             return [grid, parts.at_steps(grid, jumps)] if jumps else [grid]
         # A grid's own refinement would not follow a slanted or curved edge.

@@ -12,6 +12,7 @@ from oracular.models.compile.likelihood_game import LikelihoodGame
 from oracular.models.compile.presentation import ModelGame, ModelPresentation
 from oracular.models.compile.simulator_game import SimulatorGame
 from oracular.models.grids.discretisation import Discretisation
+from oracular.models.grids.samples import survey_of_sample
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import law_is_steep, survey, with_discontinuities
 from oracular.models.laws.family import Family
@@ -46,7 +47,10 @@ def compiled(model: Model) -> ModelGame:
             family = reductions[-1].apply(family)
     if domain.dim <= FEW_PARAMETERS and type(domain) is Box:
         family.find_roundings(domain.sample(128, np.random.default_rng(1)), domain.low, domain.high)
-    found = survey(family, domain)
+    reads_data = (
+        model.target is not None and UserFunction("target", model.target, domain.dim).takes_data
+    )
+    found = (not reads_data and survey_of_sample(family, domain)) or survey(family, domain)
     pilots, nodes = np.vstack([found.pilots, spread_over(found.domain, 129)]), found.space.nodes
     payoff = Payoff(model, pilots, nodes)
     found = with_discontinuities(found, payoff)

@@ -23,9 +23,11 @@ from oracular.models.certificates.search import Searches
 from oracular.models.certificates.sums import Sums
 from oracular.models.compile import tuning
 from oracular.models.compile.networks import ModelNetwork, simulator_for
+from oracular.models.grids.cover import Cover
 from oracular.models.grids.data_range import LikelihoodRange
 from oracular.models.grids.discretisation import Discretisation, GridBayesRule, GridTabulation
-from oracular.models.grids.draws import WeightedDraws
+from oracular.models.grids.draws import DataSource, WeightedDraws
+from oracular.models.grids.placement import MOST_ENTRIES
 from oracular.models.grids.posterior import DrawTabulation, PosteriorRule
 from oracular.models.grids.survey import DRAWS, Survey
 from oracular.models.grids.table_rule import TableRule
@@ -37,6 +39,7 @@ from oracular.models.statement.model import Function
 from oracular.models.statement.rules import ModelRule, RowEstimator, on_observations
 from oracular.models.typical.baseline import LikelihoodBaseline
 from oracular.models.typical.criteria import Criteria
+from oracular.models.typical.known import BaselineRule, Baselines
 from oracular.models.typical.likelihood import NAME as LIKELIHOOD
 from oracular.models.typical.restricted import RestrictedSolver
 
@@ -56,6 +59,8 @@ class LikelihoodGame(Game):
         grids: Its product grids, or None if it has too many outcomes for one.
         reductions: What was done to the data before the survey, in order.
         searches: The searches of its parameter set.
+        baselines: The estimators that are known beforehand.
+        draws: Maps a tolerance to the weighted draws on which rules are fitted.
     """
 
     restricts_uncertified = True
@@ -79,19 +84,22 @@ class LikelihoodGame(Game):
             self.searches = Searches(problem, survey, support_moves=grids.support_moves)
         self._sums = grids and Sums(grids, self.searches, Enclosures(grids, problem.log_scale))
         self._reference = functools.lru_cache(1)(self._risk_of_reference)
-        self._draws = functools.lru_cache(1)(self._weighted_draws)
+        self.baselines = Baselines(problem, self.assess, lambda: self.maximum_likelihood)
+        self.draws = functools.lru_cache(1)(self._weighted_draws)
 
     def start(self, context: Context) -> Floats:
+        if not self.grids and self.survey.rulers and not self.problem.payoff.constrained:
+            return self._cover.lattice(1.8, 2500)
         return tuning.starting_atoms(self.problem, self.survey, self.suggestions["most_atoms"])
 
     def tabulation(self, context: Context) -> Tabulation:
         if self.grids:
             return GridTabulation(self.grids, context.tolerance)
-        return DrawTabulation(self._draws(context.tolerance), self.problem.payoff)
+        return DrawTabulation(self.draws(context.tolerance), self.problem.payoff)
 
     def simulator(self) -> Simulator:
         def risk(network: Rule, context: Context) -> Objective:
-            space = self.grids.coarse if self.grids else self._draws(context.tolerance)
+            space = self.grids.coarse if self.grids else self._whole_draws
             values = self._rows(self.standalone(network), context.rng)(space.nodes)
             return risk_on(self.problem.payoff, space, values[None])
 
@@ -106,12 +114,13 @@ class LikelihoodGame(Game):
     def lower_bound(self, prior: Prior, context: Context) -> Bound | None:
         if self.grids:
             return bayes_risk(self.grids, prior, context)
-        return sampling.bayes_risk(self.problem, self.family, prior, context)
+        return sampling.bayes_risk(self.problem.payoff, self._cover.source, prior, context)
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
-        if isinstance(rule := self.standalone(rule), PosteriorRule):
-            fitted = self._draws(context.tolerance)
-            return sampling.worst_case(self._sampled_searches, fitted, rule, prior, context)
+        if isinstance(rule := self.standalone(rule), BaselineRule):
+            return self.baselines.upper_bound(rule, context)
+        if isinstance(rule, PosteriorRule):
+            return sampling.worst_case(self._sampled_searches, self._cover, rule, prior, context)
         if self._sums and (table := self._table_in(rule)):
             return self._sums.upper_bound(table, prior, context)
         return self.assess(self._rows(rule, context.rng), context, prior).bound
@@ -128,6 +137,19 @@ class LikelihoodGame(Game):
         for reduction in reversed(self.reductions):
             lifted = reduction.invert(lifted)
         return lifted
+
+    def known_rules(self) -> list[Rule]:
+        """The baselines, if risks are simulated. Under sums, the tolerance leaves them no room."""
+        return [] if self.grids else self.baselines.rules()
+
+    def is_worse_than(self, known: Rule, value: float, prior: Prior, context: Context) -> bool:
+        return self.baselines.is_worse_than(known, value, prior, context)
+
+    def fits_in_one_table(self, context: Context) -> bool:
+        """Return whether the criteria that look at the mean risk can afford their dense tables."""
+        if self.grids:
+            return True
+        return len(self.start(context)) * self.draws(context.tolerance).size <= MOST_ENTRIES
 
     def check_wishes(self, context: Context) -> None:
         model, reference = self.problem.model, context.never_worse_than
@@ -149,7 +171,9 @@ class LikelihoodGame(Game):
     ) -> Rule | None:
         rule = self._table_in(minimax) or minimax
         if not isinstance(rule, TableRule | PosteriorRule):
-            return None  # the user asked for a network
+            return None  # it is a network or a baseline
+        if not self.fits_in_one_table(context):
+            return None
         ceiling = upper if lower is None else max(upper, lower + context.tolerance * abs(lower))
         ceiling += (context.slack or 0) * abs(ceiling)
         criteria, reference = self.criteria(context), context.never_worse_than
@@ -166,7 +190,7 @@ class LikelihoodGame(Game):
     def criteria(self, context: Context) -> Criteria:
         """Return the solver for the mean risk, and for limits on the risk at each parameter."""
         grids, most = self.grids, self.suggestions["most_atoms"]
-        space = grids.space(context.tolerance) if grids else self._draws(context.tolerance)
+        space = grids.space(context.tolerance) if grids else self.draws(context.tolerance)
         searches = attrs.evolve(self.searches, only_sorted=self.problem.model.symmetric)
         solver = RestrictedSolver(searches, space, grids.symmetry if grids else None, most, context)
         return Criteria(solver, grids, self.start(context))
@@ -175,10 +199,10 @@ class LikelihoodGame(Game):
     def maximum_likelihood(self) -> LikelihoodBaseline:
         """The baseline of every model with a likelihood."""
         searches = attrs.evolve(self.searches, only_sorted=self.problem.model.symmetric)
-        return LikelihoodBaseline(searches, self.grids, self.tolerance)
+        return LikelihoodBaseline(searches, self.grids or self._cover, self.tolerance)
 
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
-        if not isinstance(rule, PosteriorRule):
+        if not isinstance(rule, PosteriorRule | BaselineRule):
             return super().estimator(rule, rng)
         outputs = len(self.problem.payoff.headings)
         return on_observations(self._rows(rule, rng), self.problem.width, outputs, self.excludes)
@@ -230,8 +254,17 @@ class LikelihoodGame(Game):
         return risk
 
     def _weighted_draws(self, tolerance: float) -> WeightedDraws:
-        count = int(np.clip(100 / tolerance**2, DRAWS, 2**17))
-        return WeightedDraws(self.family, self.survey.pilots, count, np.random.default_rng(1))
+        return self._cover.draws(tolerance, np.random.default_rng(1))
+
+    @functools.cached_property
+    def _cover(self) -> Cover:
+        return Cover(self.survey)
+
+    @functools.cached_property
+    def _whole_draws(self) -> WeightedDraws:
+        """Draws of whole observations, since a network does not read sufficient statistics."""
+        pilots, rng = self.survey.pilots, np.random.default_rng(1)
+        return WeightedDraws(DataSource(self.family), pilots, -(-2 * DRAWS // len(pilots)), rng)
 
     def _table_in(self, rule: Rule) -> TableRule | None:
         """The table on this game's statistics that a saved rule applies, if it is one."""
@@ -242,7 +275,9 @@ class LikelihoodGame(Game):
 
     def _rows(self, rule: Rule, rng: np.random.Generator) -> RowEstimator:
         if isinstance(rule, PosteriorRule):
-            return rule.on_rows(self.family, self.problem.payoff, rng)
+            return rule.on_rows(DataSource(self.family), self.problem.payoff, rng)
+        if isinstance(rule, BaselineRule):
+            return self.baselines.estimator(rule.name)
         if not isinstance(rule, ModelRule):
             raise InputError(f"a model cannot apply a {type(rule).__name__}")
         return functools.partial(rule.estimates, rng=rng)

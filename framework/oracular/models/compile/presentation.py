@@ -1,6 +1,7 @@
 """What is shown beside a model's bounds: its baselines, its risk curves and its rule."""
 
 import contextlib
+import functools
 from typing import TypeAlias
 
 import attrs
@@ -23,7 +24,8 @@ from oracular.models.compile.simulator_game import SimulatorGame
 from oracular.models.grids.posterior import PosteriorRule
 from oracular.models.reductions.symmetry import folded, in_every_order
 from oracular.models.statement.parameter_sets import spread_over
-from oracular.models.statement.rules import ModelRule, RowEstimator, on_observations
+from oracular.models.statement.rules import ModelRule, on_observations
+from oracular.models.typical.known import BaselineRule
 from oracular.models.typical.likelihood import NAME as LIKELIHOOD
 
 ModelGame: TypeAlias = LikelihoodGame | SimulatorGame
@@ -65,17 +67,21 @@ class ModelPresentation(Presentation):
         def least_risk(prior: Prior) -> Bound | None:
             """This prior has far more atoms than a least favourable one, so its sum is rougher."""
             if game.grids is None:
-                return game.lower_bound(prior, context)
+                return game.lower_bound(prior, attrs.evolve(context, tolerance=4 * game.tolerance))
             rough = attrs.evolve(context, tolerance=max(context.tolerance, _MEAN_TOLERANCE))
             return bayes_risk(game.grids, prior, rough, _MOST_ENTRIES_FOR_MEAN)
 
-        lower = criteria.mean_lower_bound(risk, upper, least_risk)
+        lower = None
+        if game.fits_in_one_table(context):
+            lower = criteria.mean_lower_bound(risk, upper, least_risk)
         theirs = {name: mean(each.risk) for name, each in self._assessments(context).items()}
         return MeanRisks(mean(risk), lower, theirs, context.typical is None)
 
     def trade_off(self, prior: Prior, lower: float, context: Context) -> Listing | None:
         game = self._game
         if not isinstance(game, LikelihoodGame) or self._problem.payoff.constrained:
+            return None
+        if not game.fits_in_one_table(context):
             return None
         prior = folded(prior) if self._problem.model.symmetric else prior
         return Listing(("worst case", "mean risk"), game.criteria(context).trade_off(prior, lower))
@@ -84,7 +90,7 @@ class ModelPresentation(Presentation):
         game, problem = self._game, self._problem
         if not isinstance(game, LikelihoodGame):
             return {}
-        estimate = self._usual().get(LIKELIHOOD) or game.maximum_likelihood.estimator
+        estimate = game.baselines.estimator(LIKELIHOOD)
         outputs = len(problem.payoff.headings)
         return {LIKELIHOOD: on_observations(estimate, problem.width, outputs, game.excludes)}
 
@@ -92,7 +98,7 @@ class ModelPresentation(Presentation):
         """Return the risks on a grid or, with more than two parameters, along a path."""
         game, usual = self._game, self._assessments(context)
         constrained = self._problem.payoff.constrained
-        risks = [game.risk_of(rule, context), *(each.risk for each in usual.values())]
+        risks = [self._risk(rule, context), *(each.risk for each in usual.values())]
         simulated, is_path = isinstance(risks[0], SimulatedRisk), game.domain.dim > FEW_PARAMETERS
         names, inputs = game.parameter_names, curve_points(game.domain, risks[0])
         atoms = inputs
@@ -100,7 +106,8 @@ class ModelPresentation(Presentation):
             places = np.linspace(-1, 1, 31 if simulated else 201)
             atoms = _path(game.domain, places, atoms, risks[0](atoms))
             names, inputs = ("place on the path", *names), np.column_stack([places, atoms])
-        notes = {_PATH: is_path, SIMULATED: simulated, _MOMENTS: constrained}
+        on_draws = isinstance(rule, PosteriorRule | BaselineRule)
+        notes = {_PATH: is_path, SIMULATED: simulated or on_draws, _MOMENTS: constrained}
         return Listing(
             (*names, RISK, *usual),
             np.column_stack([inputs, *(each(atoms) for each in risks)]),
@@ -121,30 +128,30 @@ class ModelPresentation(Presentation):
     def _risk(self, rule: Rule, context: Context) -> Objective:
         """A posterior's risk is taken on weighted draws, since it is needed at many points."""
         if isinstance(rule, PosteriorRule) and isinstance(self._game, LikelihoodGame):
-            return rule.risk_on(self._game.survey.space, self._problem.payoff, context.rng)
+            return rule.risk_on(
+                self._game.draws(context.tolerance), self._problem.payoff, context.rng
+            )
+        if isinstance(rule, BaselineRule):
+            return self._game.baselines.assessment(rule.name, context).risk
         return self._game.risk_of(rule, context)
 
     def _assessments(self, context: Context) -> dict[str, Assessment]:
-        game, problem, usual = self._game, self._problem, self._usual()
+        game, problem = self._game, self._problem
         if problem.payoff.constrained:
-            if usual:
+            if problem.model.baselines:
                 raise InputError("a model with moments cannot have baselines")
             return {}
         if self._assessed is None:
+            assess = functools.partial(game.baselines.assessment, context=context)
+            found = {name: assess(name) for name in problem.model.baselines}
             if callable(context.never_worse_than):
-                usual[REFERENCE] = problem.users_estimator(context.never_worse_than)
-            found = {name: game.assess(each, context) for name, each in usual.items()}
-            if isinstance(game, LikelihoodGame) and LIKELIHOOD not in found:
+                reference = problem.users_estimator(context.never_worse_than)
+                found[REFERENCE] = game.assess(reference, context)
+            if isinstance(game, LikelihoodGame):
                 with contextlib.suppress(InputError):  # its risk is infinite, or too costly
-                    found[LIKELIHOOD] = game.maximum_likelihood.assess(context)
+                    found[LIKELIHOOD] = assess(LIKELIHOOD)
             self._assessed = found
         return self._assessed
-
-    def _usual(self) -> dict[str, RowEstimator]:
-        return {
-            name: self._problem.users_estimator(function, f"baseline {name!r}")
-            for name, function in self._problem.model.baselines.items()
-        }
 
 
 def curve_points(domain: Domain, risk: Objective) -> Floats:

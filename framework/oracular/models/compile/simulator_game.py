@@ -15,7 +15,7 @@ from oracular.games.neural.networks import NetworkRule
 from oracular.games.neural.oracle import NeuralOracle
 from oracular.games.oracles import BayesOracle, MaxOracle, Objective
 from oracular.games.simulator import Simulator
-from oracular.games.strategies import Prior, Rule
+from oracular.games.strategies import Estimator, Prior, Rule
 from oracular.models.certificates import simulation
 from oracular.models.compile.networks import ModelNetwork, simulator_for
 from oracular.models.compile.tuning import FOR_NETWORKS
@@ -23,7 +23,8 @@ from oracular.models.statement.decision import DecisionProblem
 from oracular.models.statement.functions import UserSimulator, check_width
 from oracular.models.statement.model import Model
 from oracular.models.statement.payoff import Payoff
-from oracular.models.statement.rules import ModelRule, RowEstimator
+from oracular.models.statement.rules import ModelRule, RowEstimator, on_observations
+from oracular.models.typical.known import BaselineRule, Baselines
 
 _MOST_NUMBERS = 10_000
 
@@ -33,6 +34,7 @@ class SimulatorGame(Game):
 
     Attributes:
         problem: The model, with its functions checked.
+        baselines: The estimators that are known beforehand.
     """
 
     tolerance = BayesOracle.finest_default
@@ -55,6 +57,7 @@ class SimulatorGame(Game):
         self.problem = DecisionProblem(model, source, domain, payoff, data.shape[1], draws)
         self.domain, self.parameter_names = domain, self.problem.parameter_names
         self.risk_name, self._simulator = payoff.name, simulator_for(self.problem, source)
+        self.baselines = Baselines(self.problem, self.assess)
         self.suggestions = FOR_NETWORKS | {"most_atoms": 256}
 
     def start(self, context: Context) -> Floats:
@@ -77,7 +80,21 @@ class SimulatorGame(Game):
         return None
 
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
+        if isinstance(rule, BaselineRule):
+            return self.baselines.upper_bound(rule, context)
         return simulation.assess(self.problem, self._rows(rule, context), context, prior).bound
+
+    def known_rules(self) -> list[Rule]:
+        return self.baselines.rules()
+
+    def is_worse_than(self, known: Rule, value: float, prior: Prior, context: Context) -> bool:
+        return self.baselines.is_worse_than(known, value, prior, context)
+
+    def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
+        if not isinstance(rule, BaselineRule):
+            return super().estimator(rule, rng)
+        estimate, outputs = self.baselines.estimator(rule.name), len(self.problem.payoff.headings)
+        return on_observations(estimate, self.problem.width, outputs, self.excludes)
 
     def standalone(self, rule: Rule) -> Rule:
         return ModelNetwork.of(rule, self.problem) if isinstance(rule, NetworkRule) else rule
@@ -99,6 +116,8 @@ class SimulatorGame(Game):
         return np.zeros(len(rows), bool)
 
     def _rows(self, rule: Rule, context: Context) -> RowEstimator:
+        if isinstance(rule, BaselineRule):
+            return self.baselines.estimator(rule.name)
         if not isinstance(rule := self.standalone(rule), ModelRule):
             raise InputError("this rule needs a model with a distribution, not a simulator")
         return functools.partial(rule.estimates, rng=context.rng)

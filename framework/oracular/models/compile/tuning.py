@@ -32,7 +32,7 @@ def default_tolerance(grids: Discretisation | None) -> float:
     The atoms needed then grow as length / √tolerance, and the work as their square or cube.
     """
     if grids is None:
-        return 0.1
+        return 0.05
     domain, length, kinked = grids.survey.domain, grids.survey.length, grids.payoff.loss.kinked
     if kinked and length > _LONGEST_KINKED:
         raise InputError(
@@ -60,9 +60,9 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
     most_atoms = min(400 if loss.jumps else 800, MOST_ENTRIES // survey.space.size)
     is_untidy = grids is None or grids.support_moves or (loss.kinked and any(grids.stepped))
     return FOR_NETWORKS | {
-        "certificate_share": 0.55 if grids is None else 0.4,
+        "certificate_share": 0.4,
         "resolution": survey.resolution,
-        "most_atoms": 2000 if is_interval else most_atoms,
+        "most_atoms": 2000 if is_interval else most_atoms if grids or not survey.rulers else 3000,
         "drop_light_atoms": is_interval or not loss.jumps,
         "tidying_rounds": 0 if is_untidy else 1,
         "most_tidied": 100,

@@ -9,7 +9,7 @@ from oracular.games.oracles import Objective
 from oracular.models.grids import placement
 from oracular.models.grids.axes import CellGrid, subdivided
 from oracular.models.grids.discontinuities import Discontinuities, scanned, steps_of
-from oracular.models.grids.draws import WeightedDraws
+from oracular.models.grids.draws import DataSource, WeightedDraws
 from oracular.models.grids.spaces import ProductGrid, SampleSpace
 from oracular.models.laws.adapters import DataType
 from oracular.models.laws.family import Family
@@ -43,6 +43,8 @@ class Survey:
         space: A `ProductGrid` if the data fit on one, and otherwise `WeightedDraws`.
         length: The longest way across the set, in standard deviations of the data.
         discontinuities: By a parameter's index, its sorted values where the model jumps or bends.
+        rulers: With one or two parameters, some values of each, and the most standard deviations
+            between its lower bound and those.
     """
 
     domain: Domain
@@ -50,6 +52,7 @@ class Survey:
     space: SampleSpace
     length: float
     discontinuities: dict[int, Floats] = attrs.Factory(dict)
+    rulers: list[tuple[Floats, Floats]] = attrs.Factory(list)
 
     @property
     def resolution(self) -> float:
@@ -57,8 +60,10 @@ class Survey:
         return 0.2 / max(self.length, 4)
 
 
-def survey(family: Family, domain: Domain) -> Survey:
+def survey(family: Family, domain: Domain, scale: float = 1) -> Survey:
     """Place pilots until neighbours are within two standard deviations, and fit nodes to them.
+
+    All distances are multiplied by `scale`, which is √n if the data are n such observations.
 
     Raises:
         InputError: The data tell apart too many parameter values.
@@ -70,17 +75,17 @@ def survey(family: Family, domain: Domain) -> Survey:
         space = _space(family, pilots, probes, rng)
         edges = [pilots[pilots[:, cell] == 0] for cell in range(3)]
         length = max(float(distances_between(space, edge[:-1], edge[1:]).sum()) for edge in edges)
-        return Survey(domain, pilots, space, length)
+        return Survey(domain, pilots, space, scale * length)
     if domain.dim > 2:
         corners = domain.project(domain.low + domain.width * rng.integers(2, size=(48, domain.dim)))
         pilots = np.unique(np.concatenate([corners, domain.sample(144, rng)]), axis=0)
-        _check_spacing(family, pilots)
+        check_spacing(family, pilots)
         space = _space(family, pilots, probes, rng)
         return Survey(
             domain,
             pilots,
             space,
-            4 * float(np.median(distances_between(space, pilots[:-1], pilots[1:]))),
+            4 * scale * float(np.median(distances_between(space, pilots[:-1], pilots[1:]))),
         )
 
     places = [
@@ -99,7 +104,7 @@ def survey(family: Family, domain: Domain) -> Survey:
             _check_lengths(family.at(pilots), grid.shape[:-1])
         space = _space(family, pilots, probes, rng)
         placement.check_size(len(pilots), sum(space.sizes))
-        steps = [_steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
+        steps = [scale * _steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
         # Where a law changes abruptly, as at the edge of a moving support, halving does not help.
         wide = [
             (s > _WIDEST_STEP) & (np.diff(p) > max(1e-7 * np.ptp(p), stride))
@@ -121,7 +126,8 @@ def survey(family: Family, domain: Domain) -> Survey:
         domain = WarpedBox(
             places, [np.append(0, each.cumsum() / each.cumsum()[-1]) for each in blended], strides
         )
-    return Survey(domain, pilots, space, max(float(each.sum()) for each in steps))
+    rulers = [(p, np.append(0, s.cumsum())) for p, s in zip(places, steps, strict=True)]
+    return Survey(domain, pilots, space, max(float(each.sum()) for each in steps), rulers=rulers)
 
 
 def with_discontinuities(found: Survey, payoff: Payoff) -> Survey:
@@ -200,7 +206,7 @@ def _check_lengths(laws: Laws, shape: tuple[int, ...]) -> None:
         raise placement.too_wide()
 
 
-def _check_spacing(family: Family, pilots: Floats) -> None:
+def check_spacing(family: Family, pilots: Floats) -> None:
     """Refuses where the data of a pilot could not possibly have come from any other."""
     rng, some = np.random.default_rng(0), np.arange(0, len(pilots), 8)
     logs = family.at(pilots).log_likelihood(
@@ -228,7 +234,7 @@ def _space(family: Family, pilots: Floats, probes: Floats, rng: np.random.Genera
             )
         else:
             return ProductGrid(family, axes)
-    return WeightedDraws(family, pilots, DRAWS, rng)
+    return WeightedDraws(DataSource(family), pilots, -(-DRAWS // len(pilots)), rng)
 
 
 def _steps_along(space: SampleSpace, grid: Floats, pilots: Floats, axis: int) -> Floats:

@@ -18,7 +18,7 @@ from oracular.models.laws.scipy_laws import from_scipy
 from oracular.models.laws.torch_laws import TorchLaw, is_torch
 from oracular.models.statement.functions import UserFunction, check_width
 
-_MOST_NUMBERS = 1000
+_MOST_NUMBERS, _MOST_DRAWS = 1000, 100_000
 _INWARDS = 1e-13  # of the way from the boundary to a point inside
 
 Rounding: TypeAlias = Callable[[Floats], Floats]
@@ -76,7 +76,7 @@ class Family:
         self.roundings: dict[int, Rounding] = {}  # by parameter, where the law takes it as whole
 
     def _repeat(self, samples: int) -> None:
-        check_width(samples * self.width, _MOST_NUMBERS)
+        check_width(samples * self.width, _MOST_NUMBERS if self.width > 1 else _MOST_DRAWS)
         self.statistics = [
             attrs.evolve(each, part=each.part + draw * len(self.shapes))
             for draw in range(samples)

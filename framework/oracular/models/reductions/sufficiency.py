@@ -5,6 +5,7 @@ gamma law, and a dozen or so for a Weibull. So a few of its rows determine the r
 those rows over a sample are sufficient statistics. Every likelihood is then a matrix product.
 """
 
+import copy
 import functools
 from typing import Any
 
@@ -12,7 +13,7 @@ import attrs
 import numpy as np
 import scipy
 
-from oracular.arrays import Floats, Ints
+from oracular.arrays import Bools, Floats, Ints
 from oracular.games.domains import Domain
 from oracular.models.laws.adapters import Adapter, DataType
 from oracular.models.laws.family import Family
@@ -20,8 +21,9 @@ from oracular.models.laws.laws import Laws
 from oracular.models.reductions.reduction import DataReduction
 from oracular.models.statement.model import Model
 from oracular.models.statement.rules import ModelRule
+from oracular.numerics.blocks import in_blocks
 
-_FEWEST_DRAWS, _HIGHEST_RANK = 3, 24
+_FEWEST_DRAWS, _HIGHEST_RANK = 3, 96
 _RANK_TOLERANCE = 1e-12
 _LARGEST_ERROR = 1e-5  # in a log-likelihood, beyond rounding
 
@@ -33,7 +35,8 @@ class Sufficiency(DataReduction):
     """
 
     def __init__(self, family: Family, domain: Domain) -> None:
-        self._atoms = np.vstack([family.corners, domain.sample(160, np.random.default_rng(0))])
+        unit = np.random.default_rng(0).uniform(-0.1, 1.1, (400, domain.dim)).clip(0, 1)
+        self._atoms = np.vstack([family.corners, domain.from_unit(unit)])
 
     @staticmethod
     def accepts(model: Model, family: Family) -> bool:
@@ -48,7 +51,7 @@ class Sufficiency(DataReduction):
         return all(np.array_equal(laws.log_density(each, data), expected) for each in others)
 
     def apply(self, whole: Family) -> Family:
-        return _Sample(whole, self._atoms)
+        return Sample(whole, self._atoms)
 
     def invert(self, rule: ModelRule) -> ModelRule:
         return rule
@@ -65,7 +68,7 @@ class _Skeleton:
         atoms: The parameter values whose rows determine the rest, and then two more as a check.
         points: The data values whose columns do.
         core: The block where those rows and columns meet. It is too ill-conditioned to invert.
-        checks: The coefficients, (2, rank), that should give the last two rows from the others.
+        checks: The log densities of the last two atoms at the points, (2, rank).
     """
 
     atoms: Floats
@@ -74,14 +77,16 @@ class _Skeleton:
     checks: Floats
 
 
-class _Sample(Family):
+class Sample(Family):
     """Independent draws from the first of the equal distributions that a function gives."""
 
     def __init__(self, whole: Family, atoms: Floats) -> None:
         self.skeleton: _Skeleton | None = None
-        super().__init__(whole.function, whole.probes, whole.corners, len(whole.shapes))
-        self.skeleton = _fitted_skeleton(self, atoms)
-        self._latest: tuple[Floats, Floats] | None = None
+        super().__init__(whole.function, whole.probes, whole.corners)
+        self.one_draw: Family = copy.copy(self)
+        self._repeat(len(whole.shapes))
+        self.skeleton = _fitted_skeleton(self.one_draw, atoms)
+        self._latest: tuple[Floats, tuple[Floats, Bools]] | None = None
         if self.skeleton is not None:
             self.likelihood_size = 1
 
@@ -91,12 +96,35 @@ class _Sample(Family):
     def at(self, atoms: Floats) -> Laws:
         return _SampleLaws(family=self, atoms=atoms, groups=super().at(atoms).groups)
 
-    def sufficient_statistics(self, data: Floats) -> Floats:
-        """Return the (rank + 2, observations) log-likelihoods at the skeleton's atoms."""
-        assert self.skeleton is not None
-        if self._latest is None or self._latest[0] is not data:  # a search keeps its draws
-            self._latest = (data, Laws.log_likelihood(self._skeleton_laws, data))
+    def sufficient_statistics(self, data: Floats) -> tuple[Floats, Bools]:
+        """Return (rows, rank) statistics for rows of any number of draws, and which are accurate.
+
+        They are weights on the skeleton's points, whose weighted log densities then sum to the
+        row's log-likelihood at any parameter.
+        """
+        skeleton, laws = self.skeleton, self._skeleton_laws
+        assert skeleton is not None
+        logs = in_blocks(
+            lambda rows: laws.of_draws(rows.reshape(-1, 1)).reshape(-1, *rows.shape).sum(axis=2).T,
+            data,
+            len(laws.atoms) * data.shape[1],
+        )
+        finite = np.isfinite(logs).all(axis=1)
+        sums, checked = np.split(np.where(finite, logs.T, 0), [-2])
+        weights = np.linalg.solve(skeleton.core, sums)
+        errors = abs(skeleton.checks @ weights - checked)
+        return weights.T, finite & (errors <= _LARGEST_ERROR + 1e-10 * abs(checked)).all(axis=0)
+
+    def latest_statistics(self, data: Floats) -> tuple[Floats, Bools]:
+        """Return `sufficient_statistics(data)`, which is kept, since a search keeps its draws."""
+        if self._latest is None or self._latest[0] is not data:
+            self._latest = data, self.sufficient_statistics(data)
         return self._latest[1]
+
+    def coefficients(self, atoms: Floats) -> Floats:
+        """Return the (atoms, rank) factors on the statistics in each atom's log-likelihood."""
+        assert self.skeleton is not None
+        return self.at(atoms).of_draws(self.skeleton.points[:, None])
 
     @functools.cached_property
     def _skeleton_laws(self) -> Laws:
@@ -106,7 +134,7 @@ class _Sample(Family):
 
 @attrs.frozen(eq=False)
 class _SampleLaws(Laws):
-    family: _Sample
+    family: Sample
 
     def of_draws(self, draws: Floats) -> Floats:
         values: Floats = draws[:, 0]
@@ -118,30 +146,25 @@ class _SampleLaws(Laws):
 
     def log_likelihood(self, data: Floats) -> Floats:
         """Use the sufficient statistics, except for rows so far out that they fail their check."""
-        if (skeleton := self.family.skeleton) is None:
+        if self.family.skeleton is None:
             return super().log_likelihood(data)
-        sums, checked = np.split(self.family.sufficient_statistics(data), [-2])
+        statistics, sound = self.family.latest_statistics(data)
         with np.errstate(invalid="ignore"):
-            errors = abs(skeleton.checks @ sums - checked)
-            logs = self._coefficients @ sums
-        sound = (errors <= _LARGEST_ERROR + 1e-10 * abs(checked)).all(axis=0)
+            logs = self._coefficients @ statistics.T
         if not (sound := sound & np.isfinite(logs).all(axis=0)).all():
             logs[:, ~sound] = super().log_likelihood(data[~sound])
         return np.asarray(logs)
 
     @functools.cached_property
     def _coefficients(self) -> Floats:
-        skeleton = self.family.skeleton
-        assert skeleton is not None
-        return np.asarray(
-            np.linalg.solve(skeleton.core.T, self.of_draws(skeleton.points[:, None]).T).T
-        )
+        return self.family.coefficients(self.atoms)
 
 
 def _fitted_skeleton(family: Family, atoms: Floats) -> _Skeleton | None:
     """Return None if the support moves with the parameter, or if the rank is high."""
-    rng, count = np.random.default_rng(0), -(-32 // family.width)
-    points = np.unique([family.draws(atom, count, rng).ravel()[:64] for atom in atoms[::4]])
+    rng = np.random.default_rng(0)
+    drawn = np.sort([family.draws(atom, 1024, rng).ravel() for atom in atoms[::10]])
+    points = np.unique(drawn[:, np.r_[0, 1, 4, 16:1024:66, -5, -2, -1]])
     logs = family.at(atoms).of_draws(points[:, None])
     if not np.isfinite(logs).all():
         return None
@@ -152,6 +175,5 @@ def _fitted_skeleton(family: Family, atoms: Floats) -> _Skeleton | None:
         return None
     columns = columns[:rank]
     rows = scipy.linalg.qr(np.linalg.qr(scaled[:, columns]).Q.T, mode="r", pivoting=True)[1]
-    core, others = np.split(logs[np.ix_(rows[: rank + 2], columns)], [rank])
-    checks = np.linalg.solve(core.T, others.T).T
+    core, checks = np.split(logs[np.ix_(rows[: rank + 2], columns)], [rank])
     return _Skeleton(atoms[rows[: rank + 2]], points[columns], core, checks)

@@ -113,7 +113,7 @@ class Model(ModelProblem):
             if not (getattr(self, role) is None or callable(getattr(self, role))):
                 raise InputError(f"{role} must be a function of the parameters")
         if self.samples is not None:
-            whole_number(1, 1000)("samples", self.samples)
+            whole_number(1, 100_000)("samples", self.samples)
             if self.distribution is None:
                 raise InputError("samples needs a distribution: a simulator gives all the draws")
         if self.symmetric and self.distribution is None:

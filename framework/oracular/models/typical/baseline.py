@@ -10,10 +10,12 @@ from oracular.errors import InputError
 from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.context import Context
 from oracular.games.oracles import Objective
-from oracular.games.simulation import simulated_maximum
+from oracular.games.simulation import joint_maximum
+from oracular.models.certificates.sampling import shared_draws
 from oracular.models.certificates.search import Searches
 from oracular.models.certificates.simulation import Assessment
 from oracular.models.grids.axes import GaussGrid, ValueGrid
+from oracular.models.grids.cover import Cover
 from oracular.models.grids.discretisation import Discretisation
 from oracular.models.grids.spaces import ProductGrid, SampleSpace
 from oracular.models.grids.tables import risk_on
@@ -29,10 +31,13 @@ class LikelihoodBaseline:
         estimator: The estimator itself, for rows of data.
     """
 
-    def __init__(self, searches: Searches, grids: Discretisation | None, tolerance: float) -> None:
-        self._searches, self._grids, self._tolerance = searches, grids, tolerance
+    def __init__(self, searches: Searches, nodes: Discretisation | Cover, tolerance: float) -> None:
+        self._searches, self._nodes, self._tolerance = searches, nodes, tolerance
         self._problem, self._survey = searches.problem, searches.survey
         self.estimator = MaximumLikelihood(self._survey, self._problem.payoff)
+        self._on_nodes = self.estimator
+        if isinstance(nodes, Cover):
+            self._on_nodes = MaximumLikelihood(self._survey, self._problem.payoff, nodes.source)
 
     @property
     def risk(self) -> Objective:
@@ -43,40 +48,44 @@ class LikelihoodBaseline:
         """Return its worst case. The error allowed for is the change on coarser nodes."""
         problem, space = self._problem, self._survey.space
         peaks = self._searches.for_driver(context).maximise(self.risk, problem.domain, context.rng)
-        if isinstance(space, ProductGrid):
+        if not isinstance(cover := self._nodes, Cover):
+            assert isinstance(space, ProductGrid)
             top, near = peaks.values[0], peaks.points[:8]
             error = 2 * abs(self.risk(near) - self._risks[-1](near)).max()
             error += abs(top) * (1e-6 if space.method is Method.EXACT_SUM else 1e-4)
             bound = Bound(top + error, space.method, error, Maximum.SEARCHED)
         else:
-            sample, near = problem.sampler(self.estimator), peaks.points[:4]
-            bound = simulated_maximum(sample, near, context, precision=0.05, most_draws=2**15)
+            near, precision = peaks.points[:6], max(context.tolerance / 5, 0.01)
+            sample = shared_draws(problem.payoff, cover, cover.source, self._at, near, context.rng)
+            bound = joint_maximum(
+                sample, context, precision=precision, most_draws=2**15, first_draws=2**13
+            )
         note = "" if space.family.batches else _NOTE
         return Assessment(self.risk, attrs.evolve(bound, note=note), peaks.points[0])
 
     @functools.cached_property
     def _risks(self) -> list[Objective]:
-        if not MaximumLikelihood.is_affordable(self._survey):
+        if not self._on_nodes.is_affordable:
             raise InputError("this model is too large for the risk of maximum likelihood")
         payoff = self._problem.payoff
         return [risk_on(payoff, space, self._at(space.nodes)[None]) for space in self._spaces()]
 
     def _at(self, nodes: Floats) -> Floats:
-        values = self.estimator(nodes)
+        values = self._on_nodes(nodes)
         if self._problem.model.loss == "log" and np.isin(values, [0, 1]).any():
             raise InputError("maximum likelihood rules out what can happen: its risk is infinite")
         return values
 
     def _spaces(self) -> list[SampleSpace]:
         """Fine nodes and then, unless those are exact, coarser ones."""
-        if self._grids is None:
-            return [self._survey.space]
-        space = self._grids.space(self._tolerance)
+        if isinstance(grids := self._nodes, Cover):
+            return [grids.draws(0.2, np.random.default_rng(3))]
+        space = grids.space(self._tolerance)
         continuous = sum(not isinstance(axis, ValueGrid) for axis in space.axes)
         if not continuous:
             return [space]
-        if any(self._grids.stepped) or space.size <= 2000:
-            parts = (2, 1) if any(self._grids.stepped) else (8, 4)
+        if any(grids.stepped) or space.size <= 2000:
+            parts = (2, 1) if any(grids.stepped) else (8, 4)
             return [space.with_axes([axis.refined(n) for axis in space.axes]) for n in parts]
         lower = [attrs.evolve(a, order=5) if isinstance(a, GaussGrid) else a for a in space.axes]
         return [space, space.with_axes(lower)]

@@ -16,6 +16,7 @@ from oracular.games.oracles import Objective
 from oracular.games.restriction import RiskLimit
 from oracular.games.strategies import Prior, Rule
 from oracular.models.grids.discretisation import Discretisation
+from oracular.models.grids.draws import WeightedDraws
 from oracular.models.grids.placement import MOST_ENTRIES
 from oracular.models.grids.posterior import PosteriorRule
 from oracular.models.grids.table_rule import TableRule
@@ -206,7 +207,8 @@ class Criteria:
             return rule.values[0], rule.multipliers
         assert isinstance(rule, PosteriorRule)
         space = self._solver.space
-        estimator = rule.on_rows(space.family, self._problem.payoff, self._context.rng)
+        assert isinstance(space, WeightedDraws)
+        estimator = rule.on_rows(space.source, self._problem.payoff, self._context.rng)
         return estimator(space.nodes), np.zeros(0) if rule.multipliers is None else rule.multipliers
 
     def _with_spread(self, held: Prior, weight: float = 0.1) -> Prior:

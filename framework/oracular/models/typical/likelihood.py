@@ -1,15 +1,13 @@
 """Maximum likelihood within a model's parameter set, for many observations at once."""
 
 import functools
-import math
 
 import numpy as np
-import scipy
 
 from oracular.arrays import Floats
 from oracular.games.domains import Simplex
+from oracular.models.grids.draws import DataSource
 from oracular.models.grids.survey import Survey
-from oracular.models.laws.adapters import DataType
 from oracular.models.statement.losses import ActionLoss
 from oracular.models.statement.parameter_sets import lattice_of, spread_over
 from oracular.models.statement.payoff import Payoff
@@ -27,9 +25,17 @@ class MaximumLikelihood:
 
     Each observation starts at the likeliest of some candidates, and climbs by a pattern search.
     That needs no derivatives, so it copes with kinks, moving supports and any parameter set.
+
+    Args:
+        survey: The model's laws and parameter set.
+        payoff: Its target and loss.
+        source: If the rows are only simulated, what draws them. They are then climbed only to a
+            hundredth of a standard deviation, if the likelihood is smooth.
     """
 
-    def __init__(self, survey: Survey, payoff: Payoff) -> None:
+    def __init__(self, survey: Survey, payoff: Payoff, source: DataSource | None = None) -> None:
+        self._source = source or DataSource(survey.space.family)
+        self._finest_step = _FINEST_STEP if source is None else 0.01 / max(survey.length, 4)
         self._family, self._domain, self._payoff = survey.space.family, survey.domain, payoff
         density = 2 if self._family.batches else 12  # candidates for each standard deviation
         count = min((9 + density * survey.length) ** min(self._domain.dim, 2), 1000 + survey.length)
@@ -37,11 +43,11 @@ class MaximumLikelihood:
         self._candidates = np.concatenate([spread, survey.pilots])
         self._first_step = len(spread) ** (-1 / self._domain.dim) / 2
 
-    @staticmethod
-    def is_affordable(survey: Survey) -> bool:
-        """Return whether it can be computed for the many observations that a risk takes."""
-        family, dim = survey.space.family, survey.domain.dim
-        return dim * family.width <= _MOST_WORK and (family.batches or dim <= 2)
+    @property
+    def is_affordable(self) -> bool:
+        """Whether it can be computed for the many observations that a risk takes."""
+        dim = self._domain.dim
+        return dim * self._source.width <= _MOST_WORK and (self._family.batches or dim <= 2)
 
     def __call__(self, rows: Floats) -> Floats:
         """Return (observations, outputs) estimates. Actions that tie share their probability."""
@@ -55,9 +61,9 @@ class MaximumLikelihood:
 
     def parameters(self, rows: Floats) -> Floats:
         """Return the (observations, parameters) maximisers for (observations, width) data."""
-        laws = self._family.at(self._candidates)
-        size = len(self._candidates) * rows.shape[1] / (1 if laws.batched else 8)
-        found = self._candidates[in_blocks(lambda x: laws.log_likelihood(x).argmax(0), rows, size)]
+        logs = self._source.log_likelihood(self._candidates)
+        size = len(self._candidates) * self._source.cost / (1 if self._family.batches else 8)
+        found = self._candidates[in_blocks(lambda x: logs(slice(None), x).argmax(0), rows, size)]
         if self._family.batches or len(rows) <= _MOST_SINGLE_ROWS:
             size = 8 * self._domain.dim * (self._domain.dim + rows.shape[1])
             found = in_blocks(self._climbed, np.hstack([found, rows]), size)
@@ -93,7 +99,7 @@ class MaximumLikelihood:
             drift[live] = gained[:, None] * (domain.to_unit(chosen) - unit)
             points[live[gained]], heights[live[gained]] = chosen[gained], every[best][gained]
             steps[live] = abs(drift[live]).max(axis=1).clip(steps[live] / shrink, 2 * steps[live])
-            if not len(live := live[steps[live] > _FINEST_STEP]):
+            if not len(live := live[steps[live] > self._finest_step]):
                 break
         return points
 
@@ -104,21 +110,4 @@ class MaximumLikelihood:
         return self._domain.from_unit(unit)
 
     def _paired(self, atoms: Floats, rows: Floats) -> Floats:
-        """The log likelihood of each atom at its own row of data."""
-        family = self._family
-        if not family.batches or not (laws := family.at(atoms)).batched:
-            pairs = zip(atoms[:, None], rows[:, None], strict=True)
-            total = np.ravel([family.at(atom).log_likelihood(row) for atom, row in pairs])
-            return np.asarray(np.maximum(total, -1e100))
-        total, start, statistics = np.zeros(len(atoms)), 0, family.statistics_of(rows)
-        for part, shape in enumerate(family.shapes):
-            block = statistics[:, start : (start := start + math.prod(shape))]
-            first = next(each for each in family.statistics if each.part == part)
-            if first.kind is DataType.COUNTS:
-                logs = block * np.log(np.maximum(laws.counts(first)[1], 1e-300))
-                logs -= scipy.special.gammaln(block + 1)
-                total += scipy.special.gammaln(block.sum(axis=1) + 1)
-            else:
-                logs = laws.of_part(part, block.reshape(len(block), 1, *shape))
-            total += logs.reshape(len(atoms), -1).sum(axis=1)
-        return np.nan_to_num(total, nan=-1e100).clip(-1e100, 1e100)
+        return np.nan_to_num(self._source.paired(atoms, rows), nan=-1e100).clip(-1e100, 1e100)
