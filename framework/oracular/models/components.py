@@ -10,6 +10,7 @@ def oracular_components() -> list[Component]:
     offered = [
         ("table", "grids.table_rule:TableRule", "Estimates on a grid of the data."),
         ("decorrelated", "reductions.decorrelation:DecorrelatedRule", "A rule for a normal pair."),
+        ("summary", "reductions.summaries:SummaryRule", "A rule for sufficient statistics."),
         ("posterior", "grids.posterior:PosteriorRule", "A Bayes rule that needs its model's code."),
         ("baseline", "typical.known:BaselineRule", "A baseline, which needs its model's code."),
         ("model-network", "compile.networks:ModelNetwork", "A network on a model's data."),

@@ -1,8 +1,12 @@
 """Compiles a `Model` to a game. `ModelProblem` calls the functions here by this module's path."""
 
+import contextlib
+import functools
+
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.errors import InputError
 from oracular.games.domains import Box, Domain
 from oracular.games.driver import FEW_PARAMETERS
 from oracular.games.game import Game
@@ -11,14 +15,16 @@ from oracular.games.strategies import Estimator
 from oracular.models.compile.likelihood_game import LikelihoodGame
 from oracular.models.compile.presentation import ModelGame, ModelPresentation
 from oracular.models.compile.simulator_game import SimulatorGame
+from oracular.models.compile.summarised_game import SummarisedGame
 from oracular.models.grids.discretisation import Discretisation
 from oracular.models.grids.samples import survey_of_sample
 from oracular.models.grids.spaces import ProductGrid
-from oracular.models.grids.survey import law_is_steep, survey, with_discontinuities
+from oracular.models.grids.survey import Survey, law_is_steep, survey, with_discontinuities
 from oracular.models.laws.family import Family
 from oracular.models.reductions.decorrelation import Decorrelation
 from oracular.models.reductions.reduction import DataReduction
 from oracular.models.reductions.sufficiency import Sufficiency
+from oracular.models.reductions.summarising import Summarising
 from oracular.models.reductions.symmetry import Symmetry
 from oracular.models.statement.decision import DecisionProblem
 from oracular.models.statement.functions import UserFunction, UserSimulator
@@ -40,11 +46,31 @@ def compiled(model: Model) -> ModelGame:
         assert model.simulator is not None
         source = UserSimulator(model.simulator, domain.dim, model.whole_parameters, model.batched)
         return SimulatorGame(model, source, domain)
-    family, reductions = _family_of(model, domain), []
+    family = _family_of(model, domain)
+    whole = functools.partial(_likelihood_game, model, domain, family)
+    # Draws of no known form are simulated. A fault in the model shows again on that route.
+    with contextlib.suppress(InputError):
+        if Summarising.accepts(model, family):
+            reduction = Summarising(family, domain)
+            problem, _, grids = _surveyed(model, domain, reduction.apply(family), family)
+            if grids:
+                return SummarisedGame(problem, grids, reduction, whole)
+    return whole()
+
+
+def _likelihood_game(model: Model, domain: Domain, family: Family) -> LikelihoodGame:
+    reductions = []
     for kind in DATA_REDUCTIONS:
         if kind.accepts(model, family):
             reductions.append(kind(family, domain))
             family = reductions[-1].apply(family)
+    return LikelihoodGame(*_surveyed(model, domain, family, family), reductions)
+
+
+def _surveyed(
+    model: Model, domain: Domain, family: Family, observed: Family
+) -> tuple[DecisionProblem, Survey, Discretisation | None]:
+    """Survey the laws `family`, and place any grids. The user's rows are draws of `observed`."""
     if domain.dim <= FEW_PARAMETERS and type(domain) is Box:
         family.find_roundings(domain.sample(128, np.random.default_rng(1)), domain.low, domain.high)
     reads_data = (
@@ -58,12 +84,11 @@ def compiled(model: Model) -> ModelGame:
     if Symmetry.accepts(model, family):
         symmetry = Symmetry(model, family, payoff, domain, nodes if is_summed else None)
     problem = DecisionProblem(
-        model, family.function, found.domain, payoff, family.width, family.draws
+        model, family.function, found.domain, payoff, observed.width, observed.draws
     )
     if law_is_steep(found):
         problem.log_scale = LogScale.deepest(found.domain)
-    grids = Discretisation(found, payoff, symmetry) if is_summed else None
-    return LikelihoodGame(problem, found, grids, reductions)
+    return problem, found, Discretisation(found, payoff, symmetry) if is_summed else None
 
 
 def presentation_of(game: Game) -> ModelPresentation | None:

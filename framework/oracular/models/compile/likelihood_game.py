@@ -227,8 +227,7 @@ class LikelihoodGame(Game):
                 table, space = self.grids.condensed(table)
                 return risk_on(self.problem.payoff, space, table.values)
             rule = self._rows(rule, context.rng)
-        summed = self._sums.risk_of(rule, context) if self._sums else None
-        return summed or simulation.risk_of(self.problem, rule, context)
+        return self._summed_risk(rule, context) or simulation.risk_of(self.problem, rule, context)
 
     def excludes(self, rows: Floats) -> Bools:
         """Mark rows of (observations, width) data that are all but impossible at any parameter."""
@@ -249,9 +248,12 @@ class LikelihoodGame(Game):
         function = baselines[reference] if isinstance(reference, str) else reference
         estimator = self.problem.users_estimator(function, "never_worse_than")
         context = Context(np.random.default_rng(0), self.tolerance)
-        if not self._sums or (risk := self._sums.risk_of(estimator, context)) is None:
+        if (risk := self._summed_risk(estimator, context)) is None:
             raise InputError("never_worse_than needs an estimator whose risk can be summed")
         return risk
+
+    def _summed_risk(self, estimator: RowEstimator, context: Context) -> Objective | None:
+        return self._sums.risk_of(estimator, context) if self._sums else None
 
     def _weighted_draws(self, tolerance: float) -> WeightedDraws:
         return self._cover.draws(tolerance, np.random.default_rng(1))
