@@ -35,13 +35,14 @@ class NaturalFamily:
 
 
 def convolved(
-    family: NaturalFamily, count: int, slopes: Floats, kind: DataType
+    family: NaturalFamily, count: int, slopes: Floats, lattice: tuple[float, float] | None
 ) -> BaseMeasure | None:
     """Return the measure of the sum of `count` draws, or None if it fails its checks.
 
     It serves each η between the two `slopes`, and leaves out a mass of about 1e-13 there.
+    `lattice` gives the lowest and highest draw if they are whole numbers, and is otherwise None.
     """
-    is_lattice, terms = kind is DataType.DISCRETE, 0
+    is_lattice, terms = lattice is not None, 0
     slopes = _spaced(family, count, slopes)
     _, means, spreads, _ = zip(*map(family.tilted, slopes), strict=True)
     shares = np.divide(spreads[:-1], np.add(spreads[:-1], spreads[1:]) + 1e-300)
@@ -77,18 +78,19 @@ def convolved(
         kept = (index > first) & (index < last) & (sums >= start) & (sums < stop)
         pieces.append([sums[kept], np.log(density[kept]) - slope * sums[kept] + count * total])
     sums, logs = np.hstack(pieces)
-    if is_lattice:
-        nodes, weights, support = sums, np.ones(len(sums)), count * family.values[[0, -1]]
+    places = sums[:: len(sums) // 4000 + 1]
+    if lattice:
+        nodes, weights, support = sums, np.ones(len(sums)), (count * lattice[0], count * lattice[1])
 
         def log_density(x: Floats) -> Floats:
             index = np.searchsorted(sums, x).clip(0, len(sums) - 1)
             return np.where(sums[index] == x, logs[index], -np.inf)
 
-        found = BaseMeasure(log_density, tuple(support), sums[:: len(sums) // 4000 + 1], kind)
+        found = BaseMeasure(log_density, support, places, DataType.DISCRETE)
     else:
         nodes, weights = gauss_legendre(sums, 3)
         spline = scipy.interpolate.make_interp_spline(sums, logs, 5)
-        found = BaseMeasure(spline, (sums[0], sums[-1]), sums[:: len(sums) // 4000 + 1])
+        found = BaseMeasure(spline, (sums[0], sums[-1]), places)
     with np.errstate(divide="ignore"):
         summed = NaturalFamily(nodes, found.log_density(nodes) + np.log(weights))
     for slope in np.append(slopes, (slopes[1:] + slopes[:-1]) / 2):

@@ -115,6 +115,7 @@ class TiltedLaw(_StatisticLaw):
         self._slope, self._origin, self._level = slope, origin, level
 
     def log_density(self, x: Floats) -> Floats:
+        x = x[:1] if x.ndim == 2 and (x == x[:1]).all() else x  # g is the costly part
         inside = np.clip(x, *self._base.support)
         logs = self._base.log_density(inside) + self._slope * (inside - self._origin) + self._level
         return np.where(inside == x, logs, -np.inf)

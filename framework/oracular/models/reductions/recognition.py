@@ -51,9 +51,13 @@ def recognised(family: Family, atoms: Floats, columns: tuple[int, ...]) -> Arm |
     is_whole = statistic.kind is DataType.DISCRETE
     if is_whole and (ends != ends.round()).any():
         return None
-    support = Support(float(ends[:, 0].min()), float(ends[:, 1].max()))
-    summary = Summary("sum", columns, support, (support.low, support.high), is_whole)
-    if (moves := (ends != ends[0]).any(axis=0)).any():
+    reach = float(ends[:, 0].min()), float(ends[:, 1].max())
+    # An end that is stated as loc + a · scale varies by rounding, so the nodes keep clear of it.
+    jitter = np.where((ends == ends[0]).all(axis=0), 0, np.ptp(ends, axis=0))
+    moves = jitter > 1e-14 * abs(ends[np.isfinite(ends)]).max(initial=0)
+    support = Support(*(reach + 4 * jitter * [1, -1] * ~moves).tolist())
+    summary = Summary("sum", columns, support, reach, is_whole)
+    if moves.any():
         if moves.all() or not statistic.has_cdf:
             return None
         widest = family.at(atoms[[ends[:, 1].argmax() if moves[1] else ends[:, 0].argmin()]])
@@ -184,7 +188,8 @@ class _Draw:
         slopes = slopes.clip(moderate.min() - 30, moderate.max() + 30)
         law_of_sum = None if summary.is_whole else _closed_form(one, count, slopes)
         if law_of_sum is None:
-            if (base := convolved(one, count, slopes, self._statistic.kind)) is None:
+            lattice = (summary.support.low, summary.support.high) if summary.is_whole else None
+            if (base := convolved(one, count, slopes, lattice)) is None:
                 return None
 
             def law_of_sum(slope: Floats, origin: Floats, level: Floats) -> Adapter | None:
