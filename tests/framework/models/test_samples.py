@@ -17,10 +17,15 @@ LAWS = {
 }
 
 
+def seeing_the_data(parameter, data):
+    """The parameter, as a target that keeps the draws from being summarised."""
+    return parameter
+
+
 @pytest.mark.parametrize("name", LAWS)
 def test_likelihoods_from_sufficient_statistics_are_the_sums_of_log_densities(name):
     law, most_rank = LAWS[name]
-    family = Model(law, [(1, 2)], samples=12).game().family
+    family = Model(law, [(1, 2)], samples=12, target=seeing_the_data).game().family
     assert (
         family.skeleton is None if most_rank is None else len(family.skeleton.points) <= most_rank
     )
@@ -40,9 +45,11 @@ def test_likelihoods_from_sufficient_statistics_are_the_sums_of_log_densities(na
 @pytest.mark.parametrize("stated", ["samples", "a list"])
 def test_a_sample_has_the_minimax_risk_of_its_sufficient_statistic(stated):
     exact = oracular.solve(Model(lambda mean: stats.gamma(15, scale=mean / 15), [(1, 2)]))
-    model = Model(lambda mean: stats.expon(scale=mean), [(1, 2)], samples=15)
+    model = Model(
+        lambda mean: stats.expon(scale=mean), [(1, 2)], samples=15, target=seeing_the_data
+    )
     if stated == "a list":
-        model = Model(lambda mean: [stats.expon(scale=mean)] * 15, [(1, 2)])
+        model = Model(lambda mean: [stats.expon(scale=mean)] * 15, [(1, 2)], target=seeing_the_data)
     found, rng = oracular.solve(model), np.random.default_rng(0)
     assert found.converged
     assert found.game.family.skeleton is not None

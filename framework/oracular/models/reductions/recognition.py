@@ -97,7 +97,10 @@ def _breaks(laws: Laws, statistic: Statistic, support: Support) -> Floats | None
         at = np.r_[marks.min() - steps, marks, marks.max() + steps].clip(support.low, support.high)
         logs = laws.log_density(statistic, at := np.unique(at))
     else:
-        marks = support.stretched(marks)
+        each = support.stretched(marks).reshape(len(laws.atoms), -1)
+        narrowest = each[np.ptp(each, axis=1).argmin()]  # its tails need panels of their own
+        tails = narrowest.mean() + np.outer([-1, 1], np.ptp(narrowest) * 2.0 ** np.arange(6))
+        marks = np.append(each, tails.clip(each.min(), each.max()))
         steps *= np.ptp(marks)
         at = np.unique(np.r_[marks.min() - steps, marks, marks.max() + steps])
         logs = laws.log_density(statistic, support.restored(at)) + support.log_slope(at)
@@ -188,6 +191,8 @@ class _Draw:
         slopes = slopes.clip(moderate.min() - 30, moderate.max() + 30)
         law_of_sum = None if summary.is_whole else _closed_form(one, count, slopes)
         if law_of_sum is None:
+            if not abs(np.exp(logs + self._log_weights).sum(axis=1) - 1).max() < 1e-10:
+                return None  # the nodes do not resolve the density
             lattice = (summary.support.low, summary.support.high) if summary.is_whole else None
             if (base := convolved(one, count, slopes, lattice)) is None:
                 return None
@@ -226,7 +231,7 @@ def _agree(logs: Floats, fitted: Floats, sizes: Floats) -> bool:
 
 def _weighted(logs: Floats) -> tuple[Floats, Floats]:
     """Return finite log densities, and weights for fitting them that follow their rounding."""
-    is_lost = np.isneginf(logs).any(axis=-1, keepdims=True) & (logs < _UNDERFLOW)
+    is_lost = np.isneginf(logs) | ((logs < _UNDERFLOW) & (logs > -800))
     return (logs := np.where(is_lost, -1e30, logs)), 1 / (10 + abs(logs))
 
 
