@@ -74,7 +74,7 @@ def test_each_draw_may_be_several_statistics():
 
 
 def test_unequal_distributions_are_not_taken_for_a_sample():
-    model = Model(lambda u: [stats.norm(u, s) for s in (1, 1, 1, 2)], [(-1, 1)])
+    model = Model(lambda u: [stats.norm(u, s) for s in (1, 1, 2, 3)], [(-1, 1)])
     assert model.game().reductions == []
 
 

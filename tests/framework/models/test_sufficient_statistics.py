@@ -11,8 +11,11 @@ from oracular import Model
 from oracular.games.context import Context
 from oracular.games.strategies import Prior
 from oracular.games.verification import verify
+from oracular.models.compile.compiler import _family_of
 from oracular.models.grids.posterior import PosteriorRule
 from oracular.models.laws.statistic_laws import gamma_spread_law
+from oracular.models.reductions.summarising import Summarising
+from oracular.models.statement.parameter_sets import domain_of
 from oracular.numerics.quadrature import gauss_legendre
 
 
@@ -177,7 +180,13 @@ NEAR_MISSES = {
 @pytest.mark.parametrize("name", NEAR_MISSES)
 def test_a_family_that_nearly_matches_gets_no_closed_form(name):
     model = Model(NEAR_MISSES[name], [(1, 2)], samples=None if name == "a law that parts" else 3)
-    assert not is_summarised(model)
+    domain = domain_of(model)
+    with pytest.raises(oracular.InputError, match="form"):
+        Summarising(family := _family_of(model, domain), domain).apply(family)
+
+
+def test_a_family_that_changes_its_form_is_simulated():
+    assert Model(NEAR_MISSES["a change by `if`"], [(1, 2)], samples=3).game().grids is None
 
 
 def test_a_target_that_depends_on_the_data_keeps_all_of_them():

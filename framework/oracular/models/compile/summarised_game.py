@@ -1,5 +1,6 @@
 """The game of independent draws whose sufficient statistics fit on a grid."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 
@@ -7,6 +8,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Bools, Floats
+from oracular.errors import InputError
 from oracular.games.bounds import Bound
 from oracular.games.game import Context
 from oracular.games.oracles import Objective
@@ -21,6 +23,7 @@ from oracular.models.grids.posterior import PosteriorRule
 from oracular.models.reductions.summarising import Summarising
 from oracular.models.statement.decision import DecisionProblem
 from oracular.models.statement.rules import RowEstimator
+from oracular.models.typical.known import BaselineRule
 
 
 class SummarisedGame(LikelihoodGame):
@@ -55,7 +58,7 @@ class SummarisedGame(LikelihoodGame):
         return self._whole().upper_bound(rule, prior, self._for_draws(context))
 
     def estimator(self, rule: Rule, rng: np.random.Generator) -> Estimator:
-        if isinstance(rule, PosteriorRule):
+        if isinstance(rule, PosteriorRule | BaselineRule):
             return self._whole().estimator(rule, rng)
         return super().estimator(rule, rng)
 
@@ -75,6 +78,9 @@ class SummarisedGame(LikelihoodGame):
         excluded = super().excludes(rows)
         for each in self._summaries:
             excluded |= each.excludes(rows)
+        # Draws can be far too scattered for the model although their statistics are ordinary.
+        with contextlib.suppress(InputError):
+            return excluded if excluded.any() else self._whole().excludes(rows)
         return excluded
 
     def _summed_risk(self, estimator: RowEstimator, context: Context) -> Objective | None:

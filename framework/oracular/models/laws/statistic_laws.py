@@ -127,7 +127,8 @@ class TiltedLaw(_StatisticLaw):
     def quantile(self, level: float | Floats) -> Floats:
         """These are rough: they only say where to put nodes."""
         below = self._rough_cdf[..., None, :]
-        return np.take(self._base.places, (below >= np.asarray(level)[..., None]).argmax(axis=-1))
+        first = (below >= np.asarray(level)[..., None]).argmax(axis=-1)
+        return np.asarray(self._base.places[first])
 
     @functools.cached_property
     def _rough_cdf(self) -> Floats:
