@@ -1,6 +1,8 @@
 """`oracular.solve`: runs a driver on a game, and certifies what it finds."""
 
+import contextlib
 import functools
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +19,7 @@ from oracular.games import components
 from oracular.games.bounds import Bound, Method, is_tight
 from oracular.games.bounds import within as is_within
 from oracular.games.context import DEFAULT_FACTOR
-from oracular.games.driver import Driver, Round
+from oracular.games.driver import Driver, Round, TrainedOracle
 from oracular.games.game import Context, Game
 from oracular.games.oracles import BayesOracle, MaxOracle
 from oracular.games.problem import GameProblem
@@ -68,7 +70,8 @@ def solve(
             With set-up and certificate, the call takes at most 1.5 `seconds` + 5.
         seed: The seed of all random numbers.
         device: "cpu" or "cuda", for an oracle that uses torch.
-        bayes_oracle: A `BayesOracle` or its name, in place of the problem's own.
+        bayes_oracle: A `BayesOracle` or its name, in place of the problem's own. If it trains a
+            network that does not beat every baseline, the problem's own gives the answer after all.
         max_oracle: A `MaxOracle` or its name, in place of the problem's own.
         checkpoint: A file in which to keep the driver's progress.
         resume: Whether to go on from that file.
@@ -124,6 +127,7 @@ def solve(
             others = {}
         if context.slack != 0:
             best = despite_interrupt(certifier.restricted, status)
+        end = now() + time_left()
     widest = (1 + certifier.slack) * (1 + context.tolerance) - 1
     if lower is not None and is_tight(lower, best.bound, widest):
         status = Status.CONVERGED
@@ -147,7 +151,29 @@ def solve(
     )
     solution = Solution(problem, outcome, game)
     solution.wishes = {"typical": typical, "never_worse_than": never_worse_than}
-    return solution
+    if not (bayes_oracle and isinstance(bayes, TrainedOracle)) or run.status is Status.INTERRUPTED:
+        return solution
+    settings = {"tolerance": tolerance, "slack": slack, "by": by, "seed": seed, **solution.wishes}
+    again = functools.partial(solve, problem, **settings)
+    with deadline(end):
+        return despite_interrupt(lambda: _unless_beaten(solution, bayes, again), status)
+
+
+def _unless_beaten(trained: Solution, bayes: object, again: Callable[..., Solution]) -> Solution:
+    """Return a network's solution or, if a baseline is as good, that of the game's own oracle."""
+    with contextlib.suppress(OracularError, OutOfTime):  # there may be no time, or no other oracle
+        if trained.upper < min(trained.baselines.values(), default=math.inf):
+            return trained
+        if isinstance(trained.game.bayes_oracle(trained.context()), type(bayes)):
+            return trained
+        own = again(seconds=None if math.isinf(left := time_left()) else left / 2)
+        if own.upper < trained.upper:
+            note = "from the problem's own oracle, since the network did not beat every baseline"
+            best = Certified(own.outcome.best.rule, attrs.evolve(own.outcome.best.bound, note=note))
+            seconds = own.seconds + trained.seconds
+            own.outcome = attrs.evolve(own.outcome, best=best, seconds=seconds)
+            return own
+    return trained
 
 
 def _built(role: str, choice: Any, *arguments: Any) -> Any:

@@ -335,3 +335,14 @@ def test_no_usual_estimator_beats_the_bound_for_rare_symbols_under_its_prior():
     truths = stats.entropy(rates.T)
     losses = (features @ np.linalg.lstsq(features, truths)[0] - truths) ** 2
     assert 2 * lower_bounds.bayes_risk(symbols, samples) < bound <= losses.mean()
+
+
+def test_a_network_that_loses_to_a_baseline_gives_way_to_the_default_rule():
+    problem = oracular.problem("entropy", symbols=2, samples=400)
+    oracle = NeuralOracle(problem.game(), Context(np.random.default_rng(0), 0.05), steps=8)
+    found = oracular.solve(
+        problem, driver=Exchange(most_rounds=1), bayes_oracle=oracle, tolerance=0.05
+    )
+    assert found.outcome.best.rule.family == "entropy-bayes"
+    assert found.upper < min(found.baselines.values())
+    assert "the network did not beat" in found.outcome.best.bound.describe()
