@@ -40,6 +40,11 @@ _MOST_SEARCHES = 5
 _ROUNDING = 1e-9
 
 
+def search_allowance(context: Context) -> float:
+    """Return the share that is added for a peak that was found, but not climbed to its very top."""
+    return _ROUNDING + min(context.tolerance, 0.1) / 20
+
+
 class EntropyGame(Game):
     """An atom is a distribution of a few levels, and stands for all its permutations.
 
@@ -179,8 +184,7 @@ class EntropyGame(Game):
         search = self._search(on_partitions, context)
         search = attrs.evolve(search, climbers=context.effort * climbers, steps=steps)
         wider = levels.Levels(self.domain.symbols, most_levels)
-        # The allowance is for a peak that was found, but not climbed to its very top.
-        allowance = _ROUNDING + min(context.tolerance, 0.1) / 20
+        allowance = search_allowance(context)
         top, enough = float(risk(hints).max()), allowance if costly else allowance / 4
         has_narrow_peaks = not on_partitions and self.sampling.samples > 50 and wider.symbols > 10
         if costly or has_narrow_peaks:  # then a search can also miss a low one

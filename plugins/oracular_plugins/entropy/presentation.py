@@ -15,7 +15,7 @@ from oracular.games.strategies import Prior, Rule
 from oracular_plugins.entropy import levels
 from oracular_plugins.entropy.additive import AdditiveRule
 from oracular_plugins.entropy.baselines import FORMULAS
-from oracular_plugins.entropy.game import EntropyGame
+from oracular_plugins.entropy.game import EntropyGame, search_allowance
 from oracular_plugins.entropy.profiles import Profiles, Statistic
 from oracular_plugins.entropy.search import LevelSearch
 
@@ -124,7 +124,9 @@ class EntropyPresentation(Presentation):
         """The baselines' risks have few peaks, so a small search is enough."""
         if not isinstance(risk, SimulatedRisk):
             top = LevelSearch(16, 25).maximise(risk, self._game.domain, context.rng).values[0]
-            return Bound(top, Method.EXACT_SUM, maximum=Maximum.SEARCHED)
+            # With many draws they are nearly minimax, so they get the allowance that our rule gets.
+            error = 0 if self._game.has_few_partitions else top * search_allowance(context)
+            return Bound(top + error, Method.EXACT_SUM, error, Maximum.SEARCHED)
         peaks = LevelSearch(8, 12).maximise(risk, self._game.domain, context.rng)
         return simulated_maximum(
             risk.sample, peaks.points[:3], context, precision=0.02, most_draws=self._most_draws // 2
