@@ -19,6 +19,7 @@ def oracular_components() -> list[Component]:
         ("bayes", "fixed_scale:FixedScaleRule", "A Bayes rule for one or two variables."),
         ("ratio-bayes", "free_scale:FreeScaleRule", "The same for two, with a free scale."),
         ("tuned", "tuned:TunedRule", "The same, tuned to limits on the eigenvalues."),
+        ("linear-inverse", "baselines:LinearInverseRule", "Ledoit and Wolf's nonlinear shrinkage."),
         ("network", "network:CovarianceNetwork", "A network on the sample's eigenvalues."),
     ]
     return [

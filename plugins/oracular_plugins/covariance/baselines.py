@@ -1,5 +1,6 @@
 """The usual estimators of a covariance matrix, and their risks."""
 
+import functools
 import math
 
 import attrs
@@ -11,13 +12,14 @@ from oracular.games.game import Context
 from oracular.games.neural.ascent import GradientAscent
 from oracular.games.simulation import SimulatedRisk, simulated_maximum
 from oracular.numerics.blocks import blocks
-from oracular_plugins.covariance.profiles import profile_spectra
-from oracular_plugins.covariance.rules import SpectralRule, constant_risk
+from oracular_plugins.covariance.profiles import profile_spectra, with_allowance
+from oracular_plugins.covariance.rules import FullRankRule, constant_risk
 from oracular_plugins.covariance.statement import Sampling, Statement
 from oracular_plugins.covariance.wishart import draws_for, loss_sampler
 
 NONLINEAR = "ledoit-wolf-nonlinear"
 _MOST_VARIABLES = 128
+_PRECISION = 0.01
 _LARGEST_SIMULATED = 10**5  # numbers in a data set
 
 
@@ -47,8 +49,10 @@ def stein_loss(estimates: Floats, roots: Floats) -> Floats:
 
 
 @attrs.frozen(eq=False)
-class LinearInverseRule(SpectralRule):
+class LinearInverseRule(FullRankRule):
     """Ledoit and Wolf's nonlinear shrinkage for Stein's loss. It needs more rows than variables."""
+
+    family = "covariance-linear-inverse"
 
     def eigenvalues(self, scatter: Floats, rng: np.random.Generator) -> Floats:
         dim, freedom = self.sampling.dim, self.sampling.freedom
@@ -67,6 +71,11 @@ class LinearInverseRule(SpectralRule):
     @property
     def _bandwidth(self) -> float:
         return float((self.sampling.dim / self.sampling.freedom**2) ** 0.35)
+
+
+def lists_nonlinear(sampling: Sampling) -> bool:
+    """Return whether nonlinear shrinkage exists for such data, and is quick to simulate."""
+    return 1 < sampling.dim <= min(sampling.freedom - 1, _MOST_VARIABLES)
 
 
 def simulated_risks(statement: Statement, context: Context) -> dict[str, SimulatedRisk]:
@@ -88,7 +97,7 @@ def simulated_risks(statement: Statement, context: Context) -> dict[str, Simulat
     if covered and sampling.dim > 1 and sampling.freedom > 2 and size <= _LARGEST_SIMULATED:
         draws = 8 + 300_000 // (size + 200)
         found["ledoit-wolf"] = SimulatedRisk(linear, spectra, context, draws=draws)
-    if 1 < sampling.dim <= min(sampling.freedom - 1, _MOST_VARIABLES):
+    if lists_nonlinear(sampling):
         sample, draws = loss_sampler(LinearInverseRule(sampling)), draws_for(sampling.dim, 0.5)
         found[NONLINEAR] = SimulatedRisk(sample, spectra, context, draws=8 + draws)
     return found
@@ -96,8 +105,8 @@ def simulated_risks(statement: Statement, context: Context) -> dict[str, Simulat
 
 def worst_cases(statement: Statement, context: Context) -> dict[str, Bound]:
     """Return the worst case of each baseline that has one, by name."""
-    risks = simulated_risks(statement, context).items()
-    found = {name: _searched(risk, statement, context) for name, risk in risks}
+    names = simulated_risks(statement, context)
+    found = {name: simulated_worst_case(name, statement, context.effort) for name in names}
     if NONLINEAR in found and math.log(statement.condition or math.inf) > statement.span:
         apart = 0 if statement.condition else LinearInverseRule(statement.sampling).risk_apart()
         note = "the highest risk found, which may be far below the worst case"
@@ -106,16 +115,25 @@ def worst_cases(statement: Statement, context: Context) -> dict[str, Bound]:
     return constant_risks(statement.sampling) | found
 
 
-def _searched(risk: SimulatedRisk, statement: Statement, context: Context) -> Bound:
+@functools.lru_cache(8)
+def simulated_worst_case(name: str, statement: Statement, effort: int) -> Bound:
+    """Return a bound on the risk of one of `simulated_risks`, within the limits.
+
+    The draws depend only on `effort`, so the figure that a rule had to beat is the one that is
+    listed beside it. `verify` raises the effort, and so has other draws.
+    """
+    context = Context(np.random.default_rng(effort), _PRECISION, effort=effort)
+    risk = simulated_risks(statement, context)[name]
     search, spectra = GradientAscent(4, steps=4 if risk.draws > 100 else 0), statement.spectra
     corners = spectra.corners()[np.unique(np.geomspace(1, spectra.dim + 1, 8).astype(int)) - 1]
     ramps = profile_spectra(spectra, np.array([[0.5, root, 0.5, 1] for root in (0.6, 0.8, 1)]))
     peaks = search.maximise(risk, spectra, context.rng, np.vstack([corners, ramps]))
-    return simulated_maximum(
+    found = simulated_maximum(
         risk.sample,
         peaks.points[:3],
         context,
-        precision=0.01,
+        precision=_PRECISION,
         most_draws=40 * risk.draws,
         first_draws=4 * risk.draws,
     )
+    return with_allowance(found)

@@ -23,6 +23,11 @@ from oracular_plugins.covariance.wishart import (
 )
 
 _PATH_POINTS = 40
+_RULE_NAMES: dict[type[Rule], str] = {
+    CovarianceNetwork: "equivariant network",
+    TunedRule: "tuned-stein",
+    baselines.LinearInverseRule: baselines.NONLINEAR,
+}
 
 
 class CovariancePresentation(Presentation):
@@ -47,14 +52,11 @@ class CovariancePresentation(Presentation):
             if statement.scale_free
             else f"from {floor:g} to {statement.top:g}"
         )
-        name = {CovarianceNetwork: "equivariant network", TunedRule: "tuned-stein"}.get(
-            type(rule), "bayes"
-        )
         method = "The estimator keeps the sample's eigenvectors and changes its eigenvalues."
         if not self._sampling.full_rank:
             method += " The empirical matrix is singular here, and James–Stein does not exist."
         return [
-            Finding("estimator", name, method),
+            Finding("estimator", _RULE_NAMES.get(type(rule), "bayes"), method),
             Finding(
                 "eigenvalues",
                 None if statement.scale_free else [floor, statement.top],

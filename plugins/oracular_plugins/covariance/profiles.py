@@ -8,13 +8,17 @@ square root of their range. The roots give more room to small values, where risk
 
 import functools
 
+import attrs
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.games.bounds import Bound
 from oracular.games.combinators import Mapped
 from oracular.games.domains import Box
 from oracular.games.oracles import MaxOracle
 from oracular_plugins.covariance.statement import Spectra
+
+_UNSEARCHED = 0.005
 
 
 def profile_spectra(spectra: Spectra, parameters: Floats) -> Floats:
@@ -29,6 +33,12 @@ def profile_spectra(spectra: Spectra, parameters: Floats) -> Floats:
     slope = (last - first) / np.maximum(inner, 1e-12)
     integral = np.minimum(ranks, top * (1 - inner)) + passed * (first + slope * passed / 2)
     return spectra.from_unit(spectra.dim * np.diff(integral))
+
+
+def with_allowance(found: Bound) -> Bound:
+    """Add a share of the highest risk found, since a search ends near a peak and not on it."""
+    allowance = _UNSEARCHED * found.value
+    return attrs.evolve(found, value=found.value + allowance, error=found.error + allowance)
 
 
 def among_profiles(search: MaxOracle, spectra: Spectra) -> MaxOracle:

@@ -70,6 +70,18 @@ class SpectralRule(CovarianceRule):
         return np.asarray(axes * self.eigenvalues(scatter, rng)[:, None] @ axes.mT)
 
 
+@attrs.frozen(eq=False)
+class FullRankRule(SpectralRule):
+    """A spectral rule that needs even the least eigenvalue accurately, and refuses a zero."""
+
+    def decomposition(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Take an SVD with the longest columns first, since their scales may differ vastly."""
+        root = cholesky_root(rows)
+        order = np.argsort(-np.linalg.norm(root, axis=1), axis=1)
+        _, singular, axes = np.linalg.svd(np.take_along_axis(root, order[:, None], axis=2))
+        return singular**2, np.take_along_axis(axes.mT, order.argsort(axis=1)[:, :, None], axis=1)
+
+
 def cholesky_root(rows: Floats) -> Floats:
     """Return the upper triangles R with RᵀR = XᵀX, and refuse data whose columns are dependent."""
     root = np.asarray(np.linalg.qr(rows, mode="r"))

@@ -8,17 +8,18 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games.bounds import Bound
 from oracular.games.combinators import Refined
+from oracular.games.domains import Domain
 from oracular.games.game import Context, Game
 from oracular.games.neural.ascent import GradientAscent
 from oracular.games.neural.networks import NetworkRule
-from oracular.games.neural.risks import network_risk
-from oracular.games.oracles import BayesOracle, MaxOracle
+from oracular.games.neural.risks import simulated_network_risk
+from oracular.games.oracles import BayesOracle, MaxOracle, Objective, Peaks
 from oracular.games.simulation import SimulatedRisk, simulated_maximum
 from oracular.games.simulator import Simulator
 from oracular.games.strategies import Prior, Rule
-from oracular_plugins.covariance import chains
+from oracular_plugins.covariance import baselines, chains
 from oracular_plugins.covariance.network import CovarianceNetwork, Features, network_simulator
-from oracular_plugins.covariance.profiles import among_profiles, profile_spectra
+from oracular_plugins.covariance.profiles import among_profiles, profile_spectra, with_allowance
 from oracular_plugins.covariance.rules import RISK_NAME, JamesSteinRule, SpectralRule
 from oracular_plugins.covariance.statement import Statement
 from oracular_plugins.covariance.stein import SLACK, SteinRule, smoothed
@@ -27,9 +28,6 @@ from oracular_plugins.covariance.tuning import TuningOracle
 from oracular_plugins.covariance.wishart import draws_for, loss_sampler
 
 _FREELY_SEARCHED = 12  # up to this many eigenvalues, searches also move each one on its own
-_UNSEARCHED = (
-    0.005  # this share of the risk is added, since a search ends near a peak and not on it
-)
 
 
 class SimulationGame(Game):
@@ -42,6 +40,7 @@ class SimulationGame(Game):
         self._statement, self._sampling = statement, statement.sampling
         self.domain, self.parameter_names = statement.spectra, statement.spectra.names
         self.suggestions = {"linear_perturbation": False, "resolution": 0.05, "most_atoms": 72}
+        self.suggestions |= {"min_weight": 0.5}  # or a network neglects the peaks that are light
         dim, freedom = self.domain.dim, self._sampling.freedom
         if freedom >= dim and statement.span**2 * freedom > 100 * dim:
             self.slack = SLACK  # limits this wide may leave Stein's minimax rule the best
@@ -56,16 +55,22 @@ class SimulationGame(Game):
         return np.unique(np.vstack([profile_spectra(spectra, profiles), corners]), axis=0)
 
     def simulator(self) -> Simulator:
-        return network_simulator(self._statement)
+        return attrs.evolve(network_simulator(self._statement), risk=self._network_risk)
 
     def bayes_oracle(self, context: Context) -> BayesOracle:
         return TuningOracle(self._statement, context)
 
     def max_oracle(self, context: Context) -> MaxOracle:
-        return self._search(2 * context.effort, steps=2)
+        return _SearchByRule(
+            GradientAscent(16 * context.effort), self._search(2 * context.effort, 2)
+        )
 
     def known_rules(self) -> list[Rule]:
-        return [SteinRule(self._sampling)] if self._sampling.full_rank else []
+        sampling = self._sampling
+        rules: list[Rule] = [SteinRule(sampling)] if sampling.full_rank else []
+        if baselines.lists_nonlinear(sampling):
+            rules.insert(0, baselines.LinearInverseRule(sampling))  # the last needs no simulation
+        return rules
 
     def standalone(self, rule: Rule) -> Rule:
         if isinstance(rule, Coefficients):
@@ -85,6 +90,9 @@ class SimulationGame(Game):
     def upper_bound(self, rule: Rule, prior: Prior, context: Context) -> Bound:
         if isinstance(rule := self.standalone(rule), JamesSteinRule | SteinRule):
             return rule.worst_case(context)
+        if isinstance(rule, baselines.LinearInverseRule):
+            name = baselines.NONLINEAR
+            return baselines.simulated_worst_case(name, self._statement, context.effort)
         assert isinstance(rule, SpectralRule)
         sample, dim = loss_sampler(rule), self.domain.dim
         draws = context.effort * min(draws_for(dim, 0.6), 160)
@@ -94,23 +102,28 @@ class SimulationGame(Game):
         starts = np.concatenate([heaviest, survey.maximise(risk, self.domain, rng).points])
         if isinstance(rule, CovarianceNetwork) and dim > _FREELY_SEARCHED:
             # A network can peak at any spectrum, and only its gradients find that among so many.
-            steep = network_risk(self, rule.network, context)
+            steep = self._network_risk(rule.network, context)
             found = GradientAscent(32).maximise(steep, self.domain, rng, prior.atoms)
             starts = np.concatenate([starts, found.points[:8]])
         peaks = self._search(2, steps=6).maximise(risk, self.domain, rng, starts)
         points = np.concatenate([peaks.points, starts])
         order = np.argsort(-np.append(peaks.values, risk(starts)))
         draws = int(np.clip(draws_for(dim, 2), 16, 400))
+        work = 400 if isinstance(rule, CovarianceNetwork) else 100  # small beside the training
         bound = simulated_maximum(
             sample,
             points[order[: max(draws // 12, 3)]],
             context,
             precision=float(np.clip(context.tolerance / 20, 0.002, 0.015)),
-            most_draws=max(draws_for(dim, 100), 6 * draws),
+            most_draws=max(draws_for(dim, work), 6 * draws),
             first_draws=draws,
         )
-        allowance = _UNSEARCHED * bound.value
-        return attrs.evolve(bound, value=bound.value + allowance, error=bound.error + allowance)
+        return with_allowance(bound)
+
+    def _network_risk(self, network: Rule, context: Context) -> Objective:
+        rule, pathwise = self.standalone(network), simulated_network_risk(self, network, context)
+        assert isinstance(rule, SpectralRule) and isinstance(pathwise, SimulatedRisk)
+        return _NetworkRisk(rule, pathwise, self.domain, context)
 
     def _search(self, climbers: int, steps: int) -> MaxOracle:
         ascent = GradientAscent(climbers, steps)
@@ -118,3 +131,37 @@ class SimulationGame(Game):
         if self.domain.dim <= _FREELY_SEARCHED:
             searches.append(GradientAscent(2 * climbers, 3 * steps))
         return Refined(searches, peaks=0, apart=0.02)
+
+
+class _NetworkRisk(SimulatedRisk):
+    """A network's risk, with gradients from torch, and values that use the control variates.
+
+    Plain means are so noisy that the driver would keep a lucky early network, and stop.
+    """
+
+    def __init__(
+        self, rule: SpectralRule, pathwise: SimulatedRisk, domain: Domain, context: Context
+    ) -> None:
+        super().__init__(loss_sampler(rule), domain, context, draws=24 + draws_for(domain.dim, 0.6))
+        self._pathwise = pathwise
+
+    def slopes(self, points: Floats, rng: np.random.Generator) -> Floats:
+        return self._pathwise.slopes(points, rng)
+
+
+@attrs.frozen
+class _SearchByRule(MaxOracle):
+    """Searches a network's risk, which can peak at any spectrum, in a way of its own."""
+
+    for_networks: MaxOracle
+    otherwise: MaxOracle
+
+    def maximise(
+        self,
+        objective: Objective,
+        domain: Domain,
+        rng: np.random.Generator,
+        hints: Floats | None = None,
+    ) -> Peaks:
+        search = self.for_networks if isinstance(objective, _NetworkRisk) else self.otherwise
+        return search.maximise(objective, domain, rng, hints)

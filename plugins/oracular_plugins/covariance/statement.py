@@ -87,6 +87,13 @@ class Spectra(Box):
         centres = 0.5 + rng.uniform(-0.5, 0.5, (count, 1)) * (1 + widths)
         return self.from_unit(centres + widths * rng.uniform(-0.7, 0.7, (count, self.dim)))
 
+    def clustered(self, count: int, rng: np.random.Generator) -> Floats:
+        """Return (count, dim) random spectra, from a few tight clusters to an even spread."""
+        shapes = np.exp(rng.uniform(0, math.log(3 * self.dim), (count, 1))) / self.dim
+        ranks = rng.gamma(shapes, size=(count, self.dim + 1)).cumsum(axis=1)
+        first, last = rng.uniform(-0.3, 0.2, (2, count, 1))
+        return self.from_unit(first + (1 - first - last) * ranks[:, :-1] / ranks[:, -1:])
+
     def corners(self) -> Floats:
         """Return the (dim + 1, dim) spectra with every eigenvalue at one limit or the other."""
         return self.from_unit(np.tri(self.dim + 1, self.dim, -1))

@@ -17,7 +17,7 @@ from oracular.games.context import Context
 from oracular.games.simulation import simulated_maximum
 from oracular.games.strategies import Rule
 from oracular.numerics.blocks import IN_CACHE, blocks, in_blocks
-from oracular_plugins.covariance.rules import SpectralRule, cholesky_root, constant_risk
+from oracular_plugins.covariance.rules import FullRankRule, constant_risk
 from oracular_plugins.covariance.statement import Sampling
 from oracular_plugins.covariance.wishart import scatter_roots
 
@@ -67,7 +67,7 @@ class Smoothing:
 
 
 @attrs.frozen(eq=False)
-class SteinRule(SpectralRule):
+class SteinRule(FullRankRule):
     """A weighted mean of the smoothed rule and the minimax one, each with its eigenvalues in order.
 
     Attributes:
@@ -79,13 +79,6 @@ class SteinRule(SpectralRule):
 
     share: float = 0.0
     smoothing: Smoothing = attrs.Factory(Smoothing)
-
-    def decomposition(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Take an SVD with the longest columns first, since their scales may differ vastly."""
-        root = cholesky_root(rows)
-        order = np.argsort(-np.linalg.norm(root, axis=1), axis=1)
-        _, singular, axes = np.linalg.svd(np.take_along_axis(root, order[:, None], axis=2))
-        return singular**2, np.take_along_axis(axes.mT, order.argsort(axis=1)[:, :, None], axis=1)
 
     def eigenvalues(self, scatter: Floats, rng: np.random.Generator) -> Floats:
         # The expected precision rises from each axis to the next, so pooling cannot add risk.

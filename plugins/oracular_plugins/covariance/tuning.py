@@ -29,6 +29,10 @@ from oracular_plugins.covariance.wishart import (
 _EIGENVALUES = 5000  # simulated at each atom
 _MOST_STEPS = 24
 _EVEN_SHARE = 0.02  # of the criterion is the mean risk over all atoms, so that none is neglected
+# With many rows to a variable the two splines are nearly collinear. The rule could then fit the
+# atoms with large coefficients that cancel only there, and have high peaks elsewhere. So up to this
+# share of the mean risk at random spectra is added.
+_BACKGROUND_SHARE = 0.1
 
 
 class TuningOracle(BayesOracle):
@@ -47,7 +51,8 @@ class TuningOracle(BayesOracle):
         self._seed = int(context.rng.integers(2**63))
         dim, freedom = self._sampling.dim, self._sampling.freedom
         self._noise = scatter_roots(dim, freedom, _EIGENVALUES // dim, context.rng)
-        self._draws = functools.lru_cache(100)(lambda atom: self._simulate(np.array(atom)))
+        self._draws = functools.lru_cache(100)(lambda atom: self._simulate(np.array([atom])))
+        self._background = self._simulate(self._spectra.clustered(len(self._noise), context.rng))
 
     def respond(self, prior: Prior) -> Response:
         return self._scored(prior, None)
@@ -71,13 +76,14 @@ class TuningOracle(BayesOracle):
         assert isinstance(replies, Coefficients)
         return Coefficients(replies.values.mean(axis=0, keepdims=True))
 
-    def _simulate(self, atom: Floats) -> "_Draws":
+    def _simulate(self, spectra: Floats) -> "_Draws":
+        """Simulate at (1, dim) log eigenvalues, or at a row of them for each draw of the noise."""
         check_time()
-        logs = resampled(atom, self._sampling.dim)[None]
+        logs = np.array([resampled(each, self._sampling.dim) for each in spectra])
         scatter, precisions = spectral_draws(logs, self._noise)
         guess, features = self._basis.terms(self._sampling, scatter)
         errors, features = guess + np.log(precisions), features.reshape(scatter.size, -1)
-        misfits, scale = (np.expm1(errors) - errors).sum(axis=1), len(atom) / scatter.size
+        misfits, scale = (np.expm1(errors) - errors).sum(axis=1), spectra.shape[1] / scatter.size
         controls = control_variates(logs, self._noise, self._sampling.freedom)
         losses = controlled(misfits + (np.log(precisions) + logs).sum(axis=1), controls)
         residual = scale * (losses - misfits).sum()
@@ -87,7 +93,12 @@ class TuningOracle(BayesOracle):
         """Take steps of Fisher scoring, and with a tolerance, solve for the prior at each."""
         draws, weights = [self._draws(tuple(atom)) for atom in prior.atoms], prior.weights
         coefficients, count = np.zeros(len(draws[0].information)), len(draws)
-        terms = [Term(), Term(prior=np.full(count, 1 / count), weight=_EVEN_SHARE)]
+        draws.append(self._background)
+        background = (
+            _BACKGROUND_SHARE * max(1 - self._sampling.dim / self._sampling.freedom, 0) ** 2
+        )
+        shares = np.append(np.full(count, _EVEN_SHARE / count), background)
+        terms = [Term(slice(count)), Term(prior=shares / shares.sum(), weight=shares.sum())]
         for _ in range(_MOST_STEPS):
             check_time()
             expansions = zip(*(at(coefficients) for at in draws), strict=True)
@@ -95,7 +106,7 @@ class TuningOracle(BayesOracle):
             # A coefficient that few draws bear on is held near zero, as by a normal prior.
             ridge = np.median(risks) / _EIGENVALUES / min(self._basis.reach, self._basis.reach**2)
             table = _SecondOrderRisks(coefficients, risks, slopes, information, ridge)
-            problem = FiniteProblem(table, count, terms)
+            problem = FiniteProblem(table, count + 1, terms)
             if tolerance is not None:
                 weights = problem.solve(np.maximum(weights, 1e-6), tolerance).weights[:count]
             step = problem.bayes_actions(weights[None]).mean - coefficients
@@ -104,7 +115,7 @@ class TuningOracle(BayesOracle):
             coefficients = coefficients + step / max(move, 1)
             if (information @ step @ step).max() < 0.005 * risks.max():
                 break
-        risks = np.array([at(coefficients)[0] for at in draws])
+        risks = np.array([at(coefficients)[0] for at in draws[:count]])
         return Response(Prior(prior.atoms, weights), Coefficients(coefficients[None]), risks)
 
 

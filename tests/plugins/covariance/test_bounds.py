@@ -1,6 +1,7 @@
 """The covariance game's bounds, against reference values and simulation on raw rows."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -15,13 +16,16 @@ from oracular.games.exchange import Exchange
 from oracular.games.ftpl import PerturbedLeader
 from oracular.games.game import Context
 from oracular.games.neural.oracle import NeuralOracle
+from oracular.games.oracles import Response
 from oracular.games.strategies import Prior
 from oracular.games.tables import Actions
-from oracular_plugins.covariance import baselines, chains
+from oracular_plugins.covariance import baselines, chains, wishart
 from oracular_plugins.covariance.fixed_scale import FixedScaleTabulation
 from oracular_plugins.covariance.free_scale import FreeScaleTabulation
 from oracular_plugins.covariance.quadrature_game import QuadratureGame
 from oracular_plugins.covariance.simulation_game import SimulationGame
+from oracular_plugins.covariance.tuned import Coefficients
+from oracular_plugins.covariance.tuning import TuningOracle
 
 
 @functools.cache
@@ -225,3 +229,34 @@ def test_ledoit_wolf_is_scikit_learns(seed):
     rows = np.random.default_rng(seed).standard_normal((7, 4)) * [1, 2, 3, 9]
     expected = ledoit_wolf(rows, assume_centered=True)[0]
     assert baselines.ledoit_wolf(rows[None])[0] == pytest.approx(expected)
+
+
+def test_a_tuned_rule_stays_moderate_at_clustered_spectra_that_it_was_not_tuned_on():
+    problem = oracular.problem("covariance", dim=24, samples=2400, condition=10)
+    game, context = problem.game(), Context(np.random.default_rng(0), 0.08)
+    reply = game.bayes_oracle(context).solve_on_atoms(Prior.uniform(game.start(context)), 1e-3)
+    rules = game.standalone(reply.rule), baselines.LinearInverseRule(problem.statement.sampling)
+    for levels in itertools.combinations(np.linspace(0, -math.log(10), 7), 3):
+        ours, theirs = (
+            wishart.loss_sampler(rule)(np.repeat(levels, 8), 8, np.random.default_rng(1)).mean()
+            for rule in rules
+        )
+        assert ours < 1.5 * theirs  # fitted to the atoms alone, it reaches twice
+
+
+def test_nonlinear_shrinkage_is_returned_in_place_of_a_worse_rule(monkeypatch, tmp_path):
+    def poor(self, prior, tolerance):
+        size = len(self._background.information)
+        return Response(prior, Coefficients(np.full((1, size), 0.3)), np.ones(len(prior.atoms)))
+
+    monkeypatch.setattr(TuningOracle, "_scored", poor)
+    problem = oracular.problem("covariance", dim=16, samples=64, condition=4)
+    oracular.solve(problem, driver=Exchange(1), tolerance=1).save(tmp_path / "rule.json")
+    found = oracular.load(tmp_path / "rule.json")
+    assert found.summary()["estimator"] == "ledoit-wolf-nonlinear"
+    assert found.upper == min(found.baselines.values()) == found.baselines["ledoit-wolf-nonlinear"]
+    risks = [
+        losses(found.estimator, problem, 4.0 ** -np.linspace(-a, 1 + a, 16).clip(0, 1), 300).mean()
+        for a in (0, 0.5, 2)
+    ]
+    assert 0.9 * found.upper < max(risks) < found.upper
