@@ -33,6 +33,11 @@ class Cubed(stats.rv_continuous):
         return (random_state.exponential(size=size) / rate) ** (1 / 3)
 
 
+class Heavy(Cubed):
+    def _pdf(self, x, rate, ripple):
+        return 1.0001 * super()._pdf(x, rate, ripple)
+
+
 CUBED = Cubed(a=0)
 
 # One draw, the bounds, and the law of a sufficient statistic of n draws.
@@ -173,6 +178,7 @@ NEAR_MISSES = {
     "a law that parts": lambda u: [stats.norm(u)] * 2 + [stats.norm(u + (abs(u - 1.03) < 0.002))],
     "both ends move": lambda u: stats.uniform(0.1 * (abs(u - 1.03) < 0.002), u),
     "a cut and a scale": lambda u: stats.triang(0.5, 0, u),
+    "too much mass": lambda u: Heavy(a=0)(u, 0),
     "a ripple": lambda u: CUBED(u, 1e-3),
 }
 

@@ -251,7 +251,7 @@ def _closed_form(
     one: NaturalFamily, count: int, slopes: Floats
 ) -> Callable[[Floats, Floats, Floats], Adapter | None] | None:
     """If t(X) has the characteristic function of a normal or gamma law, so has the sum."""
-    masses, mean, spread, _ = one.tilted(0)
+    masses, mean, spread, log_total = one.tilted(0)
     scores, waves = (one.values - mean) / spread, 1j * np.arange(0, 48, 0.4)
     skew = masses @ scores**3
     is_normal, shape, scale = skew < 1e-6, 4 / skew**2, spread * skew / 2
@@ -265,7 +265,7 @@ def _closed_form(
         return np.asarray(-shape * np.log1p(-scale * slope) + (low - mean) * slope)
 
     def law_of_sum(slope: Floats, origin: Floats, level: Floats) -> Adapter | None:
-        total = cumulants(slope) + slope * (mean - origin) + level
+        total = cumulants(slope) + slope * (mean - origin) + level + log_total
         if not (abs(total) <= 1e-9 + 1e-12 * abs(slope) * (abs(mean) + abs(origin) + spread)).all():
             return None
         if is_normal:

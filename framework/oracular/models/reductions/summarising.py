@@ -1,6 +1,5 @@
 """Replaces each set of independent draws from one law by one or two sufficient statistics."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from oracular.errors import InputError
 from oracular.games.domains import Domain
 from oracular.models.laws.adapters import Adapter
 from oracular.models.laws.family import Family
+from oracular.models.laws.laws import Laws
 from oracular.models.reductions.recognition import Arm, recognised
 from oracular.models.reductions.reduction import DataReduction
 from oracular.models.reductions.summaries import Summary, SummaryRule, summarised
@@ -32,34 +32,36 @@ class Summarising(DataReduction):
         summaries: The statistics of each arm, which is a set of draws from one law.
 
     Raises:
-        InputError: An arm has no known form, or loses it in part of the parameter set.
+        InputError: No law is repeated, or an arm has no known form. `apply` raises it too, if an
+            arm loses its form in part of the parameter set.
     """
 
     def __init__(self, family: Family, domain: Domain) -> None:
-        parts = len(family.shapes) // family.samples
+        rng, parts = np.random.default_rng(0), len(family.shapes) // family.samples
+        self._examples = np.vstack([family.draws(atom, 4, rng) for atom in family.probes])
+        self._parts, self._arms = _equal_parts(family, np.unique(self._examples)), list[Arm]()
+        if family.samples * max(map(len, self._parts)) < _FEWEST_DRAWS:
+            raise InputError("no law gives enough draws to summarise")
         atoms = np.vstack([family.probes, family.corners, spread_over(domain, 25)])
-        self._arms = list[Arm]()
-        self._examples, self._parts = _examples(family), _equal_parts(family)
+        self._scanned = np.vstack([atoms, _scan(domain, _SCANNED[family.batches])])
+        scanned = family.at(self._scanned if family.batches or domain.dim > 1 else atoms)
         for equal in self._parts:
             columns = tuple(sorted(c for part in equal for c in range(part, family.width, parts)))
             arm: Arm | None = Arm(Summary("data", columns), lambda law: [law])
             if len(columns) > 1:
                 with family.blaming(atoms):
-                    arm = recognised(family, atoms, columns)
+                    extremes = _extremes(scanned, columns[0], self._examples[:, columns[0]])
+                    arm = recognised(family, np.vstack([atoms, extremes]), columns)
             if arm is None:
                 raise InputError("the draws have no sufficient statistics of a known form")
             self._arms.append(arm)
         self.summaries = tuple(arm.summary for arm in self._arms)
-        self._scanned = np.vstack([atoms, spread_over(domain, _SCANNED[family.batches])])
 
     @staticmethod
     def accepts(model: Model, family: Family) -> bool:
         target = model.target and UserFunction("target", model.target, family.probes.shape[1])
-        if set(family.shapes) != {()} or (target and target.takes_data):
-            return False
-        return family.width >= _FEWEST_DRAWS and (
-            family.samples * max(map(len, _equal_parts(family))) >= _FEWEST_DRAWS
-        )
+        is_sample = set(family.shapes) == {()} and family.width >= _FEWEST_DRAWS
+        return is_sample and not (target and target.takes_data)
 
     def apply(self, whole: Family) -> Family:
         family = _Statistics(whole, self._parts, self._arms, self._examples)
@@ -114,16 +116,23 @@ class _Statistics(Family):
         return np.zeros(len(atoms), bool)
 
 
-@functools.lru_cache(1)
-def _examples(family: Family) -> Floats:
-    rng = np.random.default_rng(0)
-    return np.vstack([family.draws(atom, 4, rng) for atom in family.probes])
+def _scan(domain: Domain, count: int) -> Floats:
+    """A grid or, for more than two parameters, a sample with most coordinates on the bounds."""
+    if domain.dim <= 2:
+        return spread_over(domain, count)
+    return domain.from_unit(np.random.default_rng(0).uniform(-1, 2, (count, domain.dim)).clip(0, 1))
 
 
-def _equal_parts(family: Family) -> list[list[int]]:
-    """Group the distributions that the user's function lists, by their densities at the probes."""
+def _extremes(laws: Laws, column: int, x: Floats) -> Floats:
+    """The atoms at which some ratios of densities are highest and lowest."""
+    logs = laws.log_density(laws.family.statistics[column], np.sort(x)[:: len(x) // 3])
+    ratios = np.nan_to_num(np.diff(logs))
+    return np.asarray(laws.atoms[np.union1d(ratios.argmin(axis=0), ratios.argmax(axis=0))])
+
+
+def _equal_parts(family: Family, x: Floats) -> list[list[int]]:
+    """Group the distributions that the user's function lists, by their densities at `x`."""
     laws, groups = family.at(family.probes), dict[bytes, list[int]]()
-    x = np.unique(_examples(family))
     for each in family.statistics[: len(family.shapes) // family.samples]:
         logs = laws.log_density(each, x[:: len(x) // 200 + 1])
         groups.setdefault(logs.tobytes(), []).append(each.part)
