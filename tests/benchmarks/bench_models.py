@@ -17,6 +17,15 @@ def mean_and_spread(mean, sd):
     return [stats.norm(mean, sd / 3), stats.chi2(8, scale=sd**2 / 8)]
 
 
+def gamma_draws(count):
+    return Model(
+        lambda shape, mean: stats.gamma(shape, scale=mean / shape),
+        [(0.5, 3), (20, 150)],
+        samples=count,
+        target=lambda shape, mean: np.log(mean),
+    )
+
+
 def blurred_counts(rates, rng):
     return rng.poisson(3 * (rates + 0.3 * np.roll(rates, 1, axis=0))).T
 
@@ -54,6 +63,12 @@ CASES = [
         10,
         Model(mean_and_spread, [(-1, 1), (0.5, 1.5)], target=lambda m, s: m),
     ),
+    (
+        "1,000 Weibull draws of known shape",
+        1,
+        Model(lambda s: stats.weibull_min(1.7, scale=s), [(1, 3)], samples=1000),
+    ),
+    ("24 gamma draws, two parameters", 10, gamma_draws(24)),
     ("two arms of 100", 10, two_arms(100)),
     ("binomial, 10,000 trials", 10, Model(lambda p: stats.binom(10_000, p), [(0, 1)])),
 ]

@@ -207,7 +207,7 @@ def test_a_target_that_depends_on_the_data_keeps_all_of_them():
 def test_an_estimator_that_is_no_function_of_the_statistic_gets_its_own_risk():
     model = Model(lambda u: stats.norm(u), [(-1, 1)], samples=3)
     assert is_summarised(model)
-    assert 1 <= oracular.worst_case(model, lambda x: x[0]).upper <= 1.05
+    assert 1 <= oracular.worst_case(model, lambda x: x[0], slack=0).upper <= 1.05
     coins = Model(lambda p: stats.bernoulli(p), [(0, 1)], samples=5)
     assert oracular.worst_case(coins, lambda x: x[0]).upper == pytest.approx(0.25, 1e-5)
     limited = oracular.solve(coins, never_worse_than=lambda x: (x[0] + x[1]) / 2, by=1)
