@@ -2,11 +2,12 @@
 
 import functools
 import itertools
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, Ints
 from oracular.errors import InputError
 from oracular.games.domains import Domain
 from oracular.games.oracles import MaxOracle, Objective, Peaks
@@ -16,10 +17,17 @@ _DEFAULT_POINTS = {1: 1025, 2: 49, 3: 15}
 
 @attrs.frozen
 class GridSearch(MaxOracle):
-    """`points` is the size of the grid along each axis; `refinements` the most steps at a peak."""
+    """Evaluates a grid, and climbs from each of its local maxima by quadratic fits.
 
-    points: int | None = None
+    Attributes:
+        points: The size of the grid along each axis, or a list of those sizes.
+        refinements: The most steps at a peak.
+        most_peaks: Only so many of the highest are kept.
+    """
+
+    points: int | Sequence[int] | None = None
     refinements: int = 12
+    most_peaks: int | None = None
 
     def maximise(
         self,
@@ -28,26 +36,27 @@ class GridSearch(MaxOracle):
         rng: np.random.Generator,
         hints: Floats | None = None,
     ) -> Peaks:
-        if domain.dim not in _DEFAULT_POINTS:
+        if domain.dim not in _DEFAULT_POINTS and not isinstance(self.points, Sequence):
             raise InputError(
                 f"the grid oracle takes up to 3 parameters, and this game has {domain.dim}"
             )
-        count = max(self.points or _DEFAULT_POINTS[domain.dim], 3)
+        counts = np.full(domain.dim, self.points or _DEFAULT_POINTS[domain.dim]).clip(3)
 
         def in_cube(unit: Floats) -> Floats:
             return objective(domain.from_unit(unit))
 
-        unit = mesh(count, domain.dim)
+        unit = mesh(counts, domain.dim)
         values = in_cube(unit)
-        found = local_maxima(values.reshape((count,) * domain.dim))
-        spacing = 1 / (count - 1)
+        found = local_maxima(values.reshape(counts))
+        found = np.sort(found[np.argsort(-values[found])[: self.most_peaks]])
+        spacing = 1 / (counts - 1)
         unit, values = _refine(in_cube, unit[found], values[found], spacing, self.refinements)
-        return Peaks.among(domain.from_unit(unit), values, domain, spacing / 4)
+        return Peaks.among(domain.from_unit(unit), values, domain, spacing.min() / 4)
 
 
-def mesh(count: int, dim: int) -> Floats:
+def mesh(count: int | Ints, dim: int) -> Floats:
     """The points of a regular grid on the unit cube."""
-    return np.indices((count,) * dim).reshape(dim, -1).T / (count - 1)
+    return np.asarray(np.indices(np.full(dim, count).tolist()).reshape(dim, -1).T / (count - 1))
 
 
 def local_maxima(values: Floats) -> np.ndarray:
@@ -65,11 +74,11 @@ def local_maxima(values: Floats) -> np.ndarray:
 
 
 def _refine(
-    objective: Objective, points: Floats, values: Floats, spacing: float, steps: int
+    objective: Objective, points: Floats, values: Floats, spacing: Floats, steps: int
 ) -> tuple[Floats, Floats]:
     """Fits a quadratic on a stencil about each point, moves to its top, and shrinks the stencil."""
     stencil, fit = _stencil(points.shape[1])
-    centres, reach = points.copy(), np.full((len(points), 1), spacing)
+    centres, reach = points.copy(), np.tile(spacing, (len(points), 1))
     live = np.arange(len(points))
     for _ in range(steps):
         middle = np.clip(centres[live], reach[live], 1 - reach[live])
@@ -84,10 +93,10 @@ def _refine(
         move = _top_of_quadratic(probed @ fit, stencil[highest])
         centres[live] = middle + reach[live] * move
         at_rim = (abs(move) == 1) & (abs(centres[live] - 0.5) < 0.5 - 1e-12)
-        travelled = abs(centres[live] - points[live]).max(axis=1) / reach[live, 0]
+        travelled = (abs(centres[live] - points[live]) / reach[live]).max(axis=1)
         shrink = np.where(at_rim.any(axis=1), 1, np.clip(travelled, 1 / 32, 1 / 2))
-        reach[live, 0] *= shrink
-        live = live[reach[live, 0] > 1e-4 * spacing]
+        reach[live] *= shrink[:, None]
+        live = live[reach[live, 0] > 1e-4 * spacing[0]]
         if not len(live):
             break
     return points, values

@@ -10,10 +10,12 @@ from oracular.games.context import Context
 from oracular.games.strategies import Prior
 from oracular.models.grids.axes import CellGrid, GaussGrid
 from oracular.models.grids.discretisation import Discretisation
-from oracular.models.grids.spaces import ProductGrid, outer
+from oracular.models.grids.factored import least_losses
+from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.tables import table_of
 from oracular.models.reductions.symmetry import Symmetry, folded, in_every_order
 from oracular.numerics.blocks import blocks
+from oracular.numerics.outer_products import outer
 
 _ROUNDING = 1e-10  # relative
 
@@ -40,20 +42,27 @@ def bayes_risk(
             ends = laws.support(statistics[index]).clip(axis.points[0], axis.points[-1])
             axes[index] = GaussGrid(np.union1d(axis.points, ends), axis.bulk, order)
     panels = [len(axis.points) - isinstance(axis, GaussGrid) for axis in axes]
-    if len(atoms) * math.prod(len(axis.refined(2).nodes) for axis in axes) > most_entries:
+    rows = 1 if grids.survey.is_factored else len(atoms)
+    if rows * math.prod(len(axis.refined(2).nodes) for axis in axes) > most_entries:
         return None
 
     def by_panel(parts: int) -> Floats:
         finer = ProductGrid(space.family, [axis.refined(parts) for axis in axes])
+        if grids.survey.is_factored:
+            least = least_losses(Prior(atoms, weights), payoff, finer)
+        else:
+            least = in_full(finer)
+        shape = np.column_stack([panels, np.floor_divide(finer.sizes, panels)]).ravel()
+        return np.asarray(least.reshape(shape).sum(axis=tuple(range(1, len(shape), 2))))
+
+    def in_full(finer: ProductGrid) -> Floats:
         first, *others = (a.masses(laws, s) for a, s in zip(finer.axes, statistics, strict=True))
         across, least = finer.size // first.shape[1], []
         for block in blocks(first.shape[1], across * len(weights)):
             log_mass, unit = payoff.weighted(outer([first[:, block], *others]), atoms)
             targets = payoff.targets(atoms, finer.nodes[block.start * across : block.stop * across])
             least.append(unit * payoff.loss.least(log_mass, targets, weights))
-        shape = np.column_stack([panels, np.floor_divide(finer.sizes, panels)]).ravel()
-        within_panels = tuple(range(1, len(shape), 2))
-        return np.asarray(np.concatenate(least).reshape(shape).sum(axis=within_panels))
+        return np.concatenate(least)
 
     coarse = by_panel(context.effort)
     fine = coarse if space.method is Method.EXACT_SUM else by_panel(2 * context.effort)

@@ -105,7 +105,9 @@ class Enclosures:
         if chart is None or (real := sum(chart.is_real)) > MOST_REAL_PARAMETERS:
             return None
         found = _OnChart(self._grids, chart)
-        return None if real and len(found.low) * (_DEGREE + 1) ** real > _MOST_POINTS else found
+        return (
+            None if real and len(found.low) * (_DEGREE + 1) ** real > found.most_points else found
+        )
 
 
 class _OnChart:
@@ -115,6 +117,7 @@ class _OnChart:
         self._survey, self._payoff, self._space = grids.survey, grids.payoff, grids.coarse
         self.chart, self._axes = chart, range(len(chart.edges))
         self.low, self._high = chart.boxes(chart.edges)
+        self.most_points = _MOST_POINTS * (8 if grids.survey.is_factored else 1)
         limits = chart.limits
         self._margins = None if limits is None else lambda rows: limits(chart.onto(rows))
 
@@ -135,7 +138,7 @@ class _OnChart:
     ) -> Cover | None:
         """Return a cover by interpolation, unless that takes too many points."""
         chart, margins, function = self.chart, self._margins, self._composed(risk)
-        edges, most_points = self._edges, _MOST_POINTS
+        edges, most_points = self._edges, self.most_points
         if self._survey.domain.dim == 1:
             most_points = 20_000 + 100 * len(edges[0]) + 30 * len(risk.bends)
             edges = [np.union1d(edges[0], risk.bends)]

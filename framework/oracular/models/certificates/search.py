@@ -45,6 +45,8 @@ class Searches:
         found, scale = self.covering(context), self.problem.log_scale
         if scale.is_steep:
             found.append(parts.on_log_scale(self._near_the_bounds(context), scale))
+        if self.survey.is_factored:
+            found.append(parts.Revisited(context.peaks))
         apart = 1e-9 if scale.domain.dim == 1 else self._apart
         return self._on_whole_numbers(
             found[0] if len(found) == 1 else Refined(found, 0, apart=apart)
@@ -79,6 +81,10 @@ class Searches:
         if domain.dim == 1:
             search = self._along_interval(context)
             return [search, parts.at_places(jumps[0], domain)] if jumps else [search]
+        if self.survey.is_factored and isinstance(domain, Box) and not jumps:
+            density = (2.5 if domain.dim == 2 else 1.1) * math.sqrt(context.effort)
+            counts = self.survey.counts(density, 2**16 * context.effort)
+            return [GridSearch(counts, 2 + context.effort**2, 100 * context.effort)]
         climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
         climbs = MultiStart(max(16 * climbers, 256), steps, 1e-3, climbers, parts.all_over)
         if domain.dim > 2:

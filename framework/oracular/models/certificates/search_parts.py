@@ -4,14 +4,34 @@ A risk often peaks where an even sample does not look: at a vertex of the parame
 edge, or within a millionth of a bound, where a ratio of two small parameters still varies.
 """
 
+import attrs
 import numpy as np
 
 from oracular.arrays import Floats
 from oracular.games.combinators import Mapped, Refined
 from oracular.games.domains import Box, Domain
 from oracular.games.grid_search import GridSearch
-from oracular.games.oracles import MaxOracle
+from oracular.games.oracles import MaxOracle, Objective, Peaks
 from oracular.models.statement.log_scale import LogScale
+
+
+@attrs.frozen(eq=False)
+class Revisited(MaxOracle):
+    """Looks only at the `peaks` that certificates have found so far, which may be none."""
+
+    peaks: list[Floats]
+
+    def maximise(
+        self,
+        objective: Objective,
+        domain: Domain,
+        rng: np.random.Generator,
+        hints: Floats | None = None,
+    ) -> Peaks:
+        if not self.peaks:
+            return Peaks(np.zeros((0, domain.dim)), np.zeros(0))
+        points = np.concatenate(self.peaks)
+        return Peaks.among(points, objective(points), domain, 1e-9)
 
 
 def unit_cube(dim: int) -> Box:

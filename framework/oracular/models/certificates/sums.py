@@ -48,7 +48,9 @@ class Sums:
         only_sorted = bool(grids.symmetry and all(map(grids.symmetry.is_respected_by, rule.values)))
         search = attrs.evolve(self, searches=attrs.evolve(self.searches, only_sorted=only_sorted))
         hints, fine = (folded(prior) if only_sorted else prior).atoms, space.with_axes(finer)
-        return search._worst_case(space, fine, table.on, table.multipliers, hints, context).bound
+        found = search._worst_case(space, fine, table.on, table.multipliers, hints, context)
+        context.peaks.append(found.worst[None])
+        return found.bound
 
     def risk_of(self, estimator: RowEstimator, context: Context) -> Objective | None:
         """Return any estimator's risk function, or None if no product grid can follow it."""

@@ -17,6 +17,7 @@ from oracular.models.compile.presentation import ModelGame, ModelPresentation
 from oracular.models.compile.simulator_game import SimulatorGame
 from oracular.models.compile.summarised_game import SummarisedGame
 from oracular.models.grids.discretisation import Discretisation
+from oracular.models.grids.factored import factored_survey
 from oracular.models.grids.samples import survey_of_sample
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey, law_is_steep, survey, with_discontinuities
@@ -76,7 +77,8 @@ def _surveyed(
     reads_data = (
         model.target is not None and UserFunction("target", model.target, domain.dim).takes_data
     )
-    found = (not reads_data and survey_of_sample(family, domain)) or survey(family, domain)
+    surveyed = factored_survey if model.loss in ("squared", "log") and not reads_data else survey
+    found = (not reads_data and survey_of_sample(family, domain)) or surveyed(family, domain)
     pilots, nodes = np.vstack([found.pilots, spread_over(found.domain, 129)]), found.space.nodes
     payoff = Payoff(model, pilots, nodes)
     found = with_discontinuities(found, payoff)

@@ -88,8 +88,11 @@ class LikelihoodGame(Game):
         self.draws = functools.lru_cache(1)(self._weighted_draws)
 
     def start(self, context: Context) -> Floats:
-        if not self.grids and self.survey.rulers and not self.problem.payoff.constrained:
-            return self._cover.lattice(1.8, 2500)
+        if not self.problem.payoff.constrained:
+            if self.grids and self.survey.is_factored:
+                return self.grids.factored(context.tolerance).likely_atoms
+            if not self.grids and self.survey.rulers:
+                return self._cover.lattice(1.8, 2500)
         return tuning.starting_atoms(self.problem, self.survey, self.suggestions["most_atoms"])
 
     def tabulation(self, context: Context) -> Tabulation:

@@ -9,7 +9,7 @@ from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.domains import Simplex
 from oracular.models.grids.discretisation import Discretisation
-from oracular.models.grids.placement import MOST_ENTRIES
+from oracular.models.grids.placement import MOST_ENTRIES, MOST_NODES
 from oracular.models.grids.survey import Survey
 from oracular.models.reductions.symmetry import sorted_point
 from oracular.models.statement.decision import DecisionProblem
@@ -40,7 +40,12 @@ def default_tolerance(grids: Discretisation | None) -> float:
             f"and under a loss with a kink the limit is {_LONGEST_KINKED}: narrow the bounds"
         )
     parameters, gapless = domain.dim - isinstance(domain, Simplex), grids.support_moves or kinked
-    if parameters > 2 or sum(grids.stepped) > 1 or (parameters > 1 and gapless):
+    if (
+        parameters > 2
+        or grids.coarse.size > MOST_NODES
+        or sum(grids.stepped) > 1
+        or (parameters > 1 and gapless)
+    ):
         return 1e-2
     if not gapless:
         return 1e-4
@@ -58,6 +63,7 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
     """Return values for the settings of the drivers and oracles, by name."""
     loss, is_interval = payoff.loss, survey.domain.dim == 1
     most_atoms = min(400 if loss.jumps else 800, MOST_ENTRIES // survey.space.size)
+    most_atoms = 800 if survey.is_factored else most_atoms
     is_untidy = grids is None or grids.support_moves or (loss.kinked and any(grids.stepped))
     return FOR_NETWORKS | {
         "certificate_share": 0.4,

@@ -92,7 +92,9 @@ class ValueGrid(Grid):
             masses = self._near_the_peak(laws, statistic)
             if (abs(masses.sum(axis=1) - 1) < 1e-9).all():
                 return masses
-        return np.exp(laws.log_density(statistic, values))
+        logs = laws.log_density(statistic, values)
+        logs[logs < -700] = -np.inf  # subnormal results are slow
+        return np.exp(logs, out=logs)
 
     def read(self, data: Floats) -> tuple[Ints, Floats]:
         # Past a tail that was cut off, the last node's value goes on.

@@ -12,10 +12,11 @@ from oracular.models.grids.axes import (
     Grid,
     ValueGrid,
 )
-from oracular.models.grids.spaces import ProductGrid, outer
+from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey
 from oracular.models.grids.table_rule import DataRange
 from oracular.numerics.blocks import blocks
+from oracular.numerics.outer_products import outer
 
 _CHANCE = 1e-12  # of all the excluded data together, at any of the parameter values that were tried
 _CHANCE_ELSEWHERE = 1e-9  # and at fresh values
@@ -44,7 +45,7 @@ def _in_cells(axis: Grid) -> Grid:
 
 
 def _possible(survey: Survey, space: ProductGrid, axes: tuple[Grid, ...]) -> Bools | None:
-    """Excludes the least likely outcomes, by the highest chance that any parameter gives each.
+    """Excludes the least likely outcomes, by the sum of their chances at many parameter values.
 
     Only finitely many parameter values are tried. So the mask is tested on fresh ones, and if it
     keeps failing there, as it may where a support moves, nothing is excluded.
@@ -52,24 +53,23 @@ def _possible(survey: Survey, space: ProductGrid, axes: tuple[Grid, ...]) -> Boo
     rng, domain = np.random.default_rng(0), survey.domain
     sizes = [np.diff(a.points) if isinstance(a, CellGrid) else np.ones(len(a.nodes)) for a in axes]
     volumes = np.maximum(outer([each[None] for each in sizes])[0], 1e-300)
-    highest, excluded = np.zeros(space.size), np.zeros(space.size, bool)
+    total, excluded = np.zeros(space.size), np.zeros(space.size, bool)
 
     def tried(atoms: Floats) -> float:
         """Takes in more parameter values, and returns their highest chance of an excluded one."""
-        worst = 0.0
-        for block in blocks(len(atoms), space.size):
-            masses = space.masses(atoms[block])
-            np.maximum(highest, masses.max(axis=0), out=highest)
-            worst = max(worst, (masses @ excluded).max())
-        return worst
+        atoms = np.unique(atoms, axis=0)
+        total[:] += space.mixtures(atoms, np.ones((1, len(atoms))))[0]
+        return float(space.expect(atoms, excluded[:, None] * 1.0).max()) if excluded.any() else 0
 
     tried(survey.pilots)
+    if survey.is_factored and domain.dim > 2:
+        tried(domain.project(survey.grid(0.5, 2**13)))
     if domain.dim == 1 and survey.discontinuities:
         tried(domain.project(survey.discontinuities[0][:, None]))
     passes_needed = 1
     for _ in range(_MOST_ROUNDS):
-        order = np.argsort(highest / volumes)
-        excluded[order] = np.cumsum(highest[order]) <= _CHANCE
+        order = np.argsort(total / volumes)
+        excluded[order] = np.cumsum(total[order]) <= _CHANCE
         possible = _with_neighbours(~excluded.reshape(space.sizes), axes)
         if possible.all():
             break

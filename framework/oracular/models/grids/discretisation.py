@@ -13,6 +13,7 @@ from oracular.games.tables import Equilibrium, FiniteProblem, Table, Tabulation
 from oracular.models.grids import placement
 from oracular.models.grids.axes import CellGrid, GaussGrid, Grid
 from oracular.models.grids.data_range import data_range
+from oracular.models.grids.factored import FactoredMinimax
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey
 from oracular.models.grids.table_rule import DataRange, TableRule
@@ -50,6 +51,7 @@ class Discretisation:
         self.survey, self.payoff, self.symmetry = survey, payoff, symmetry
         self.coarse, self._family = survey.space, survey.space.family
         self._spaces: dict[float, ProductGrid] = {}
+        self.factored = functools.lru_cache(1)(self._factored)
         self.stepped = [
             isinstance(axis, CellGrid) or (isinstance(axis, GaussGrid) and payoff.loss.jumps)
             for axis in self.coarse.axes
@@ -71,6 +73,15 @@ class Discretisation:
             self._spaces[tolerance] = self._finer(tolerance)
         return self._spaces[tolerance]
 
+    def minimax_on(self, atoms: Floats, tolerance: float) -> FiniteProblem:
+        """Return the game on some (atoms, parameters), on the grid for `tolerance`."""
+        if self.survey.is_factored:
+            return self.factored(tolerance).on(atoms)
+        return minimax_on(self.payoff, atoms, self.space(tolerance), self.symmetry)
+
+    def _factored(self, tolerance: float) -> FactoredMinimax:
+        return FactoredMinimax(self.survey, self.payoff, self.space(tolerance), tolerance)
+
     def values_of(self, actions: Floats) -> Floats:
         """Return a rule's (nodes, outputs) values, given the mean actions on a table."""
         values = self.payoff.loss.outward(actions)
@@ -84,8 +95,8 @@ class Discretisation:
         space, weights = self.space(reply.tolerance), reply.weights
         step = -(-len(weights) // _MOST_MEMBERS)
         groups = weights[::step, None] if reply.randomised else weights[None]
-        table = minimax_on(self.payoff, reply.atoms, space, self.symmetry).table
-        values = np.array([self.values_of(table.actions(group).mean) for group in groups])
+        problem = self.minimax_on(reply.atoms, reply.tolerance)
+        values = np.array([self.values_of(problem.bayes_actions(group).mean) for group in groups])
         return TableRule(space.axes, values, np.zeros(0), self.payoff.headings)
 
     def is_exact(self, index: int, axis: Grid) -> bool:
@@ -141,7 +152,7 @@ class GridTabulation(Tabulation):
         return self.finite_problem(atoms).table
 
     def finite_problem(self, atoms: Floats) -> FiniteProblem:
-        return minimax_on(self._grids.payoff, atoms, self._space, self._grids.symmetry)
+        return self._grids.minimax_on(atoms, self._tolerance)
 
     def bayes_rule(self, prior: Prior) -> Rule:
         return GridBayesRule(prior.atoms, prior.weights[None], self._tolerance)

@@ -15,18 +15,19 @@ MOST_NODES = 300_000
 MOST_ENTRIES = 20_000_000
 ORDER = 8
 _LEFT_OUT, _RIM = 1e-13, 1e-10
-_MOST_PANELS = _MOST_PILOTS = 5000
+_MOST_PANELS, _MOST_PILOTS = 5000, 10_000
 
 
-def axis_for(laws: Laws, probes: Laws, statistic: Statistic) -> Grid | None:
+def axis_for(laws: Laws, probes: Laws, statistic: Statistic, most_whole: int = 1024) -> Grid | None:
     """Return a grid that holds a statistic under all `laws`, or None if it needs too many nodes.
 
-    `probes` are laws at other parameter values, on which the grid is tested.
+    `probes` are laws at other parameter values, on which the grid is tested. A count keeps all its
+    values if they are at most `most_whole`, and otherwise loses its far tails.
     """
     if statistic.kind in (DataType.COUNTS, DataType.OTHER_COUNTS):
         return _compositions(laws.total(statistic), statistic.width)
     if statistic.kind is DataType.DISCRETE:
-        return _lattice(laws, statistic)
+        return _lattice(laws, statistic, most_whole)
     support = laws.support(statistic)
     ends = np.array([support[:, 0].min(), support[:, 1].max()])
     edges = _with_tails(_central_edges(laws.landmarks(statistic)), ends)
@@ -104,7 +105,7 @@ def _compositions(trials: int, cells: int) -> ValueGrid | None:
     return ValueGrid(compositions(trials, cells), np.array([-np.inf, np.inf]))
 
 
-def _lattice(laws: Laws, statistic: Statistic) -> ValueGrid | None:
+def _lattice(laws: Laws, statistic: Statistic, most_whole: int) -> ValueGrid | None:
     bulk = np.array([-np.inf, np.inf])
     if (values := laws.listed_values(statistic)) is not None:
         return ValueGrid(values[:, None], bulk)
@@ -113,7 +114,7 @@ def _lattice(laws: Laws, statistic: Statistic) -> ValueGrid | None:
         np.array([support[:, 0].min(), support[:, 1].max()]),
         np.array([marks.min(), marks.max()]),
     )
-    if ends[1] - ends[0] <= 1024:
+    if ends[1] - ends[0] <= most_whole:
         reach = ends
     for side, sign in enumerate((-1, 1)):
         step = 8

@@ -3,19 +3,23 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oracular.arrays import Bools, Floats
+from oracular.arrays import Bools, Floats, Ints
 from oracular.deadlines import check_time
 from oracular.games.bounds import Method
 from oracular.models.grids.axes import Grid, ValueGrid
+from oracular.models.laws.adapters import distinct_rows
 from oracular.models.laws.family import Family
-from oracular.numerics.blocks import blocks
+from oracular.models.laws.laws import Laws
+from oracular.numerics.blocks import blocks, in_blocks
 from oracular.numerics.cache import RowCache
+from oracular.numerics.outer_products import OuterProducts, outer
 
 _MOST_MISSING = 1e-5
+_MOST_ENTRIES = 2**21
 
 
 class SampleSpace(ABC):
@@ -54,15 +58,22 @@ class SampleSpace(ABC):
         return outer(self.factors(atoms))
 
     def expect(self, atoms: Floats, features: Floats) -> Floats:
-        """Return the (atoms, k) means of (size, k) features, without forming all the masses."""
-        means = []
-        for block in blocks(len(atoms), max(features.size // self.sizes[0], *self.sizes)):
-            first, *others = self.factors(atoms[block])
-            partial = first @ features.reshape(first.shape[1], -1)
-            for factor in others:
-                partial = (factor[:, None] @ partial.reshape(*factor.shape, -1))[:, 0]
-            means.append(partial)
-        return np.concatenate(means)
+        """Return the (atoms, k) means of (size, k) features."""
+        return in_blocks(lambda some: self.masses(some) @ features, atoms, self.size)
+
+    def mixtures(self, atoms: Floats, weights: Floats) -> Floats:
+        """Return the (k, size) mixtures of the atoms' laws, under each of (k, atoms) weights."""
+        parts = (weights[:, at] @ self.masses(atoms[at]) for at in blocks(len(atoms), self.size))
+        return functools.reduce(np.add, parts)
+
+    def overlaps(self, some: Floats, others: Floats) -> Floats:
+        """Return the (pairs,) Bhattacharyya coefficients of two lists of atoms."""
+
+        def overlap(block: slice) -> Floats:
+            pairs = zip(self.factors(some[block]), self.factors(others[block]), strict=True)
+            return np.asarray(np.prod([np.sqrt(a * b).sum(axis=1) for a, b in pairs], axis=0))
+
+        return np.concatenate(list(map(overlap, blocks(len(some), sum(self.sizes)))))
 
 
 class ProductGrid(SampleSpace):
@@ -92,24 +103,83 @@ class ProductGrid(SampleSpace):
         same = all(new is old for new, old in zip(axes, self.axes, strict=True))
         return self if same else ProductGrid(self.family, axes)
 
+    def laws(self, atoms: Floats) -> OuterProducts:
+        """Return the (atoms, size) probabilities, with each distinct law of a statistic once."""
+        ((_, laws),) = self._in_parts(atoms, 2**60)
+        return laws
+
+    def expect(self, atoms: Floats, features: Floats) -> Floats:
+        if len(self.axes) == 1:
+            return super().expect(atoms, features)
+        columns = np.ascontiguousarray(features.T)
+        return np.hstack([laws.times(columns) for _, laws in self._in_parts(atoms)]).T
+
+    def mixtures(self, atoms: Floats, weights: Floats) -> Floats:
+        if len(self.axes) == 1:
+            return super().mixtures(atoms, weights)
+        parts = (laws.combined(weights[:, at]) for at, laws in self._in_parts(atoms))
+        return functools.reduce(np.add, parts)
+
+    def overlaps(self, some: Floats, others: Floats) -> Floats:
+        both, found = np.concatenate([some, others]), np.ones(len(some))
+        distinct = (
+            len(self.axes) > 1 and self.family.batches and self._distinct(self.family.at(both))
+        )
+        if (
+            not distinct
+            or np.dot([len(it.atoms) for it, _ in distinct], self.sizes) > _MOST_ENTRIES
+        ):
+            return super().overlaps(some, others)
+        for number, (laws, index) in enumerate(distinct):
+            roots, pairs = np.sqrt(self._normalised(laws, number)), index.reshape(2, -1)
+            first, kinds = distinct_rows((pairs[:1] * len(roots) + pairs[1:]).T)
+            found *= np.vecdot(*roots[pairs[:, first]])[kinds]
+        return found
+
+    def _in_parts(
+        self, atoms: Floats, most: int = _MOST_ENTRIES
+    ) -> Iterator[tuple[slice, OuterProducts]]:
+        """Yield runs of the atoms with their laws, whose factors have at most `most` entries."""
+        start, length, shortest = 0, most // 16, max(most // sum(self.sizes), 1)
+        while start < len(atoms):
+            run = slice(start, start + length)
+            distinct = self.family.batches and self._distinct(self.family.at(atoms[run]))
+            if not distinct:  # the laws themselves must show which are the same
+                rows = self.factors(atoms[run := slice(start, start + shortest)])
+                first, index = zip(*map(distinct_rows, rows), strict=True)
+                factors = [each[kept] for each, kept in zip(rows, first, strict=True)]
+            elif (entries := np.dot([len(it.atoms) for it, _ in distinct], self.sizes)) > most:
+                length = max(int(0.9 * len(atoms[run]) * most / entries), 1)
+                continue
+            else:
+                laws, index = zip(*distinct, strict=True)
+                factors = [self._normalised(each, number) for number, each in enumerate(laws)]
+            yield run, OuterProducts(factors, np.array(index))
+            start = run.stop
+
+    def _distinct(self, laws: Laws) -> list[tuple[Laws, Ints]] | None:
+        found = [it for each in self.family.statistics if (it := laws.distinct(each))]
+        return found if len(found) == len(self.axes) else None
+
     def _computed(self, atoms: Floats) -> Floats:
-        laws, factors = self.family.at(atoms), []
-        for axis, statistic in zip(self.axes, self.family.statistics, strict=True):
-            masses = axis.masses(laws, statistic)
-            totals = masses.sum(axis=1)
-            if not (fine := abs(totals - 1) <= _MOST_MISSING).all():
-                total = totals[fine.argmin()]
-                what = (
-                    "of NaN" if np.isnan(total) else f"that integrates to {total:.6g}, not to one,"
-                )
-                raise self.family.function.fault(atoms[fine.argmin()], f"gave a density {what}")
-            factors.append(masses / totals[:, None])
-        return np.hstack(factors) if len(factors) > 1 else factors[0]
+        laws = self.family.at(atoms)
+        if len(self.axes) == 1:
+            return self._normalised(laws, 0)
+        found = self._distinct(laws) or [(laws, np.arange(len(atoms)))] * len(self.axes)
+        return np.hstack([self._normalised(it, k)[index] for k, (it, index) in enumerate(found)])
 
-
-def outer(factors: Sequence[Floats]) -> Floats:
-    """Return the outer product of some (rows, nodes) factors within each row, flattened."""
-    return functools.reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(a), -1), factors)
+    def _normalised(self, laws: Laws, index: int) -> Floats:
+        """Return the (atoms, nodes) probabilities of one statistic, which must sum to about one."""
+        masses = self.axes[index].masses(laws, self.family.statistics[index])
+        totals = masses.sum(axis=1)
+        if not (fine := abs(totals - 1) <= _MOST_MISSING).all():
+            total = totals[fine.argmin()]
+            what = "of NaN" if np.isnan(total) else f"that integrates to {total:.6g}, not to one,"
+            raise self.family.function.fault(laws.atoms[fine.argmin()], f"gave a density {what}")
+        masses = np.asarray(masses / totals[:, None])
+        if len(self.axes) > 1:  # products of smaller numbers could be subnormal, and slow
+            masses[masses < 1e-250 ** (1 / min(len(self.axes), 4))] = 0
+        return masses
 
 
 def nodes_of(axes: Sequence[Grid]) -> Floats:

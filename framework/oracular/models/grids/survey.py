@@ -1,5 +1,7 @@
 """A first look at a model: how its data spread, and how fast they change with the parameter."""
 
+import math
+
 import attrs
 import numpy as np
 
@@ -22,7 +24,6 @@ from oracular.models.statement.parameter_sets import (
     simplex_lattice,
 )
 from oracular.models.statement.payoff import Payoff
-from oracular.numerics.blocks import blocks
 
 _FIRST_PLACES = {1: 17, 2: 7}
 _WIDEST_STEP = 2.0  # in standard deviations
@@ -43,8 +44,9 @@ class Survey:
         space: A `ProductGrid` if the data fit on one, and otherwise `WeightedDraws`.
         length: The longest way across the set, in standard deviations of the data.
         discontinuities: By a parameter's index, its sorted values where the model jumps or bends.
-        rulers: With one or two parameters, some values of each, and the most standard deviations
-            between its lower bound and those.
+        rulers: With one or two parameters, or if `is_factored`, some values of each, and the most
+            standard deviations between its lower bound and those.
+        is_factored: Whether its tables keep a factor for each statistic, and are never formed.
     """
 
     domain: Domain
@@ -53,17 +55,36 @@ class Survey:
     length: float
     discontinuities: dict[int, Floats] = attrs.Factory(dict)
     rulers: list[tuple[Floats, Floats]] = attrs.Factory(list)
+    is_factored: bool = False
 
     @property
     def resolution(self) -> float:
         """The distance in the domain's unit cube below which the data cannot tell atoms apart."""
         return 0.2 / max(self.length, 4)
 
+    def counts(self, density: float, most: float) -> list[int]:
+        """Return a grid's points along each ruler: `density` to a standard deviation, if few."""
+        counts = np.array([(4 + distances[-1]) * density + 1 for _, distances in self.rulers])
+        counts *= min(most / counts.prod(), 1) ** (1 / len(counts))
+        return list((counts.astype(int).clip(2) | 1).tolist())
 
-def survey(family: Family, domain: Domain, scale: float = 1) -> Survey:
+    def grid(self, density: float, most: float) -> Floats:
+        """Return the (points, parameters) of such a grid, even if they break a constraint."""
+        axes = []
+        for (places, distances), count in zip(self.rulers, self.counts(density, most), strict=True):
+            marks = distances + 3 * (places - places[0]) / np.ptp(places)
+            axes.append(np.interp(np.linspace(0, marks[-1], count), marks, places))
+        points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+        return lattice.project(points) if (lattice := lattice_of(self.domain)) else points
+
+
+def survey(
+    family: Family, domain: Domain, scale: float = 1, most_nodes: int = placement.MOST_NODES
+) -> Survey:
     """Place pilots until neighbours are within two standard deviations, and fit nodes to them.
 
-    All distances are multiplied by `scale`, which is √n if the data are n such observations.
+    All distances are multiplied by `scale`, which is √n if the data are n such observations. Data
+    with over `most_nodes` outcomes are drawn, and not put on a grid.
 
     Raises:
         InputError: The data tell apart too many parameter values.
@@ -72,7 +93,7 @@ def survey(family: Family, domain: Domain, scale: float = 1) -> Survey:
     probes = domain.sample(9, rng)
     if is_small_simplex(domain) and domain.dim == 3:
         pilots = simplex_lattice(domain.dim, 200, 200)
-        space = _space(family, pilots, probes, rng)
+        space = _space(family, pilots, probes, most_nodes, rng)
         edges = [pilots[pilots[:, cell] == 0] for cell in range(3)]
         length = max(float(distances_between(space, edge[:-1], edge[1:]).sum()) for edge in edges)
         return Survey(domain, pilots, space, scale * length)
@@ -80,7 +101,7 @@ def survey(family: Family, domain: Domain, scale: float = 1) -> Survey:
         corners = domain.project(domain.low + domain.width * rng.integers(2, size=(48, domain.dim)))
         pilots = np.unique(np.concatenate([corners, domain.sample(144, rng)]), axis=0)
         check_spacing(family, pilots)
-        space = _space(family, pilots, probes, rng)
+        space = _space(family, pilots, probes, most_nodes, rng)
         return Survey(
             domain,
             pilots,
@@ -102,7 +123,7 @@ def survey(family: Family, domain: Domain, scale: float = 1) -> Survey:
         placement.check_size(len(pilots), 1)
         if attempt == 0:
             _check_lengths(family.at(pilots), grid.shape[:-1])
-        space = _space(family, pilots, probes, rng)
+        space = _space(family, pilots, probes, most_nodes, rng)
         placement.check_size(len(pilots), sum(space.sizes))
         steps = [scale * _steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
         # Where a law changes abruptly, as at the edge of a moving support, halving does not help.
@@ -117,17 +138,44 @@ def survey(family: Family, domain: Domain, scale: float = 1) -> Survey:
             for w, s in zip(wide, steps, strict=True)
         ]
         places = list(map(subdivided, places, parts))
+    return _with_rulers(Survey(domain, pilots, space, 0), places, steps)
+
+
+def measured(found: Survey) -> Survey:
+    """Return the survey of three or more parameters with `rulers`, from lines along each."""
+    domain, places, steps = found.domain, [], []
+    across = list(np.linspace(domain.low, domain.high, 3).T)
+    for axis in range(domain.dim):
+        along = np.linspace(domain.low[axis], domain.high[axis], _FIRST_PLACES[2])
+        for attempt in range(_MOST_ATTEMPTS):
+            lines = np.meshgrid(*across[:axis], along, *across[axis + 1 :], indexing="ij")
+            grid = np.stack(lines, axis=-1)
+            made = _steps_along(
+                found.space, grid, domain.project(grid.reshape(-1, domain.dim)), axis
+            )
+            wide = (made > _WIDEST_STEP) & (np.diff(along) > 1e-4 * np.ptp(along))
+            if attempt == _MOST_ATTEMPTS - 1 or not wide.any() or len(along) > 200:
+                break
+            along = subdivided(along, np.where(wide, np.ceil(made / 1.5), 1).astype(np.intp))
+        places.append(along)
+        steps.append(made)
+    return _with_rulers(found, places, steps)
+
+
+def _with_rulers(found: Survey, places: list[Floats], steps: list[Floats]) -> Survey:
+    """Add the distances along each parameter. A box gets unit coordinates that follow them."""
+    domain, lattice = found.domain, lattice_of(found.domain)
     if type(domain) is Box or domain is lattice:
         # Part of the measure stays even, since the loss may vary where the data do not.
         blended = [
             s / (s.sum() or 1) + 0.3 * np.diff(p) / np.ptp(p)
             for s, p in zip(steps, places, strict=True)
         ]
-        domain = WarpedBox(
-            places, [np.append(0, each.cumsum() / each.cumsum()[-1]) for each in blended], strides
-        )
+        shares = [np.append(0, each.cumsum() / each.cumsum()[-1]) for each in blended]
+        domain = WarpedBox(places, shares, lattice.strides if lattice else np.zeros(domain.dim))
     rulers = [(p, np.append(0, s.cumsum())) for p, s in zip(places, steps, strict=True)]
-    return Survey(domain, pilots, space, max(float(each.sum()) for each in steps), rulers=rulers)
+    length = max(float(each.sum()) for each in steps)
+    return attrs.evolve(found, domain=domain, length=length, rulers=rulers)
 
 
 def with_discontinuities(found: Survey, payoff: Payoff) -> Survey:
@@ -218,14 +266,20 @@ def check_spacing(family: Family, pilots: Floats) -> None:
         raise placement.too_wide()
 
 
-def _space(family: Family, pilots: Floats, probes: Floats, rng: np.random.Generator) -> SampleSpace:
+def _space(
+    family: Family, pilots: Floats, probes: Floats, most_nodes: int, rng: np.random.Generator
+) -> SampleSpace:
     kinds = [each.kind for each in family.statistics]
     if DataType.JOINT not in kinds and kinds.count(DataType.CONTINUOUS) <= 2:
         laws, tests = family.at(pilots), family.at(probes)
         axes, size = [], 1
+        # Even a short count loses its far tails, if the outcomes would otherwise be very many.
+        counts = [each for each in family.statistics[:8] if each.kind is DataType.DISCRETE]
+        values = math.prod(min(np.ptp(tests.support(each)) + 1, 1024) for each in counts)
+        most_whole = 1024 if values <= placement.MOST_NODES else 32
         for statistic in family.statistics:
-            axis = placement.axis_for(laws, tests, statistic)
-            if axis is None or (size := size * len(axis.nodes)) > placement.MOST_NODES:
+            axis = placement.axis_for(laws, tests, statistic, most_whole)
+            if axis is None or (size := size * len(axis.nodes)) > most_nodes:
                 break
             axes.append(
                 placement.in_cells(axis, laws, statistic, 0.2)
@@ -250,10 +304,4 @@ def _steps_along(space: SampleSpace, grid: Floats, pilots: Floats, axis: int) ->
 
 def distances_between(space: SampleSpace, some: Floats, others: Floats) -> Floats:
     """The Bhattacharyya distance, scaled to be the shift in standard deviations of a normal law."""
-
-    def overlap(block: slice) -> Floats:
-        pairs = zip(space.factors(some[block]), space.factors(others[block]), strict=True)
-        return np.asarray(np.prod([np.sqrt(a * b).sum(axis=1) for a, b in pairs], axis=0))
-
-    overlaps = np.concatenate(list(map(overlap, blocks(len(some), sum(space.sizes)))))
-    return np.asarray(np.sqrt(-8 * np.log(overlaps.clip(1e-12, 1))))
+    return np.asarray(np.sqrt(-8 * np.log(space.overlaps(some, others).clip(1e-12, 1))))

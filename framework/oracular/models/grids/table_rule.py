@@ -6,8 +6,9 @@ import numpy as np
 from oracular.arrays import Bools, Floats
 from oracular.games.listings import Listing
 from oracular.models.grids.axes import Grid, columns_of
-from oracular.models.grids.spaces import nodes_of, outer
+from oracular.models.grids.spaces import nodes_of
 from oracular.models.statement.rules import ModelRule
+from oracular.numerics.outer_products import outer
 
 
 @attrs.frozen(eq=False)

@@ -5,7 +5,7 @@ The object inside may be for one parameter value or for many, and arguments broa
 
 import enum
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -78,6 +78,18 @@ class Adapter(ABC):
         """Return a multinomial's number of trials and its probabilities."""
         raise NotImplementedError
 
+    def distinct(self, shape: tuple[int, ...], column: int) -> tuple[Self, Ints, Ints] | None:
+        """Drop the members of a batch whose laws repeat, or return None if that cannot be told.
+
+        Args:
+            shape: The shape of the batch, whose first axis counts its members.
+            column: Only the law of this number of a draw is compared.
+
+        Returns:
+            The smaller batch, and `distinct_rows` of the members.
+        """
+        return None
+
     def listed_values(self) -> Floats | None:
         """Return all the values of a discrete law that is not on a lattice, and otherwise None."""
         return None
@@ -87,6 +99,16 @@ class Adapter(ABC):
         if self.kind.is_vector:
             return self.draws(2, np.random.default_rng(0)).shape[1:]
         return np.shape(self.quantile(0.5)) if self.has_cdf else np.shape(self.support()[0])
+
+
+def distinct_rows(rows: Floats | Ints) -> tuple[Ints, Ints]:
+    """Return the index of the first row of each kind, and for every row the number of its kind."""
+    varying = np.ascontiguousarray(rows[:, (rows != rows[:1]).any(axis=0)], float)
+    if varying.shape[1] < 2:
+        keys = varying.sum(axis=1)
+    else:
+        keys = varying.view(f"V{varying.strides[0]}")[:, 0]
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
 def same_value(some: Floats, others: Floats) -> Bools:

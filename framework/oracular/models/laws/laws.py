@@ -9,7 +9,7 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, Ints
 from oracular.models.laws.adapters import Adapter, DataType, same_value
 from oracular.models.statement.functions import UserFunction
 from oracular.numerics.blocks import in_blocks
@@ -76,6 +76,20 @@ class Laws:
             return None
         values = np.unique(np.concatenate([each for each in lists if each is not None]))
         return np.asarray(values[np.append(True, ~same_value(values[1:], values[:-1]))])
+
+    def distinct(self, statistic: Statistic) -> tuple["Laws", Ints] | None:
+        """Return one of each distinct law of a statistic, and which of those each atom has.
+
+        Only that statistic may be asked of those laws. The result is None if it cannot be told
+        from the arguments of the user's distribution which laws are the same.
+        """
+        parts = list(self.groups[0])
+        shape = (len(self.atoms), 1, *self.family.shapes[statistic.part])
+        found = self.batched and parts[statistic.part].distinct(shape, statistic.column or 0)
+        if not found:
+            return None
+        parts[statistic.part], first, index = found
+        return attrs.evolve(self, atoms=self.atoms[first], groups=[parts]), index
 
     def log_density(self, statistic: Statistic, x: Floats) -> Floats:
         """Return the (atoms, points) log densities or log probabilities of a scalar statistic."""

@@ -1,13 +1,15 @@
 """Adapters for SciPy's distributions: frozen ones, and those of its newer interface."""
 
+import copy
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 import scipy
 
-from oracular.arrays import Floats
-from oracular.models.laws.adapters import Adapter, DataType, nearest, same_value
+from oracular.arrays import Floats, Ints
+from oracular.models.laws.adapters import Adapter, DataType, distinct_rows, nearest, same_value
 
 
 def from_scipy(candidate: Any) -> Adapter | None:
@@ -58,6 +60,28 @@ class _Univariate(Adapter):
         mean, variance = (inner.mean(), inner.variance()) if self._modern else inner.stats("mv")
         return np.asarray(mean, float), np.asarray(variance, float)
 
+    def distinct(self, shape: tuple[int, ...], column: int) -> tuple[Self, Ints, Ints] | None:
+        if self._stock_name in (None, "poisson_binom"):  # whose argument has an axis of its own
+            return None
+        inner = copy.copy(self._inner)
+        arrays = [np.broadcast_to(each, shape) for each in (*inner.args, *inner.kwds.values())]
+        numbers = [each.reshape(shape[0], -1)[:, column] for each in (np.zeros(shape), *arrays)]
+        first, index = distinct_rows(np.column_stack(numbers))
+        kept = iter(each[first] for each in arrays)
+        inner.args = tuple(next(kept) for _ in inner.args)
+        inner.kwds = {name: next(kept) for name in inner.kwds}
+        return type(self)(inner), first, index
+
+    @property
+    def _stock_name(self) -> str | None:
+        """The name of one of SciPy's own families, if this is one with its arguments frozen.
+
+        A user's subclass, a table of values or a histogram may hold parameters of its own.
+        """
+        name = str(getattr(self._family, "name", None))
+        is_stock = type(getattr(scipy.stats, name, None)) is type(self._family)
+        return name if is_stock and self._family is not self._inner else None
+
     def quantile(self, level: float | Floats) -> Floats:
         return np.asarray((self._inner.icdf if self._modern else self._inner.ppf)(level), float)
 
@@ -81,7 +105,10 @@ class _Discrete(_Univariate):
 
     def log_density(self, x: Floats) -> Floats:
         if self._table is None and not self._shift.any():
-            return super().log_density(x)
+            faster, shapes = _FASTER.get(self._stock_name), map(np.asarray, self._shapes)
+            named = {name: np.asarray(value) for name, value in self._named.items()}
+            logs = faster(x, *shapes, **named) if faster else None
+            return super().log_density(x) if logs is None else logs
         plain = x - self._shift
         plain = np.round(plain) if self._table is None else self._table[nearest(self._table, plain)]
         logs = self._family.logpmf(plain, *self._shapes, **self._named)
@@ -94,6 +121,45 @@ class _Discrete(_Univariate):
 
     def listed_values(self) -> Floats | None:
         return None if self._table is None else np.add.outer(self._table, self._shift).ravel()
+
+
+def _binomial_logs(x: Floats, n: Floats, p: Floats) -> Floats | None:
+    if not (np.all((p >= 0) & (p <= 1)) and _are_counts(n) and _are_counts(x) and np.all(x <= n)):
+        return None
+    n = np.ravel(n)[0] if np.ptp(n) == 0 and np.shape(n) in ((), np.shape(p)) else n
+    gammaln = scipy.special.gammaln
+    with np.errstate(divide="ignore"):
+        logs = x * np.log(p).clip(_LOG_ZERO) + (
+            gammaln(n + 1) - gammaln(x + 1) - gammaln(n - x + 1)
+        )
+        logs += (n - x) * np.log1p(-p).clip(_LOG_ZERO)
+    return _with_zeros(logs) if np.any((p == 0) | (p == 1)) else np.asarray(logs)
+
+
+def _poisson_logs(x: Floats, mu: Floats) -> Floats | None:
+    if not (np.all((mu >= 0) & (mu < np.inf)) and _are_counts(x)):
+        return None
+    with np.errstate(divide="ignore"):
+        return _with_zeros(x * np.log(mu).clip(_LOG_ZERO) - scipy.special.gammaln(x + 1) - mu)
+
+
+def _are_counts(x: Floats) -> bool:
+    return bool(np.all((x >= 0) & (x < 2**53) & (np.floor(x) == x)))
+
+
+def _with_zeros(logs: Floats) -> Floats:
+    return np.where(logs < _LOG_ZERO / 2, -np.inf, logs)
+
+
+_LOG_ZERO = -1e200  # finite, so that a count of zero times it is zero
+_FASTER: dict[str | None, Callable[..., Floats | None]] = {
+    "binom": _binomial_logs,
+    "poisson": _poisson_logs,
+}
+"""SciPy takes every logarithm again for each pair of a count and a law, at ten times the cost.
+
+These return None for any argument that is out of the ordinary, and leave it to SciPy.
+"""
 
 
 class _VonMises(_Univariate):

@@ -81,10 +81,10 @@ class BregmanLoss(ModelLoss):
     def __init__(
         self, name: str, divergence: Divergence, centre: Floats | float = 0, spread: float = 1
     ) -> None:
-        self.name, self._divergence, self._centre, self._spread = name, divergence, centre, spread
+        self.name, self.divergence, self._centre, self.spread = name, divergence, centre, spread
 
     def each(self, values: Floats, targets: Floats) -> Floats:
-        if self._divergence is SQUARED:
+        if self.divergence is SQUARED:
             errors = targets - values
             return np.asarray(np.einsum("mnk,mnk->mn", errors, errors))
         features, weights = self.separated(values)
@@ -97,24 +97,28 @@ class BregmanLoss(ModelLoss):
         )
 
     def table(self, log_mass: Floats, targets: Floats) -> DenseTable:
-        standard = (targets - self._centre) / self._spread
-        return MeanTable(log_mass, standard, divergence=self._divergence, scale=self._spread**2)
+        standard = self.inward(targets)
+        return MeanTable(log_mass, standard, divergence=self.divergence, scale=self.spread**2)
+
+    def inward(self, values: Floats) -> Floats:
+        """Return targets or estimates on the scale of the tables. This undoes `outward`."""
+        return (values - self._centre) / self.spread
 
     def outward(self, actions: Floats) -> Floats:
-        return self._centre + self._spread * actions
+        return self._centre + self.spread * actions
 
     def cancelling(self, targets: Floats) -> Floats:
-        if self._divergence is SQUARED:
+        if self.divergence is SQUARED:
             return np.asarray(4 * ((targets - self._centre) ** 2).sum(axis=1))
         return np.full(len(targets), 4.0)
 
     def separated(self, values: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        tangent = self._divergence.tangent((values - self._centre) / self._spread)
+        tangent = self.divergence.tangent(self.inward(values))
 
         def weights(targets: Floats) -> Floats:
-            standard = (targets - self._centre) / self._spread
-            height = self._divergence.potential(standard).sum(axis=-1, keepdims=True)
-            return self._spread**2 * np.concatenate([height, -np.ones_like(height), -standard], -1)
+            standard = self.inward(targets)
+            height = self.divergence.potential(standard).sum(axis=-1, keepdims=True)
+            return self.spread**2 * np.concatenate([height, -np.ones_like(height), -standard], -1)
 
         return np.column_stack([np.ones(len(values)), tangent]), weights
 

@@ -17,11 +17,13 @@ from oracular.games.restriction import RiskLimit
 from oracular.games.strategies import Prior, Rule
 from oracular.models.grids.discretisation import Discretisation
 from oracular.models.grids.draws import WeightedDraws
+from oracular.models.grids.factored import FactoredRows
 from oracular.models.grids.placement import MOST_ENTRIES
 from oracular.models.grids.posterior import PosteriorRule
+from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.table_rule import TableRule
 from oracular.models.statement.log_scale import LogScale
-from oracular.models.typical.mean_rows import MeanRows, is_pooled
+from oracular.models.typical.mean_rows import MeanRows, Rows, is_pooled
 from oracular.models.typical.restricted import MARGIN, Limit, RestrictedSolver, Solved, constant
 from oracular.models.typical.weights import typical_prior
 
@@ -58,7 +60,9 @@ class Criteria:
             count = 64 + 6 * length if payoff.loss.jumps else 16 + 2.5 * length
         else:
             count = min(8 + 2 * length, 128) ** 2 if dim == 2 else 1024
-        if self._grids is None:  # each atom adds to the cost of every simulated estimate
+        if survey.is_factored and dim > 2:
+            count = math.prod(survey.counts(1.2, 2**16))
+        elif self._grids is None:  # each atom adds to the cost of every simulated estimate
             count = 8 + length if dim == 1 else 64
         elif not is_pooled(payoff, space):
             count = min(count, 2000 if dim == 1 else 256, MOST_ENTRIES / 2 / space.size)
@@ -196,9 +200,14 @@ class Criteria:
         return np.array(sorted([*points, (worst.values[0], free.value)]))
 
     @functools.cached_property
-    def _rows(self) -> tuple[MeanRows, Solved]:
+    def _rows(self) -> tuple[Rows, Solved]:
         solver = self._solver
-        rows = MeanRows(self.weight(), self._problem.payoff, solver.space, solver.symmetry)
+        weight, payoff, space = self.weight(), self._problem.payoff, solver.space
+        rows: Rows
+        if solver.searches.survey.is_factored and isinstance(space, ProductGrid):
+            rows = FactoredRows(weight, payoff, space)
+        else:
+            rows = MeanRows(weight, payoff, space, solver.symmetry)
         return rows, solver.bayes(rows)
 
     def _values(self, rule: Rule) -> tuple[Floats, Floats]:

@@ -1,11 +1,14 @@
 """Adds a mean risk to a model's table, in as few rows as its loss allows."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from oracular.arrays import Floats
 from oracular.games.strategies import Prior
 from oracular.games.tables import ActionTable, DenseTable, MeanTable
-from oracular.models.grids.spaces import ProductGrid, SampleSpace, outer
+from oracular.models.grids.factored import FactoredRows
+from oracular.models.grids.spaces import ProductGrid, SampleSpace
 from oracular.models.laws.finite_model import FiniteModel
 from oracular.models.reductions.symmetry import Symmetry
 from oracular.models.statement.losses import ActionLoss, ConvexLoss
@@ -42,7 +45,7 @@ class MeanRows:
             losses = payoff.loss.of_target(payoff.targets(prior.atoms, space.nodes))
             regrets = losses - losses.min(axis=1, keepdims=True)
             scale = regrets.max() or 1
-            masses = self._mixed(weights[:, None] * regrets / scale)
+            masses = space.mixtures(prior.atoms, weights * regrets.T / scale)
             self._rows = FiniteModel(masses, scale * np.eye(len(masses))[:, None])
             self.shares = np.ones(len(masses))
         else:
@@ -52,7 +55,7 @@ class MeanRows:
 
     def table(self, atoms: Floats) -> tuple[DenseTable, float]:
         """Return the table of some atoms and then these rows, and the factor on its risks."""
-        parts = [self._rows_at(atoms), self._rows] if len(atoms) else [self._rows]
+        parts = [self._rows_at(atoms), self._rows]
         with np.errstate(divide="ignore"):
             log_mass = np.log(np.concatenate([each.masses for each in parts]))
         shape = np.broadcast_shapes(*(each.targets.shape[1:] for each in parts))
@@ -83,21 +86,14 @@ class MeanRows:
         payoff, space, atoms = self._payoff, self._space, self.prior.atoms
         if not payoff.uses_data:
             targets = payoff.targets(atoms, space.nodes)[:, 0]
-            mixed = self._mixed(
-                weights[:, None] * np.pad(targets, [(0, 0), (1, 0)], constant_values=1)
-            )
+            mixed = space.mixtures(atoms, np.vstack([weights, weights * targets.T]))
             return mixed[:1], mixed[1:]
         moments = np.zeros((len(payoff.headings), space.size))
         for block in blocks(len(atoms), space.nodes.size):
             joint = weights[block, None] * space.masses(atoms[block])
             moments += np.einsum("an,ank->kn", joint, payoff.targets(atoms[block], space.nodes))
-        return self._mixed(weights[:, None]), moments
+        return space.mixtures(atoms, weights[None]), moments
 
-    def _mixed(self, columns: Floats) -> Floats:
-        """The (k, nodes) mixtures of the atoms' laws, under each of (atoms, k) weights."""
-        space, atoms = self._space, self.prior.atoms
-        total = np.zeros((columns.shape[1], space.size))
-        for block in blocks(len(atoms), total.size // space.sizes[-1] + sum(space.sizes)):
-            *others, last = space.factors(atoms[block])
-            total += (outer([columns[block], *others]).T @ last).reshape(total.shape)
-        return total
+
+Rows: TypeAlias = MeanRows | FactoredRows
+"""Either way to add a mean risk to a table."""

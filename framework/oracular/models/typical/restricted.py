@@ -24,7 +24,7 @@ from oracular.models.certificates.search import Searches
 from oracular.models.grids.spaces import SampleSpace
 from oracular.models.grids.tables import risk_on, table_of
 from oracular.models.reductions.symmetry import Symmetry
-from oracular.models.typical.mean_rows import MeanRows
+from oracular.models.typical.mean_rows import Rows
 
 MARGIN = 0.15
 """The share of the tolerance by which a ceiling is lowered on the atoms."""
@@ -92,16 +92,17 @@ class RestrictedSolver:
         """Return the risk function of a rule with these (nodes, outputs) values."""
         return risk_on(self.searches.problem.payoff, self.space, values[None])
 
-    def bayes(self, rows: MeanRows) -> Solved:
+    def bayes(self, rows: Rows) -> Solved:
         """Return the rule of least mean risk, with no ceiling. Its `dual` is the rows' own risk."""
-        table, unit = rows.table(rows.prior.atoms[:0])
-        actions = table.actions(rows.shares[None])
+        table, unit = rows.table(rows.prior.atoms[:1])
+        shares = np.append(0, rows.shares)
+        actions = table.actions(shares[None])
         values, prior = self._values(actions), rows.prior
         mean = float(prior.weights @ self.risk(values)(prior.atoms))
         none = Prior(prior.atoms[:0], np.zeros(0))
-        return Solved(values, none, prior, mean, unit * float(rows.shares @ table.risks(actions)))
+        return Solved(values, none, prior, mean, unit * float(shares @ table.risks(actions)))
 
-    def best_multiple(self, prior: Prior, ceilings: Floats, rows: MeanRows, free: Solved) -> Solved:
+    def best_multiple(self, prior: Prior, ceilings: Floats, rows: Rows, free: Solved) -> Solved:
         """Return the Bayes rule of the weight plus that multiple of `prior` with the highest dual.
 
         Near the minimax risk, the multipliers are nearly a multiple of the least favourable prior.
@@ -116,7 +117,7 @@ class RestrictedSolver:
             best = Solved(actions.mean, held, rows.prior, risks[-1], float(weights @ risks))
         return attrs.evolve(best, values=self._values(Actions(best.values)))
 
-    def least_mean_on(self, start: Prior, ceilings: Floats, rows: MeanRows, free: Solved) -> Solved:
+    def least_mean_on(self, start: Prior, ceilings: Floats, rows: Rows, free: Solved) -> Solved:
         """Minimise the mean risk under (atoms,) ceilings. `free` is what `bayes(rows)` gave."""
         problem = self._problem(start.atoms, ceilings, rows, free)
         found = problem.solve(start.weights / problem.terms[0].weight, _MEAN_GAP)
@@ -129,7 +130,7 @@ class RestrictedSolver:
         start: Prior,
         ceiling: Objective,
         margin: float,
-        rows: MeanRows,
+        rows: Rows,
         free: Solved,
         limit: Limit | None = None,
     ) -> Iterator[Solved]:
@@ -191,9 +192,7 @@ class RestrictedSolver:
             split = (weights / (weights + held))[nearest].clip(1e-9, 1 - 1e-6)
             atoms, weights, held = both.atoms, both.weights * split, both.weights * (1 - split)
 
-    def _problem(
-        self, atoms: Floats, ceilings: Floats, rows: MeanRows, free: Solved
-    ) -> FiniteProblem:
+    def _problem(self, atoms: Floats, ceilings: Floats, rows: Rows, free: Solved) -> FiniteProblem:
         count, (table, unit) = len(atoms), rows.table(atoms)
         offsets = self.searches.problem.payoff.offsets(atoms)
         terms = [

@@ -40,13 +40,16 @@ def typical_prior(survey: Survey, typical: Any, count: float) -> Prior:
     whole = domain.whole if isinstance(domain, ConstrainedSet) else domain
     lattice = lattice_of(domain)
     strides = lattice.strides if lattice else np.zeros(domain.dim)
-    if domain.dim <= 2 and not isinstance(whole, Simplex):
+    if (domain.dim <= 2 or survey.is_factored) and not isinstance(whole, Simplex):
         count *= 1 if isinstance(domain, Box) else 2
-        even = np.linspace(0, 1, math.ceil(count ** (1 / domain.dim) / _ORDER) + 1)
+        counts = [count ** (1 / domain.dim)] * domain.dim
+        if domain.dim > 2:
+            counts = list(survey.counts(count, count))
         box = domain if isinstance(domain, Box) else Box(domain.low, domain.high)
-        edges = list(box.from_unit(np.tile(even[:, None], domain.dim)).T)
+        evens = [np.linspace(0, 1, math.ceil(each / _ORDER) + 1) for each in counts]
+        edges = [box.from_unit(np.tile(u[:, None], domain.dim))[:, i] for i, u in enumerate(evens)]
         for axis, places in survey.discontinuities.items():
-            edges[axis] = np.union1d(edges[axis], places if len(places) < 4 * len(even) else [])
+            edges[axis] = np.union1d(edges[axis], places if len(places) < 4 * len(evens[0]) else [])
         if density:
             edges = list(map(np.union1d, edges, _quantiles(density, domain)))
         rules = [gauss_legendre(each, _ORDER) for each in edges]
@@ -107,8 +110,20 @@ def _density(typical: Any, domain: Domain) -> Objective | None:
 
 def _quantiles(density: Objective, domain: Domain) -> list[Floats]:
     """Some quantiles of each marginal, from a grid that grows finer towards the bounds."""
-    ends = np.geomspace(1e-10, 0.02, 400 if domain.dim == 1 else 30)
-    unit = np.unique([*ends, *(1 - ends), *np.linspace(0, 1, 4001 if domain.dim == 1 else 141)])
+    ends = np.geomspace(
+        1e-10, 0.02, 400 if domain.dim == 1 else 30 if domain.dim == 2 else 15 - 3 * domain.dim
+    )
+    unit = np.unique(
+        [
+            *ends,
+            *(1 - ends),
+            *np.linspace(
+                0,
+                1,
+                4001 if domain.dim == 1 else 141 if domain.dim == 2 else 2 ** (7 - domain.dim) + 1,
+            ),
+        ]
+    )
     edges = (domain.low + domain.width * unit[:, None]).clip(domain.low, domain.high).T
     atoms, volumes = _product([gauss_legendre(each, 1) for each in edges])
     atoms = lattice.project(atoms) if (lattice := lattice_of(domain)) else atoms
