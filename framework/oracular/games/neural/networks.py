@@ -137,4 +137,9 @@ def _affine(x: Array, layer: Array) -> Array:
 
 
 def _swish(x: Array, xp: Any) -> Array:
-    return x * (1 + xp.tanh(x)) / 2
+    if xp is not np:
+        return x * (1 + xp.tanh(x)) / 2
+    # The same function, x / (1 + exp(−2x)). NumPy's tanh would take most of a simulation's time.
+    terms = np.maximum(x, -350)
+    np.exp(np.multiply(terms, -2, out=terms), out=terms)
+    return np.divide(x, np.add(terms, 1, out=terms), out=terms)
