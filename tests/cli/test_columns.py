@@ -11,7 +11,7 @@ RNG = np.random.default_rng(0)
 RETURNS = pd.DataFrame(RNG.normal(size=(12, 2)).round(3), columns=["a", "b"])
 CLASSES = pd.DataFrame({"x": RNG.normal(size=40).round(3), "y": ["p"] * 20 + ["q"] * 20})
 LOGISTIC = ["logistic", "--defence", "none"]
-SEQUENCE = ["gaussian-sequence", "--radius", 3, "--tolerance", 0.5]
+SEQUENCE = ["gaussian-sequence", "--radius", 300, "--tolerance", 0.5]
 STUDIES = "study,yi,vi\n1,-0.2,0.09\n2,0.3,0.04\n3,0.1,0.25\n4,0.5,0.01\n"
 
 

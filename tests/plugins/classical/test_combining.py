@@ -37,11 +37,13 @@ def test_the_oracle_is_close_between_and_beyond_the_bounds_that_are_solved(bound
 @pytest.mark.parametrize("correlation", [0.05, 0.77, 0.9999])
 def test_the_bound_holds_at_any_bias(correlation, driver):
     solution, share = solved(driver, correlation=correlation), correlation**2
-    biases = np.concatenate([[0], np.geomspace(1e-3, 60, 400), -np.geomspace(1, 1e9, 20)])
-    noise = np.linspace(-9, 9, 721)
-    errors = solution.estimator(biases[:, None] + noise) - biases[:, None]
-    risks = errors**2 @ stats.norm.pdf(noise) * (noise[1] - noise[0])
-    ratios = (share * risks + 1 - share) / (share * oracle_risk(abs(biases)) + 1 - share)
+    biases = np.concatenate([[0], np.geomspace(1e-3, 60, 400), -np.geomspace(1, 1e9, 20)])[:, None]
+    # Every bias takes its nodes from one lattice, so that most estimates are shared.
+    nodes = (np.round(40 * biases) + np.arange(-360, 361)) / 40
+    distinct, places = np.unique(nodes, return_inverse=True)
+    errors = solution.estimator(distinct)[places].reshape(nodes.shape) - biases
+    risks = (errors**2 * stats.norm.pdf(nodes - biases)).sum(axis=1) / 40
+    ratios = (share * risks + 1 - share) / (share * oracle_risk(abs(biases[:, 0])) + 1 - share)
     assert solution.converged
     assert solution.lower <= ratios.max() <= solution.upper
     assert all(check.holds for check in verify(solution))
