@@ -103,7 +103,8 @@ def _breaks(laws: Laws, statistic: Statistic, support: Support) -> Floats | None
         marks = np.append(each, tails.clip(each.min(), each.max()))
         steps *= np.ptp(marks)
         at = np.unique(np.r_[marks.min() - steps, marks, marks.max() + steps])
-        logs = laws.log_density(statistic, support.restored(at)) + support.log_slope(at)
+        logs = laws.log_density(statistic, support.restored(at))
+        logs += np.minimum(support.log_slope(at), 709)  # beyond that, x is the largest float
     logs = np.where(logs < np.inf, logs, -np.inf).max(axis=0) + np.log(20 * np.gradient(at))
     first, last = np.flatnonzero(logs > _NEGLIGIBLE)[[0, -1]]
     at = at[max(first - 1, 0) : last + 2]
