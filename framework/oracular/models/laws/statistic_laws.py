@@ -50,6 +50,18 @@ class NamedLaw(_StatisticLaw):
         return np.asarray(self._inner.ppf(level, *self._arguments))
 
 
+class GammaLaw(NamedLaw):
+    """A gamma law from `low` on. SciPy's density takes a logarithm for every atom at every `x`."""
+
+    def __init__(self, shape: Floats | float, scale: Floats, low: float = 0) -> None:
+        super().__init__("gamma", shape, low, scale)
+
+    def log_density(self, x: Floats) -> Floats:
+        shape, low, scale = self._arguments
+        y, level = np.maximum(x - low, 1e-300), scipy.special.gammaln(shape) + shape * np.log(scale)
+        return np.where(x >= low, (shape - 1) * np.log(y) - y / scale - level, -np.inf)
+
+
 class ExtremeLaw(_StatisticLaw):
     """The law of the largest or else the smallest of `count` draws from the law `one`."""
 

@@ -16,7 +16,13 @@ from oracular.models.laws.adapters import Adapter, DataType
 from oracular.models.laws.convolution import NaturalFamily, convolved
 from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws, Statistic
-from oracular.models.laws.statistic_laws import ExtremeLaw, NamedLaw, TiltedLaw, gamma_spread_law
+from oracular.models.laws.statistic_laws import (
+    ExtremeLaw,
+    GammaLaw,
+    NamedLaw,
+    TiltedLaw,
+    gamma_spread_law,
+)
 from oracular.models.reductions.summaries import Summary, Support
 from oracular.numerics.chebyshev import Piecewise
 from oracular.numerics.quadrature import gauss_legendre
@@ -271,7 +277,7 @@ def _closed_form(
             return None
         if is_normal:
             return NamedLaw("norm", count * (mean + slope * spread**2), np.sqrt(count) * spread)
-        return NamedLaw("gamma", count * shape, count * low, scale / (1 - scale * slope))
+        return GammaLaw(count * shape, scale / (1 - scale * slope), count * low)
 
     misses = np.exp(np.outer(waves, scores)) @ masses - np.exp(cumulants(waves / spread))
     unresolved = (np.outer(abs(waves), abs(np.gradient(scores))) > 1) @ masses
@@ -284,12 +290,15 @@ def _pair_laws(form: str, u: Floats, logs: Floats, count: int) -> list[Adapter] 
     finite, weights = _weighted(logs)
 
     def coefficients(first: Floats, second: Floats, known: Floats | float = 0) -> Floats:
-        design = weights[..., None] * np.column_stack([first, second, np.ones(len(u))])
-        units = np.linalg.norm(design, axis=-2, keepdims=True)
-        q, r = np.linalg.qr(np.nan_to_num(design / units))
-        sides = q.mT @ (weights * (finite - known))[..., None]
-        found = np.linalg.solve(r + 1e-300 * np.eye(3), sides) / units.mT
-        return np.asarray(np.moveaxis(found, -2, 0)[:2])
+        """Weighted least squares with an intercept, by modified Gram–Schmidt."""
+        columns = [weights * each for each in (1, first, second, finite - known)]
+        shares = np.zeros((3, 4, *logs.shape[:-1], 1))
+        for i in range(3):
+            size = np.vecdot(columns[i], columns[i])
+            for j in range(i + 1, 4):
+                shares[i, j] = (np.vecdot(columns[i], columns[j]) / size)[..., None]
+                columns[j] -= shares[i, j] * columns[i]
+        return np.array([shares[1, 3] - shares[1, 2] * shares[2, 3], shares[2, 3]])
 
     y = np.exp(u)
     if form == "normal":
@@ -297,18 +306,18 @@ def _pair_laws(form: str, u: Floats, logs: Floats, count: int) -> list[Adapter] 
         mean, spread = middle + slope / bend, bend**-0.5
         fitted, sizes = NamedLaw("norm", mean, spread).log_density(u), bend * np.ptp(u) ** 2
         means = NamedLaw("norm", mean, spread / np.sqrt(count))
-        spreads: Adapter = NamedLaw("gamma", half, 0, 2 / bend)
+        spreads: Adapter = GammaLaw(half, 2 / bend)
     elif form == "inverse Gaussian":
         rate, shape = coefficients(-y / 2, -0.5 / y, -u / 2)
         mean, sizes = np.sqrt(shape / rate), rate * y + shape / y
         fitted = NamedLaw("invgauss", mean / shape, 0, shape).log_density(y) + u
         means = NamedLaw("invgauss", mean / shape / count, 0, shape * count)
-        spreads = NamedLaw("gamma", half, 0, 2 / shape)
+        spreads = GammaLaw(half, 2 / shape)
     else:
         shape, rate = coefficients(u, -y)
-        fitted = NamedLaw("gamma", shape, 0, 1 / rate).log_density(y) + u
+        fitted = GammaLaw(shape, 1 / rate).log_density(y) + u
         sizes = shape * abs(u) + rate * y
-        means = NamedLaw("gamma", count * shape, 0, 1 / rate / count)
+        means = GammaLaw(count * shape, 1 / rate / count)
         if not (shape > 0.01).all():
             return None
         spreads = gamma_spread_law(shape, count)
