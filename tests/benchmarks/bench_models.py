@@ -69,6 +69,7 @@ CASES = [
         Model(lambda s: stats.weibull_min(1.7, scale=s), [(1, 3)], samples=1000),
     ),
     ("24 gamma draws, two parameters", 10, gamma_draws(24)),
+    ("the same, 1,000 draws", 60, gamma_draws(1000)),
     ("two arms of 100", 10, two_arms(100)),
     ("binomial, 10,000 trials", 10, Model(lambda p: stats.binom(10_000, p), [(0, 1)])),
 ]

@@ -53,7 +53,7 @@ class NamedLaw(_StatisticLaw):
 class GammaLaw(NamedLaw):
     """A gamma law from `low` on. SciPy's density takes a logarithm for every atom at every `x`."""
 
-    def __init__(self, shape: Floats | float, scale: Floats, low: float = 0) -> None:
+    def __init__(self, shape: Floats | float, scale: Floats, low: Floats | float = 0) -> None:
         super().__init__("gamma", shape, low, scale)
 
     def log_density(self, x: Floats) -> Floats:
