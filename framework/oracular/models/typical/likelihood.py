@@ -7,6 +7,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games.domains import Simplex
 from oracular.models.grids.draws import DataSource
+from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey
 from oracular.models.statement.losses import ActionLoss
 from oracular.models.statement.parameter_sets import lattice_of, spread_over
@@ -17,6 +18,7 @@ NAME = "maximum-likelihood"
 _MOST_STEPS = 200
 _FINEST_STEP = 1e-8  # in the unit cube
 _MOST_SINGLE_ROWS = 16  # more take too long to refine, if the user's function does not broadcast
+_CHECKED = 300
 _MOST_WORK = 400  # parameters times the numbers in an observation
 
 
@@ -51,8 +53,12 @@ class MaximumLikelihood:
 
     def __call__(self, rows: Floats) -> Floats:
         """Return (observations, outputs) estimates. Actions that tie share their probability."""
+        return self.estimates(self.parameters(rows), rows)
+
+    def estimates(self, parameters: Floats, rows: Floats) -> Floats:
+        """Return the estimates for some rows of data, given the maximiser for each."""
         payoff = self._payoff
-        targets = payoff.paired_targets(self.parameters(rows), rows)
+        targets = payoff.paired_targets(parameters, rows)
         if not isinstance(payoff.loss, ActionLoss):
             return targets
         losses = payoff.loss.of_target(targets)
@@ -68,6 +74,26 @@ class MaximumLikelihood:
             size = 8 * self._domain.dim * (self._domain.dim + rows.shape[1])
             found = in_blocks(self._climbed, np.hstack([found, rows]), size)
         return self._family.canonical(found)
+
+    def by_statistic(self, space: ProductGrid) -> Floats | None:
+        """Return the maximisers at all nodes, if each parameter's depends on only one statistic.
+
+        Only one line of nodes along each statistic is then climbed, and a sample as a check.
+        """
+        index, rng = np.arange(space.size).reshape(space.sizes), np.random.default_rng(0)
+        middle = [size // 2 for size in space.sizes]
+        lines = [index[*middle[:k], :, *middle[k + 1 :]] for k in range(len(middle))]
+        sample = rng.integers(space.size, size=_CHECKED)
+        climbed = self.parameters(space.nodes[np.concatenate([*lines, sample])])
+        *along, checks = np.split(climbed, np.cumsum(space.sizes))
+        found = np.empty((*space.sizes, self._domain.dim))
+        for column, k in enumerate(np.argmax([np.ptp(each, axis=0) for each in along], axis=0)):
+            np.moveaxis(found[..., column], k, -1)[:] = along[k][:, column]
+        found, rows = found.reshape(space.size, -1), space.nodes[sample]
+        if not self._domain.allows(found).all():
+            return None
+        shortfall = self._paired(checks, rows) - self._paired(found[sample], rows)
+        return found if shortfall.max() < 1e-7 else None
 
     @functools.cached_property
     def _tie(self) -> float:
