@@ -131,11 +131,12 @@ class Exchange(Driver):
         target = context.tolerance * (1 - self.certificate_share)
         current = oracles.iterate(Prior.uniform(game.start(context)), max(target / 4, _ROUGH))
         best_prior = best_rule = current
+        was_refused = False
         least_width, idle, untidy, plateau = np.inf, 0, 0, Plateau(target, bayes)
         for _ in range(self.most_rounds):
-            if game.domain.dim > FEW_PARAMETERS or current.noisy:
+            if game.domain.dim > FEW_PARAMETERS or current.noisy or was_refused:
                 # A search can miss a peak here, and the round that missed one looks the best.
-                if bayes.exact:
+                if bayes.exact and game.domain.dim > FEW_PARAMETERS:
                     current = oracles.confirmed(current, target)
                 if best_rule.reply is current.reply:
                     best_rule = current
@@ -169,6 +170,7 @@ class Exchange(Driver):
                         yield _round(low, high, bayes, converged=True)
                         # The certificate disagreed. With many parameters that is mostly for a peak
                         # that was missed, which a much finer target would not find.
+                        was_refused = True
                         target /= 4 if game.domain.dim <= FEW_PARAMETERS else 1.5
                         break
             if settled or idle >= self.patience:

@@ -82,9 +82,11 @@ class Searches:
             search = self._along_interval(context)
             return [search, parts.at_places(jumps[0], domain)] if jumps else [search]
         if self.survey.is_factored and isinstance(domain, Box) and not jumps:
-            density = (2.5 if domain.dim == 2 else 1.1) * math.sqrt(context.effort)
+            # Peaks that only a fine tolerance cares about lie closer together.
+            effort = context.effort * (1 if context.tolerance >= 1e-4 else 4)
+            density = (2.5 if domain.dim == 2 else 1.1) * math.sqrt(effort)
             counts = self.survey.counts(density, 2**16 * context.effort)
-            return [GridSearch(counts, 2 + context.effort**2, 100 * context.effort)]
+            return [GridSearch(counts, min(2 + effort**2, 12), 100 * effort)]
         climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
         climbs = MultiStart(max(16 * climbers, 256), steps, 1e-3, climbers, parts.all_over)
         if domain.dim > 2:

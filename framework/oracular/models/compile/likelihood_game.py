@@ -27,7 +27,7 @@ from oracular.models.grids.cover import Cover
 from oracular.models.grids.data_range import LikelihoodRange
 from oracular.models.grids.discretisation import Discretisation, GridBayesRule, GridTabulation
 from oracular.models.grids.draws import DataSource, WeightedDraws
-from oracular.models.grids.placement import MOST_ENTRIES
+from oracular.models.grids.placement import MOST_ENTRIES, MOST_NODES
 from oracular.models.grids.posterior import DrawTabulation, PosteriorRule
 from oracular.models.grids.survey import DRAWS, Survey
 from oracular.models.grids.table_rule import TableRule
@@ -163,9 +163,10 @@ class LikelihoodGame(Game):
         if context.typical is not None:
             self.criteria(context).weight()
         if reference is not None:
-            if model.moments or not self.grids:
+            if model.moments or not self.grids or self.grids.coarse.size > MOST_NODES:
                 raise InputError(
-                    "never_worse_than needs data that can be summed over, and no moments"
+                    "never_worse_than needs data that can be summed over, with up to "
+                    f"{MOST_NODES:,} outcomes, and no moments"
                 )
             self._reference(reference)
 
@@ -196,7 +197,12 @@ class LikelihoodGame(Game):
         space = grids.space(context.tolerance) if grids else self.draws(context.tolerance)
         searches = attrs.evolve(self.searches, only_sorted=self.problem.model.symmetric)
         solver = RestrictedSolver(searches, space, grids.symmetry if grids else None, most, context)
-        return Criteria(solver, grids, self.start(context))
+        if context.never_worse_than is None:
+            return Criteria(solver, grids, self.start(context))
+        # That ceiling binds all over the set, and is imposed on dense tables.
+        solver = attrs.evolve(solver, most_atoms=min(most, MOST_ENTRIES // space.size))
+        spread = tuning.starting_atoms(self.problem, self.survey, solver.most_atoms)
+        return Criteria(solver, grids, spread)
 
     @functools.cached_property
     def maximum_likelihood(self) -> LikelihoodBaseline:
