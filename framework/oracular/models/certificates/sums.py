@@ -18,6 +18,7 @@ from oracular.models.certificates.simulation import Assessment
 from oracular.models.grids.adaptation import AdaptedGrid, adapted
 from oracular.models.grids.axes import CellGrid, Grid
 from oracular.models.grids.discretisation import Discretisation
+from oracular.models.grids.placement import MOST_NODES
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.table_rule import TableRule
 from oracular.models.grids.tables import mean_loss, risk_on
@@ -88,6 +89,8 @@ class Sums:
             space = grids.space(context.tolerance)
         estimator(space.nodes[:: max(space.size // 64, 1)])  # shows whether it broadcasts
         broadcasts = not isinstance(estimator, UsersEstimator) or estimator.source.broadcasts
+        if space.size > MOST_NODES * (4 if broadcasts else 1):
+            return None
         return adapted(space, estimator, space.family.at(grids.survey.pilots), broadcasts)
 
     def _worst_case(
