@@ -43,6 +43,7 @@ from oracular.models.typical.known import BaselineRule, Baselines
 from oracular.models.typical.likelihood import NAME as LIKELIHOOD
 from oracular.models.typical.restricted import RestrictedSolver
 
+_MOST_UNASKED = 220
 REFERENCE = "the reference"
 """What the output calls a function that was given as `never_worse_than`."""
 
@@ -149,10 +150,15 @@ class LikelihoodGame(Game):
         return self.baselines.is_worse_than(known, value, prior, context)
 
     def fits_in_one_table(self, context: Context) -> bool:
-        """Return whether the criteria that look at the mean risk can afford their dense tables."""
+        """Return whether the criteria that look at the mean risk can afford their dense tables.
+
+        On draws, a wide set leaves little to gain, so the user must ask by `slack` or `typical`.
+        """
         if self.grids:
             return True
-        return len(self.start(context)) * self.draws(context.tolerance).size <= MOST_ENTRIES
+        atoms, is_asked = len(self.start(context)), context.slack or context.typical is not None
+        entries = atoms * self.draws(context.tolerance).size
+        return entries <= MOST_ENTRIES / 2 if is_asked else atoms <= _MOST_UNASKED
 
     def check_wishes(self, context: Context) -> None:
         model, reference = self.problem.model, context.never_worse_than

@@ -52,7 +52,7 @@ class Cover:
         shares = self.coordinates(self.pilots) / self.lengths
         # Half of the data from an edge fall outside the set, where no other pilot draws.
         extra = 3 ** (abs(shares - 0.5) > 0.499999).sum(axis=1)
-        count = max(len(self.pilots) * 3 / tolerance, (30 if self._rulers else 100) / tolerance**2)
+        count = max(self.lengths.prod() * 5.5 / tolerance**0.5, (25 if self._rulers else 100) / tolerance**2)
         counts = np.ceil(np.clip(count, DRAWS, _MOST_DRAWS) * extra / extra.sum()).astype(np.intp)
         cells = (shares.clip(max=0.999) * (self.lengths // _TILE).clip(1)).astype(int)
         regions = np.unique(cells @ 1000 ** np.arange(cells.shape[1]), return_inverse=True)[1]

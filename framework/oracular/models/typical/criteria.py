@@ -63,7 +63,7 @@ class Criteria:
         if survey.is_factored and dim > 2:
             count = math.prod(survey.counts(1.2, 2**16))
         elif self._grids is None:  # each atom adds to the cost of every simulated estimate
-            count = 8 + length if dim == 1 else 64
+            count = 8 + length if dim == 1 else max(64, len(self._start) * (dim == 2))
         elif not is_pooled(payoff, space):
             count = min(count, 2000 if dim == 1 else 256, MOST_ENTRIES / 2 / space.size)
         return typical_prior(survey, self._context.typical, fineness * max(count, 8))
