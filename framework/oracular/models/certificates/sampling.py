@@ -8,7 +8,7 @@ import numpy as np
 from oracular.arrays import Bools, Floats
 from oracular.games.bounds import Bound
 from oracular.games.context import Context
-from oracular.games.oracles import distances
+from oracular.games.oracles import Peaks
 from oracular.games.simulation import JointSampler, joint_maximum, simulated_mean
 from oracular.games.strategies import Prior
 from oracular.models.certificates.search import Searches
@@ -58,9 +58,11 @@ def worst_case(
     problem, rng = searches.problem, context.rng
     # The draws that the rule was fitted on can hide a peak, so fresh ones are searched.
     risk = rule.risk_on(cover.draws(context.tolerance / context.effort, rng), problem.payoff, rng)
-    heaviest = prior.atoms[np.argsort(-prior.weights)[: _CANDIDATES // 2]]
-    peaks = searches.final(context).maximise(risk, problem.domain, rng, heaviest)
-    candidates = np.unique(np.concatenate([peaks.points[:_CANDIDATES], heaviest]), axis=0)
+    heaviest = prior.atoms[np.argsort(-prior.weights)[: 2 * _CANDIDATES]]
+    peaks = searches.final(context).maximise(risk, problem.domain, rng, heaviest[:_CANDIDATES])
+    points, values = np.vstack([peaks.points, heaviest]), np.append(peaks.values, risk(heaviest))
+    highest = Peaks.among(points, values, problem.domain, searches.survey.resolution).points
+    candidates = highest[: _CANDIDATES * context.effort]
     source = cover.source.refined(context.effort)
     estimator = rule.on_rows(source, problem.payoff, rng)
     sample = shared_draws(
@@ -87,11 +89,10 @@ def shared_draws(
     each candidate. Every component's likelihood ratio has mean one, so it is a control variate. The
     coefficients of the controls are fitted on draws that are used for nothing else.
     """
-    count, pilots = len(candidates), cover.pilots
-    if len(cover.lengths):
-        gaps = distances(cover.coordinates(candidates), cover.coordinates(pilots))
-        pilots = pilots[np.unique(gaps.argsort(axis=1)[:, :_NEIGHBOURS])]
-    atoms = np.vstack([candidates, pilots])
+    count, atoms = (
+        len(candidates),
+        np.vstack([candidates, cover.pilots_near(candidates, _NEIGHBOURS)]),
+    )
     chances = np.where(np.arange(len(atoms)) < count, 1, _SHARE_OF_A_NEIGHBOUR)
     chances /= chances.sum()
     likelihood, factors = source.log_likelihood(atoms), payoff.weights(candidates)[:, None]

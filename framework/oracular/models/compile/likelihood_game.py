@@ -92,8 +92,8 @@ class LikelihoodGame(Game):
         if not self.problem.payoff.constrained:
             if self.grids and self.survey.is_factored:
                 return self.grids.factored(context.tolerance).likely_atoms
-            if not self.grids and self.survey.rulers:
-                return self._cover.lattice(1.8, 2500)
+            if not self.grids and self.survey.steps:
+                return self._cover.lattice(1.7, 2800)
         return tuning.starting_atoms(self.problem, self.survey, self.suggestions["most_atoms"])
 
     def tabulation(self, context: Context) -> Tabulation:

@@ -23,7 +23,6 @@ from oracular.models.reductions.sufficiency import Sample
 from oracular.numerics.blocks import blocks
 
 _MOST_NODES = 20_000
-_MOST_AREA = {False: 150**2, True: 1800}  # in standard deviations, by whether it is a length
 _MOST_MISSING = 1e-4  # of the probability of one draw, times √n
 _LARGEST_ERROR = 1e-3  # in a log-likelihood, on average
 
@@ -98,13 +97,12 @@ def survey_of_sample(family: Family, domain: Domain) -> Survey | None:
     if domain.dim > 2:
         check_spacing(family, found.pilots)
     scale = math.sqrt(size / surveyed)
-    if math.prod(max(scale * at[-1], 1) for _, at in found.rulers) > _MOST_AREA[domain.dim == 1]:
-        raise placement.too_wide()
     return attrs.evolve(
         found,
         space=WeightedDraws(source, found.pilots, -(-DRAWS // len(found.pilots)), rng),
         length=scale * found.length,
         rulers=[(places, scale * distances) for places, distances in found.rulers],
+        steps=[scale * each for each in found.steps],
     )
 
 

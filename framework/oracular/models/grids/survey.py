@@ -47,6 +47,8 @@ class Survey:
         rulers: With one or two parameters, or if `is_factored`, some values of each, and the most
             standard deviations between its lower bound and those.
         is_factored: Whether its tables keep a factor for each statistic, and are never formed.
+        steps: With one or two parameters, the distances between neighbouring values of each ruler,
+            on every line of the pilots' grid, (values − 1, lines).
     """
 
     domain: Domain
@@ -56,6 +58,7 @@ class Survey:
     discontinuities: dict[int, Floats] = attrs.Factory(dict)
     rulers: list[tuple[Floats, Floats]] = attrs.Factory(list)
     is_factored: bool = False
+    steps: list[Floats] = attrs.Factory(list)
 
     @property
     def resolution(self) -> float:
@@ -125,7 +128,8 @@ def survey(
             _check_lengths(family.at(pilots), grid.shape[:-1])
         space = _space(family, pilots, probes, most_nodes, rng)
         placement.check_size(len(pilots), sum(space.sizes))
-        steps = [scale * _steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
+        lines = [scale * _steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
+        steps = [each.max(axis=1) for each in lines]
         # Where a law changes abruptly, as at the edge of a moving support, halving does not help.
         wide = [
             (s > _WIDEST_STEP) & (np.diff(p) > max(1e-7 * np.ptp(p), stride))
@@ -138,7 +142,7 @@ def survey(
             for w, s in zip(wide, steps, strict=True)
         ]
         places = list(map(subdivided, places, parts))
-    return _with_rulers(Survey(domain, pilots, space, 0), places, steps)
+    return _with_rulers(Survey(domain, pilots, space, 0, steps=lines), places, steps)
 
 
 def measured(found: Survey) -> Survey:
@@ -152,7 +156,7 @@ def measured(found: Survey) -> Survey:
             grid = np.stack(lines, axis=-1)
             made = _steps_along(
                 found.space, grid, domain.project(grid.reshape(-1, domain.dim)), axis
-            )
+            ).max(axis=1)
             wide = (made > _WIDEST_STEP) & (np.diff(along) > 1e-4 * np.ptp(along))
             if attempt == _MOST_ATTEMPTS - 1 or not wide.any() or len(along) > 200:
                 break
@@ -292,14 +296,14 @@ def _space(
 
 
 def _steps_along(space: SampleSpace, grid: Floats, pilots: Floats, axis: int) -> Floats:
-    """The longest step between each pair of neighbouring slices. `pilots` is `grid`, projected."""
+    """The (steps, lines) distances along an axis. `pilots` is `grid`, projected."""
     dim, widths = grid.shape[-1], np.ptp(grid.reshape(pilots.shape), axis=0)
     grid, pilots = np.moveaxis(grid, axis, 0), np.moveaxis(pilots.reshape(grid.shape), axis, 0)
     steps = distances_between(space, pilots[:-1].reshape(-1, dim), pilots[1:].reshape(-1, dim))
     # The projection onto a set that is not convex can jump, and no finer grid would close that gap.
     asked, made = (np.linalg.norm(np.diff(x, axis=0) / widths, axis=-1) for x in (grid, pilots))
     steps *= (asked / np.maximum(made, asked)).ravel()
-    return np.asarray(steps.reshape(len(grid) - 1, -1).max(axis=1))
+    return np.asarray(steps.reshape(len(grid) - 1, -1))
 
 
 def distances_between(space: SampleSpace, some: Floats, others: Floats) -> Floats:
