@@ -77,7 +77,7 @@ class LikelihoodGame(Game):
         self.family, self.domain, payoff = survey.space.family, problem.domain, problem.payoff
         self.parameter_names, self.risk_name = problem.parameter_names, payoff.name
         self.unique_bayes_rule = not (payoff.loss.kinked or problem.model.actions is not None)
-        self.tolerance = tuning.default_tolerance(grids)
+        self.tolerance = tuning.default_tolerance(grids) if grids else tuning.tolerance_on_draws(survey, payoff)
         self.suggestions = tuning.suggestions(survey, payoff, grids)
         self._sampled_searches = Searches(problem, survey, climbing=(6, 6), refining=(3, 10))
         self.searches = self._sampled_searches

@@ -10,6 +10,8 @@ from oracular.errors import InputError
 from oracular.games.domains import Simplex
 from oracular.models.grids.discretisation import Discretisation
 from oracular.models.grids.placement import MOST_ENTRIES, MOST_NODES
+from oracular.models.grids.draws import WeightedDraws
+from oracular.models.grids.samples import SufficientSource
 from oracular.models.grids.survey import Survey
 from oracular.models.reductions.symmetry import sorted_point
 from oracular.models.statement.decision import DecisionProblem
@@ -32,7 +34,7 @@ def default_tolerance(grids: Discretisation | None) -> float:
     The atoms needed then grow as length / √tolerance, and the work as their square or cube.
     """
     if grids is None:
-        return 0.05
+        return 0.1
     domain, length, kinked = grids.survey.domain, grids.survey.length, grids.payoff.loss.kinked
     if kinked and length > _LONGEST_KINKED:
         raise InputError(
@@ -57,6 +59,14 @@ def default_tolerance(grids: Discretisation | None) -> float:
             np.searchsorted(_MOST_OUTCOMES, grids.coarse.size),
         )
     return (1e-4, 1e-3, 1e-2)[coarser]
+
+
+def tolerance_on_draws(survey: Survey, payoff: Payoff) -> float:
+    """Return the default gap on weighted draws, which is finer where they cost little."""
+    space, is_smooth = survey.space, not (payoff.loss.kinked or payoff.loss.jumps)
+    is_summarised = isinstance(space, WeightedDraws) and isinstance(space.source, SufficientSource)
+    is_small = survey.domain.dim == 1 or (survey.domain.dim == 2 and survey.length <= 60)
+    return 0.05 if is_summarised and is_smooth and is_small else default_tolerance(None)
 
 
 def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) -> dict[str, Any]:
