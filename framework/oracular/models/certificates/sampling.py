@@ -12,9 +12,11 @@ from oracular.games.oracles import Peaks
 from oracular.games.simulation import JointSampler, joint_maximum, simulated_mean
 from oracular.games.strategies import Prior
 from oracular.models.certificates.search import Searches
+from oracular.models.certificates.simulation import Assessment
 from oracular.models.grids.cover import Cover
 from oracular.models.grids.draws import DataSource
 from oracular.models.grids.posterior import PosteriorRule, posteriors
+from oracular.models.grids.tables import risk_on
 from oracular.models.statement.payoff import Payoff
 from oracular.models.statement.rules import RowEstimator
 from oracular.numerics.blocks import blocks, in_blocks
@@ -65,7 +67,7 @@ def worst_case(
     candidates = highest[: _CANDIDATES * context.effort]
     source = cover.source.refined(context.effort)
     estimator = rule.on_rows(source, problem.payoff, rng)
-    sample = shared_draws(
+    sample = _shared_draws(
         problem.payoff, cover, source, estimator, candidates, rng, rule.multipliers
     )
     bound = joint_maximum(
@@ -74,7 +76,26 @@ def worst_case(
     return attrs.evolve(bound, note="; ".join(filter(None, [_NOTE, source.note])))
 
 
-def shared_draws(
+def assess(
+    searches: Searches, cover: Cover, estimator: RowEstimator, context: Context
+) -> Assessment:
+    """Return the risks of an estimator that reads rows of the cover's source, such as a baseline.
+
+    It was not fitted to any draws, so its risk has few peaks, and fewer draws find them.
+    """
+    payoff, rng = searches.problem.payoff, context.rng
+    space = cover.draws(0.3 / context.effort**2, rng)
+    risk = risk_on(payoff, space, estimator(space.nodes)[None])
+    peaks = searches.final(context).maximise(risk, searches.problem.domain, rng)
+    sample = _shared_draws(
+        payoff, cover, cover.source, estimator, peaks.points[: 6 * context.effort], rng
+    )
+    precision = min(context.tolerance / 5, 0.02)
+    bound = joint_maximum(sample, context, precision=precision, most_draws=2**15, first_draws=2**13)
+    return Assessment(risk, attrs.evolve(bound, note=cover.source.note), peaks.points[0])
+
+
+def _shared_draws(
     payoff: Payoff,
     cover: Cover,
     source: DataSource,

@@ -29,6 +29,7 @@ from oracular.models.grids.discretisation import Discretisation, GridBayesRule, 
 from oracular.models.grids.draws import DataSource, WeightedDraws
 from oracular.models.grids.placement import MOST_ENTRIES, MOST_NODES
 from oracular.models.grids.posterior import DrawTabulation, PosteriorRule
+from oracular.models.grids.samples import ScoredSource, SufficientSource
 from oracular.models.grids.survey import DRAWS, Survey
 from oracular.models.grids.table_rule import TableRule
 from oracular.models.grids.tables import risk_on
@@ -77,7 +78,9 @@ class LikelihoodGame(Game):
         self.family, self.domain, payoff = survey.space.family, problem.domain, problem.payoff
         self.parameter_names, self.risk_name = problem.parameter_names, payoff.name
         self.unique_bayes_rule = not (payoff.loss.kinked or problem.model.actions is not None)
-        self.tolerance = tuning.default_tolerance(grids) if grids else tuning.tolerance_on_draws(survey, payoff)
+        self.tolerance = (
+            tuning.default_tolerance(grids) if grids else tuning.tolerance_on_draws(survey, payoff)
+        )
         self.suggestions = tuning.suggestions(survey, payoff, grids)
         self._sampled_searches = Searches(problem, survey, climbing=(6, 6), refining=(3, 10))
         self.searches = self._sampled_searches
@@ -232,6 +235,16 @@ class LikelihoodGame(Game):
         self, estimator: RowEstimator, context: Context, prior: Prior | None = None
     ) -> simulation.Assessment:
         """Return the risk function and the worst case of any estimator, by sums if possible."""
+        if (
+            not self.grids
+            and prior is None
+            and self.survey.steps
+            and isinstance(source := self._cover.source, SufficientSource)
+        ):
+            scored = ScoredSource(source, estimator)
+            return sampling.assess(
+                self.searches, Cover(self.survey, scored), scored.estimates, context
+            )
         summed = self._sums.assess(estimator, context) if self._sums else None
         return summed or simulation.assess(self.problem, estimator, context, prior)
 

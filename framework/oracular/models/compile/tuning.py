@@ -9,8 +9,8 @@ from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.domains import Simplex
 from oracular.models.grids.discretisation import Discretisation
-from oracular.models.grids.placement import MOST_ENTRIES, MOST_NODES
 from oracular.models.grids.draws import WeightedDraws
+from oracular.models.grids.placement import MOST_ENTRIES, MOST_NODES
 from oracular.models.grids.samples import SufficientSource
 from oracular.models.grids.survey import Survey
 from oracular.models.reductions.symmetry import sorted_point

@@ -19,16 +19,17 @@ class Cover:
     less. With more parameters, the survey's pilots stand in for every lattice.
 
     Attributes:
-        source: What draws the data.
+        source: What draws the data. By default it is the survey's.
         pilots: The (pilots, parameters) lattice at which data are drawn.
 
     Raises:
         InputError: The data tell apart too many parameter values.
     """
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, source: DataSource | None = None) -> None:
         self._survey, space = survey, survey.space
-        self.source = space.source if isinstance(space, WeightedDraws) else DataSource(space.family)
+        usual = space.source if isinstance(space, WeightedDraws) else DataSource(space.family)
+        self.source = source or usual
         self._places, self._rulers = [places for places, _ in survey.rulers], list[Floats]()
         self._shares = []  # of each line's length in the longest that its steps could have
         for places, steps in zip(self._places, survey.steps, strict=False):

@@ -20,6 +20,7 @@ from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import DRAWS, Survey, check_spacing, survey
 from oracular.models.laws.family import Family
 from oracular.models.reductions.sufficiency import Sample
+from oracular.models.statement.rules import RowEstimator
 from oracular.numerics.blocks import blocks
 
 _MOST_NODES = 20_000
@@ -28,47 +29,86 @@ _LARGEST_ERROR = 1e-3  # in a log-likelihood, on average
 
 
 class SufficientSource(DataSource):
-    """Its rows are the sufficient statistics of a sample whose draws lie on the nodes of `axis`."""
+    """Its rows are the sufficient statistics of a sample whose draws lie on quadrature nodes.
+
+    Attributes:
+        axis: The nodes of one draw.
+        terms: What a draw at each node adds to the statistics, (nodes, statistics).
+    """
+
+    family: Sample
 
     def __init__(self, family: Sample, axis: Grid) -> None:
         super().__init__(family)
-        self._sample, self._axis = family, axis
-        self._terms = family.sufficient_statistics(axis.nodes)[0]
-        self.width = self._terms.shape[1]
+        self.axis = axis
+        self.terms = np.ascontiguousarray(family.sufficient_statistics(axis.nodes)[0])
+        self.width = self.terms.shape[1]
         if not isinstance(axis, ValueGrid):
             self.note = f"each of a sample's draws lay on {len(axis.nodes):,} quadrature nodes"
 
     def draws(self, atoms: Floats, counts: Ints, rng: np.random.Generator) -> Floats:
         atoms, counts, size, rows = atoms[counts > 0], counts[counts > 0], self.family.samples, []
-        for block in blocks(len(atoms), len(self._terms)):
+        for block in blocks(len(atoms), len(self.terms)):
             for masses, count in zip(self._masses(atoms[block]), counts[block], strict=True):
                 # A multinomial stops once its trials are spent, so the likeliest nodes go first.
                 order = np.argsort(-masses)
-                chances, terms = masses[order] / masses.sum(), self._terms[order]
+                chances, terms = masses[order] / masses.sum(), self.terms[order]
                 for part in blocks(count, len(terms)):
                     rows.append(_sums(terms, chances, size, part.stop - part.start, rng))
         return np.concatenate(rows)
 
     def log_likelihood(self, atoms: Floats) -> LogLikelihood:
-        coefficients = self._sample.coefficients(atoms)
+        coefficients = self.family.coefficients(atoms)
         return lambda which, rows: coefficients[which] @ rows.T
 
     def paired(self, atoms: Floats, rows: Floats) -> Floats:
-        return np.asarray(np.vecdot(self._sample.coefficients(atoms), rows))
+        return np.asarray(np.vecdot(self.family.coefficients(atoms), rows))
 
     def refined(self, parts: int) -> DataSource:
-        return SufficientSource(self._sample, self._axis.refined(parts))
+        return SufficientSource(self.family, self.axis.refined(parts))
 
     def is_accurate(self, atoms: Floats) -> bool:
         """Return whether the nodes hold the laws at `atoms`, and the statistics their densities."""
         masses, size = self._masses(atoms), self.family.samples
-        exact = self.family.at(atoms).of_draws(self._axis.nodes)
-        errors = (masses * abs(self.log_likelihood(atoms)(slice(None), self._terms) - exact)).sum(1)
+        exact = self.family.at(atoms).of_draws(self.axis.nodes)
+        errors = (masses * abs(self.log_likelihood(atoms)(slice(None), self.terms) - exact)).sum(1)
         missing = abs(masses.sum(axis=1) - 1).max()
         return bool(missing * size**0.5 < _MOST_MISSING and errors.max() * size < _LARGEST_ERROR)
 
     def _masses(self, atoms: Floats) -> Floats:
-        return self._axis.masses(self.family.at(atoms), self.family.statistics[0])
+        return self.axis.masses(self.family.at(atoms), self.family.statistics[0])
+
+
+class ScoredSource(DataSource):
+    """Draws whole samples, and keeps their sufficient statistics and then an estimator's values.
+
+    That scores an estimator which reads more of the data, without storing or rereading them.
+    """
+
+    def __init__(self, source: SufficientSource, estimator: RowEstimator) -> None:
+        super().__init__(source.family)
+        self._estimator, self._axis = estimator, source.axis
+        if isinstance(self._axis, GaussGrid):  # short panels allow linear interpolation
+            self._axis = attrs.evolve(self._axis.refined(32), order=2)
+        self._source = SufficientSource(source.family, self._axis)
+
+    def draws(self, atoms: Floats, counts: Ints, rng: np.random.Generator) -> Floats:
+        rows = []
+        for atom, count in zip(atoms[counts > 0], counts[counts > 0], strict=True):
+            for block in blocks(count, self.width):
+                data = self.family.draws(atom, block.stop - block.start, rng)
+                nodes, shares = self._axis.read(data.reshape(-1, 1))
+                sums = _weighted_sums(self._source.terms, nodes.reshape(len(data), -1), shares)
+                rows.append(np.hstack([sums, self._estimator(data)]))
+        return np.concatenate(rows)
+
+    def log_likelihood(self, atoms: Floats) -> LogLikelihood:
+        logs = self._source.log_likelihood(atoms)
+        return lambda which, rows: logs(which, rows[:, : self._source.width])
+
+    def estimates(self, rows: Floats) -> Floats:
+        """Return the (rows, outputs) values of the estimator."""
+        return rows[:, self._source.width :]
 
 
 def survey_of_sample(family: Family, domain: Domain) -> Survey | None:
@@ -112,9 +152,16 @@ def _sums(
     """`count` sums of `size` random rows of `terms`. Few rows are quicker to draw one by one."""
     if size > len(chances) / 4:
         return np.asarray(rng.multinomial(size, chances, count).astype(float) @ terms)
-    nodes, starts = rng.choice(len(chances), count * size, p=chances), size * np.arange(count + 1)
-    counts = scipy.sparse.csr_array((np.ones(len(nodes)), nodes, starts), (count, len(chances)))
-    return np.asarray(counts @ terms)
+    nodes = rng.choice(len(chances), (count, size), p=chances)
+    return _weighted_sums(terms, nodes, np.ones(nodes.size))
+
+
+def _weighted_sums(terms: Floats, nodes: Ints, weights: Floats) -> Floats:
+    """For each row of `nodes`, the sum of those rows of `terms`, each with its own weight."""
+    starts, shape = np.arange(0, nodes.size + 1, nodes.shape[1]), (len(nodes), len(terms))
+    return np.asarray(
+        scipy.sparse.csr_array((weights.ravel(), nodes.ravel(), starts), shape) @ terms
+    )
 
 
 def _up_to_poles(axis: CellGrid) -> GaussGrid:

@@ -10,8 +10,7 @@ from oracular.errors import InputError
 from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.context import Context
 from oracular.games.oracles import Objective
-from oracular.games.simulation import joint_maximum
-from oracular.models.certificates.sampling import shared_draws
+from oracular.models.certificates import sampling
 from oracular.models.certificates.search import Searches
 from oracular.models.certificates.simulation import Assessment
 from oracular.models.grids.axes import GaussGrid, ValueGrid
@@ -41,32 +40,34 @@ class LikelihoodBaseline:
 
     @property
     def risk(self) -> Objective:
-        """Its risk function. Raises `InputError` if that is infinite or too costly."""
+        """Its risk function, on grids. Raises `InputError` if that is infinite or too costly."""
         return self._risks[0]
 
     def assess(self, context: Context) -> Assessment:
         """Return its worst case. The error allowed for is the change on coarser nodes."""
         problem, space = self._problem, self._survey.space
-        peaks = self._searches.for_driver(context).maximise(self.risk, problem.domain, context.rng)
-        if not isinstance(cover := self._nodes, Cover):
-            assert isinstance(space, ProductGrid)
-            top, near = peaks.values[0], peaks.points[:8]
-            error = 2 * abs(self.risk(near) - self._risks[-1](near)).max()
-            error += abs(top) * (1e-6 if space.method is Method.EXACT_SUM else 1e-4)
-            bound = Bound(top + error, space.method, error, Maximum.SEARCHED)
-        else:
-            near, precision = peaks.points[:6], max(context.tolerance / 5, 0.01)
-            sample = shared_draws(problem.payoff, cover, cover.source, self._at, near, context.rng)
-            bound = joint_maximum(
-                sample, context, precision=precision, most_draws=2**15, first_draws=2**13
-            )
         note = "" if space.family.batches else _NOTE
-        return Assessment(self.risk, attrs.evolve(bound, note=note), peaks.points[0])
+        if isinstance(self._nodes, Cover):
+            self._check_cost()
+            found = sampling.assess(self._searches, self._nodes, self._at, context)
+            return attrs.evolve(
+                found, bound=attrs.evolve(found.bound, note=note or found.bound.note)
+            )
+        assert isinstance(space, ProductGrid)
+        peaks = self._searches.for_driver(context).maximise(self.risk, problem.domain, context.rng)
+        top, near = peaks.values[0], peaks.points[:8]
+        error = 2 * abs(self.risk(near) - self._risks[-1](near)).max()
+        error += abs(top) * (1e-6 if space.method is Method.EXACT_SUM else 1e-4)
+        bound = Bound(top + error, space.method, error, Maximum.SEARCHED, note=note)
+        return Assessment(self.risk, bound, peaks.points[0])
+
+    def _check_cost(self) -> None:
+        if not self._on_nodes.is_affordable:
+            raise InputError("this model is too large for the risk of maximum likelihood")
 
     @functools.cached_property
     def _risks(self) -> list[Objective]:
-        if not self._on_nodes.is_affordable:
-            raise InputError("this model is too large for the risk of maximum likelihood")
+        self._check_cost()
         payoff = self._problem.payoff
         return [risk_on(payoff, space, self._at(space.nodes)[None]) for space in self._spaces()]
 
@@ -78,8 +79,8 @@ class LikelihoodBaseline:
 
     def _spaces(self) -> list[SampleSpace]:
         """Fine nodes and then, unless those are exact, coarser ones."""
-        if isinstance(grids := self._nodes, Cover):
-            return [grids.draws(0.2, np.random.default_rng(3))]
+        grids = self._nodes
+        assert isinstance(grids, Discretisation)
         space = grids.space(self._tolerance)
         continuous = sum(not isinstance(axis, ValueGrid) for axis in space.axes)
         if not continuous:

@@ -90,11 +90,15 @@ class Baselines:
             return False
         sample = self._problem.sampler(self.estimator(rule.name))
         heaviest = prior.atoms[np.argsort(-prior.weights)[:24]]
-        with contextlib.suppress(InputError):
+
+        def least(most_draws: int) -> float:
             found = simulated_maximum(
-                sample, heaviest, context, precision=0.03, most_draws=2**16, first_draws=512
+                sample, heaviest, context, precision=0.03, most_draws=most_draws, first_draws=256
             )
-            return found.value - 2 * found.error > value
+            return found.value - 2 * found.error
+
+        with contextlib.suppress(InputError):
+            return least(2**13) > value or least(2**16) > value
         return True
 
     def _assessed_afresh(self, name: str, context: Context) -> Assessment:
