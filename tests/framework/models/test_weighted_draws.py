@@ -135,4 +135,4 @@ def test_a_baseline_that_wins_is_saved_applied_and_verified(stated, tmp_path):
 
 def test_a_box_that_the_draws_resolve_too_finely_is_refused():
     with pytest.raises(oracular.InputError, match="narrow the bounds"):
-        oracular.solve(lifetimes(100_000))
+        oracular.solve(lifetimes(30_000))

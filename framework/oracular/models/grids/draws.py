@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from oracular.arrays import Floats, Ints
+from oracular.errors import InputError
 from oracular.games.tables.table import RowIndex
 from oracular.models.grids.spaces import SampleSpace
 from oracular.models.laws.adapters import DataType
@@ -19,6 +20,7 @@ LogLikelihood: TypeAlias = Callable[[RowIndex, Floats], Floats]
 """Maps an index into some atoms, and rows of data, to their (atoms, rows) log-likelihoods."""
 
 _NEGLIGIBLE = -13.0  # the log of a likelihood ratio, which is 5 standard deviations away
+_MOST_NUMBERS = 1000
 _PROBES = 48
 _RIDGE = 1e-4
 
@@ -80,6 +82,16 @@ class DataSource:
     def refined(self, parts: int) -> "DataSource":
         """Return the source with any quadrature rule that it uses made `parts` times finer."""
         return self
+
+
+def whole_rows(family: Family) -> DataSource:
+    """Return the source of whole observations, or raise `InputError` if they are too long."""
+    if family.width > _MOST_NUMBERS:
+        raise InputError(
+            f"samples may be {_MOST_NUMBERS:,} here, not {family.width:,}: more need sufficient "
+            "statistics, and this model has none that could be found"
+        )
+    return DataSource(family)
 
 
 class WeightedDraws(SampleSpace):

@@ -15,7 +15,7 @@ from oracular.arrays import Floats, Ints
 from oracular.games.domains import Domain
 from oracular.models.grids import placement
 from oracular.models.grids.axes import CellGrid, GaussGrid, Grid, ValueGrid
-from oracular.models.grids.draws import DataSource, LogLikelihood, WeightedDraws
+from oracular.models.grids.draws import DataSource, LogLikelihood, WeightedDraws, whole_rows
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import DRAWS, Survey, check_spacing, survey
 from oracular.models.laws.family import Family
@@ -115,9 +115,11 @@ def survey_of_sample(family: Family, domain: Domain) -> Survey | None:
     """Survey a sample through one of its draws, since its distances are √n times those of one.
 
     Return None for any other data, for a sample whose outcomes are few enough to sum over, and for
-    one that has no sufficient statistics or no accurate quadrature rule.
+    one whose support moves with the parameter.
     """
-    if not isinstance(family, Sample) or family.skeleton is None:
+    if not isinstance(family, Sample):
+        return None
+    if len(np.unique(family.at(family.probes).support(family.statistics[0]), axis=0)) > 1:
         return None
     size, rng = family.samples, np.random.default_rng(0)
     surveyed = max(min(size, 64), size / 16)  # which puts pilots at most 8 deviations apart
@@ -125,15 +127,15 @@ def survey_of_sample(family: Family, domain: Domain) -> Survey | None:
     if not isinstance(found.space, ProductGrid):
         return None
     (axis,) = found.space.axes
-    if isinstance(axis, ValueGrid) and len(axis.nodes) ** size <= placement.MOST_NODES:
+    if isinstance(axis, ValueGrid) and len(axis.nodes) ** min(size, 64) <= placement.MOST_NODES:
         return None
-    if isinstance(axis, CellGrid):
-        axis = _up_to_poles(axis)
-    if len(axis.nodes) > _MOST_NODES:
-        return None
-    source = SufficientSource(family, axis)
-    if not source.is_accurate(np.vstack([family.corners, found.domain.sample(64, rng)])):
-        return None
+    axis = _up_to_poles(axis) if isinstance(axis, CellGrid) else axis
+    source: DataSource | None = None
+    if family.skeleton is not None and len(axis.nodes) <= _MOST_NODES:
+        source = sufficient = SufficientSource(family, axis)
+        if not sufficient.is_accurate(np.vstack([family.corners, found.domain.sample(64, rng)])):
+            source = None
+    source = source or whole_rows(family)
     if domain.dim > 2:
         check_spacing(family, found.pilots)
     scale = math.sqrt(size / surveyed)

@@ -11,7 +11,7 @@ from oracular.games.oracles import Objective
 from oracular.models.grids import placement
 from oracular.models.grids.axes import CellGrid, subdivided
 from oracular.models.grids.discontinuities import Discontinuities, scanned, steps_of
-from oracular.models.grids.draws import DataSource, WeightedDraws
+from oracular.models.grids.draws import WeightedDraws, whole_rows
 from oracular.models.grids.spaces import ProductGrid, SampleSpace
 from oracular.models.laws.adapters import DataType
 from oracular.models.laws.family import Family
@@ -292,7 +292,7 @@ def _space(
             )
         else:
             return ProductGrid(family, axes)
-    return WeightedDraws(DataSource(family), pilots, -(-DRAWS // len(pilots)), rng)
+    return WeightedDraws(whole_rows(family), pilots, -(-DRAWS // len(pilots)), rng)
 
 
 def _steps_along(space: SampleSpace, grid: Floats, pilots: Floats, axis: int) -> Floats:

@@ -179,10 +179,11 @@ class Laws:
     def of_draws(self, draws: Floats) -> Floats:
         """Return (atoms, draws) log densities of single draws, given as rows of statistics."""
         family, total, start = self.family, np.zeros((len(self.atoms), len(draws))), 0
+        one_draw = family.statistics[: len(family.statistics) // family.samples]
         for index, shape in enumerate(family.shapes[: len(family.shapes) // family.samples]):
             block = draws[:, start : (start := start + math.prod(shape))].reshape(-1, *shape)
             logs = self.of_part(index, block)
-            columns = sum(each.part == index for each in family.statistics)
+            columns = sum(each.part == index for each in one_draw)
             total += logs.reshape(len(self.atoms), len(draws), columns).sum(axis=2)
         if (faulty := np.isnan(total).any(axis=1)).any():
             raise family.function.fault(self.atoms[faulty.argmax()], "gave a density of NaN")

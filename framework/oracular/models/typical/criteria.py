@@ -64,7 +64,7 @@ class Criteria:
             count = math.prod(survey.counts(1.2, 2**16))
         elif self._grids is None:  # each atom adds to the cost of every simulated estimate
             count = 8 + length if dim == 1 else max(64, len(self._start) * (dim == 2))
-        elif not is_pooled(payoff, space):
+        elif not is_pooled(payoff):
             count = min(count, 2000 if dim == 1 else 256, MOST_ENTRIES / 2 / space.size)
         return typical_prior(survey, self._context.typical, fineness * max(count, 8))
 
@@ -160,11 +160,7 @@ class Criteria:
         held, value = found.multipliers, found.dual
         if self._problem.payoff.constrained or not value > free.value:
             held, value = free.multipliers, free.value
-        if (
-            self._grids
-            and is_pooled(self._problem.payoff, solver.space)
-            and not any(self._grids.stepped)
-        ):
+        if self._grids and is_pooled(self._problem.payoff) and not any(self._grids.stepped):
             error = (1 + held.weights.sum()) * 1e-8 * abs(upper.value)
             bound: Bound | None = Bound(value - error, Method.QUADRATURE, error)
         else:  # the table holds fewer rules than there are

@@ -8,7 +8,7 @@ from oracular.arrays import Floats
 from oracular.games.strategies import Prior
 from oracular.games.tables import ActionTable, DenseTable, MeanTable
 from oracular.models.grids.factored import FactoredRows
-from oracular.models.grids.spaces import ProductGrid, SampleSpace
+from oracular.models.grids.spaces import SampleSpace
 from oracular.models.laws.finite_model import FiniteModel
 from oracular.models.reductions.symmetry import Symmetry
 from oracular.models.statement.losses import ActionLoss, ConvexLoss
@@ -16,9 +16,9 @@ from oracular.models.statement.payoff import Payoff
 from oracular.numerics.blocks import blocks
 
 
-def is_pooled(payoff: Payoff, space: SampleSpace) -> bool:
+def is_pooled(payoff: Payoff) -> bool:
     """Return whether the rows of a mean risk are few, however many atoms its prior has."""
-    return isinstance(space, ProductGrid) and not isinstance(payoff.loss, ConvexLoss)
+    return not isinstance(payoff.loss, ConvexLoss)
 
 
 class MeanRows:
@@ -39,7 +39,7 @@ class MeanRows:
         weights = prior.weights * payoff.weights(prior.atoms)
         self._unit = float(weights.sum()) or 1.0
         weights = weights / self._unit
-        if not is_pooled(payoff, space):
+        if not is_pooled(payoff):
             self._rows, self.shares = self._rows_at(prior.atoms), prior.weights
         elif isinstance(payoff.loss, ActionLoss):
             losses = payoff.loss.of_target(payoff.targets(prior.atoms, space.nodes))
