@@ -52,13 +52,18 @@ class Estimates:
         """Return the first rows and columns as a table for the terminal."""
         headings, header, usual = self.layout.headings, self._header(), self.usual.values()
         header += [name + f": {it}" * (len(headings) > 1) for name in self.usual for it in headings]
+        # A long observation is cut short, so that its estimates are still seen.
+        labels = len(self.layout.labels)
+        room = max(_MOST_COLUMNS_SHOWN - (len(header) - labels), _MOST_COLUMNS_SHOWN // 2)
+        shown = [*range(min(labels, room)), *range(labels, len(header))][:_MOST_COLUMNS_SHOWN]
         rows = [
-            [cell if isinstance(cell, str) else _digits(cell) for cell in row[:_MOST_COLUMNS_SHOWN]]
+            [row[i] if isinstance(row[i], str) else _digits(row[i]) for i in shown]
             for row in itertools.islice(self._rows(*usual), _MOST_ROWS_SHOWN)
         ]
-        align = "".join("<" if isinstance(cell, str) else ">" for cell in next(self._rows(*usual)))
+        first = next(self._rows(*usual))
+        align = "".join("<" if isinstance(first[i], str) else ">" for i in shown)
         lines = [printable(line) for line in (f"Estimates: {self.layout.reading}.", *self.notes)]
-        lines.append(table([header[:_MOST_COLUMNS_SHOWN], *rows], align=align))
+        lines.append(table([[header[i] for i in shown], *rows], align=align))
         if len(header) > _MOST_COLUMNS_SHOWN or self.values.size > len(rows) * len(
             self.layout.headings
         ):

@@ -1,5 +1,7 @@
 """Models with too many outcomes to sum over, against raw draws and closed forms."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -133,6 +135,12 @@ def test_a_baseline_that_wins_is_saved_applied_and_verified(stated, tmp_path):
     assert all(each.holds for each in verify(joined))
 
 
+def test_a_stored_baseline_gives_the_estimate_of_maximum_likelihood():
+    saved = oracular.load(Path(__file__).parents[2] / "stored" / "model-v3-baseline.json")
+    model = Model(lambda m: stats.logistic(m), [(-8, 8)], samples=4)
+    assert saved.with_model(model).estimator([0, 1, 3, 4]) == pytest.approx(2, abs=1e-5)
+
+
 def test_a_box_that_the_draws_resolve_too_finely_is_refused():
     with pytest.raises(oracular.InputError, match="narrow the bounds"):
-        oracular.solve(lifetimes(30_000))
+        oracular.solve(lifetimes(20_000))
