@@ -227,7 +227,8 @@ class RestrictedSolver:
         if not locally or (peaks := self._beside(held, excess)).values[0] <= 1:
             search = self.searches.for_driver(context)
             peaks = search.maximise(excess, domain, context.rng, held.atoms)
-        if peaks.values[0] <= 1 and domain.dim > 2:  # a search can miss a peak here
+        is_rough = domain.dim > 2 or self.searches.survey.is_factored  # it can miss a peak
+        if peaks.values[0] <= 1 and is_rough:
             hints = np.concatenate([peaks.points, held.atoms])
             peaks = self.searches.final(context).maximise(excess, domain, context.rng, hints)
         total, resolution = held.weights.sum(), self.searches.survey.resolution
