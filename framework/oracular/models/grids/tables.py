@@ -59,9 +59,17 @@ def mean_loss(
     parts = [] if payoff.uses_data else [payoff.loss.separated(values) for values in members]
     if parts and parts[0] is not None:
         features, weights = np.mean([p[0] for p in parts if p], axis=0) * counted, parts[0][1]
-        return lambda atoms: (
-            space.expect(atoms, features) * weights(payoff.targets(atoms, space.nodes))[:, 0]
-        ).sum(1)
+        # A constant is its own mean, and squared error has one among its three features.
+        varies = np.array([(each != each[0]).any() for each in features.T])
+        fixed, varying = features[0].copy(), np.asfortranarray(features[:, varies])
+
+        def separately(atoms: Floats) -> Floats:
+            means = np.tile(fixed, (len(atoms), 1))
+            if varies.any():
+                means[:, varies] = space.expect(atoms, varying)
+            return np.asarray((means * weights(payoff.targets(atoms, space.nodes))[:, 0]).sum(1))
+
+        return separately
 
     def in_full(atoms: Floats) -> Floats:
         targets = payoff.targets(atoms, space.nodes)
