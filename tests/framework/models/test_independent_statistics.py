@@ -10,10 +10,12 @@ from scipy import stats
 
 import oracular
 from oracular import InputError, Model
+from oracular.games.context import Context
 from oracular.games.strategies import Prior
 from oracular.models.grids import factored
 from oracular.models.grids.tables import table_of
 from oracular.models.laws.scipy_laws import from_scipy
+from oracular.models.typical import baseline, likelihood_on_grids
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model cannot give")
 
@@ -35,7 +37,7 @@ def two_arm_risks(estimator, trials, target, p, q):
     return first @ estimates**2 @ second.T - 2 * truth * (first @ estimates @ second.T) + truth**2
 
 
-@pytest.mark.parametrize(("trials", "signs"), [(600, [1, -1]), (6, [1, -1, -1, 1])])
+@pytest.mark.parametrize(("trials", "signs"), [(560, [1, -1]), (4, [1, -1, -1, 1])])
 def test_a_contrast_of_equal_arms_has_the_value_of_hodges_and_lehmann(trials, signs):
     """Along a line the arms are one binomial, and the rule for that line is worst there."""
     count = len(signs)
@@ -168,3 +170,20 @@ def test_the_quick_probabilities_of_counts_are_scipys(chance, trials, counts):
 def test_a_ceiling_at_every_parameter_is_refused_for_too_many_outcomes():
     with pytest.raises(InputError, match="300,000 outcomes"):
         oracular.solve(arms(30, 30, 30, 30), never_worse_than="maximum-likelihood")
+
+
+def test_maximum_likelihood_on_a_subgrid_has_the_risk_of_the_exact_one(monkeypatch):
+    """Under p ≥ q it pools the arms where they are out of order, so neither decides alone."""
+
+    def pooled(counts):
+        p, q = np.moveaxis(counts / [60, 50], -1, 0)
+        return np.maximum(p - q, 0)
+
+    model = arms(60, 50, target=lambda p, q: p - q, constraints=[lambda p, q: p - q])
+    for module in (baseline, likelihood_on_grids):
+        monkeypatch.setattr(module, "MOST_CLIMBS", 300)
+    found = model.game().maximum_likelihood.assess(Context(np.random.default_rng(0), 1e-2)).bound
+    chances = np.linspace(0, 1, 201)
+    exact = np.tril(two_arm_risks(pooled, (60, 50), np.subtract, chances, chances)).max()
+    assert "subgrid" in found.note
+    assert exact * 0.995 < found.value < exact * 1.03

@@ -106,7 +106,9 @@ class LikelihoodGame(Game):
 
     def simulator(self) -> Simulator:
         def risk(network: Rule, context: Context) -> Objective:
-            space = self.grids.coarse if self.grids else self._whole_draws
+            space = self.survey.space
+            if not self.grids or space.size > MOST_NODES:
+                space = self._whole_draws
             values = self._rows(self.standalone(network), context.rng)(space.nodes)
             return risk_on(self.problem.payoff, space, values[None])
 

@@ -7,7 +7,6 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games.domains import Simplex
 from oracular.models.grids.draws import DataSource
-from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey
 from oracular.models.statement.losses import ActionLoss
 from oracular.models.statement.parameter_sets import lattice_of, spread_over
@@ -18,7 +17,6 @@ NAME = "maximum-likelihood"
 _MOST_STEPS = 200
 _FINEST_STEP = 1e-8  # in the unit cube
 _MOST_SINGLE_ROWS = 16  # more take too long to refine, if the user's function does not broadcast
-_CHECKED = 300
 _MOST_WORK = 400  # parameters times the numbers in an observation
 
 
@@ -75,25 +73,9 @@ class MaximumLikelihood:
             found = in_blocks(self._climbed, np.hstack([found, rows]), size)
         return self._family.canonical(found)
 
-    def by_statistic(self, space: ProductGrid) -> Floats | None:
-        """Return the maximisers at all nodes, if each parameter's depends on only one statistic.
-
-        Only one line of nodes along each statistic is then climbed, and a sample as a check.
-        """
-        index, rng = np.arange(space.size).reshape(space.sizes), np.random.default_rng(0)
-        middle = [size // 2 for size in space.sizes]
-        lines = [index[*middle[:k], :, *middle[k + 1 :]] for k in range(len(middle))]
-        sample = rng.integers(space.size, size=_CHECKED)
-        climbed = self.parameters(space.nodes[np.concatenate([*lines, sample])])
-        *along, checks = np.split(climbed, np.cumsum(space.sizes))
-        found = np.empty((*space.sizes, self._domain.dim))
-        for column, k in enumerate(np.argmax([np.ptp(each, axis=0) for each in along], axis=0)):
-            np.moveaxis(found[..., column], k, -1)[:] = along[k][:, column]
-        found, rows = found.reshape(space.size, -1), space.nodes[sample]
-        if not self._domain.allows(found).all():
-            return None
-        shortfall = self._paired(checks, rows) - self._paired(found[sample], rows)
-        return found if shortfall.max() < 1e-7 else None
+    def log_likelihoods(self, atoms: Floats, rows: Floats) -> Floats:
+        """Return the log-likelihood of each atom at its own row of data, as a finite number."""
+        return np.nan_to_num(self._source.paired(atoms, rows), nan=-1e100).clip(-1e100, 1e100)
 
     @functools.cached_property
     def _tie(self) -> float:
@@ -104,19 +86,19 @@ class MaximumLikelihood:
         """Try a step each way along each axis, and all the steps that gained together."""
         domain, dim = self._domain, self._domain.dim
         points, rows = np.split(starts_and_rows.copy(), [dim], axis=1)
-        heights, live = self._paired(points, rows), np.arange(len(rows))
+        heights, live = self.log_likelihoods(points, rows), np.arange(len(rows))
         steps, drift = np.full(len(rows), self._first_step), np.zeros_like(points)
         axes = np.concatenate([np.eye(dim), -np.eye(dim)])
         shrink = 2 if lattice_of(domain) else 8  # or a step of one whole number could be skipped
         for _ in range(_MOST_STEPS):
             unit, step, data = domain.to_unit(points[live]), steps[live, None], rows[live]
             tried = self._from_unit((unit + step * axes[:, None]).reshape(-1, dim))
-            values = self._paired(tried, np.tile(data, (2 * dim, 1))).reshape(2, dim, -1)
+            values = self.log_likelihoods(tried, np.tile(data, (2 * dim, 1))).reshape(2, dim, -1)
             # The top of the parabola along each axis, and the same with the last move repeated.
             slope, bend = (values[0] - values[1]) / 2, 2 * heights[live] - values.sum(axis=0)
             shift = step * (slope / np.maximum(bend, abs(slope) / 2 + 1e-300)).T  # up to 2 steps
             leaps = self._from_unit(np.vstack([unit + shift, unit + shift + drift[live]]))
-            every = np.append(values, self._paired(leaps, np.tile(data, (2, 1)))).reshape(
+            every = np.append(values, self.log_likelihoods(leaps, np.tile(data, (2, 1)))).reshape(
                 -1, len(live)
             )
             best = every.argmax(axis=0), np.arange(len(live))
@@ -134,6 +116,3 @@ class MaximumLikelihood:
         if isinstance(getattr(self._domain, "whole", self._domain), Simplex):
             unit = unit.clip(0) / np.maximum(unit.clip(0).sum(axis=1, keepdims=True), 1e-300)
         return self._domain.from_unit(unit)
-
-    def _paired(self, atoms: Floats, rows: Floats) -> Floats:
-        return np.nan_to_num(self._source.paired(atoms, rows), nan=-1e100).clip(-1e100, 1e100)
