@@ -118,7 +118,7 @@ def timed(work, *arguments, **named):
 
 
 def beside_cvxpy():
-    """CVXPY's grid is refined until its rule is as good as ours, or it has taken 20 times longer."""
+    """Refine the grid until its rule is as good as ours, or CVXPY takes 20 times as long."""
     by_cvxpy([3], np.positive, (0, 1), 5)
     for trials, target, bounds in [
         ([30], np.positive, (0, 0.3)),
