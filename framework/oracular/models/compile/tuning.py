@@ -78,7 +78,7 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
     return FOR_NETWORKS | {
         "certificate_share": 0.4,
         "resolution": survey.resolution,
-        "most_atoms": 2000 if is_interval else most_atoms if grids or not survey.steps else 3000,
+        "most_atoms": 2000 if is_interval else most_atoms if grids or not survey.steps else 4000,
         "drop_light_atoms": is_interval or not loss.jumps,
         "tidying_rounds": 0 if is_untidy else 1,
         "most_tidied": 100,
