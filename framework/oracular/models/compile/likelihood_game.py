@@ -96,7 +96,7 @@ class LikelihoodGame(Game):
             if self.grids and self.survey.is_factored:
                 return self.grids.factored(context.tolerance).likely_atoms
             if not self.grids and self.survey.steps:
-                return self._cover.lattice(1.7, 2800)
+                return self._cover.lattice(1.7, round(0.7 * self.suggestions["most_atoms"]))
         return tuning.starting_atoms(self.problem, self.survey, self.suggestions["most_atoms"])
 
     def tabulation(self, context: Context) -> Tabulation:

@@ -74,11 +74,17 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
     loss, is_interval = payoff.loss, survey.domain.dim == 1
     most_atoms = min(400 if loss.jumps else 800, MOST_ENTRIES // survey.space.size)
     most_atoms = 800 if survey.is_factored else most_atoms
+    most_atoms = 2000 if is_interval else most_atoms
+    if grids is None and survey.steps:
+        # Only a linear program's table is dense. It has about 25 draws to a unit of area.
+        draws = min(25 * survey.length**survey.domain.dim / survey.domain.dim, 150_000)
+        is_dense = loss.jumps or loss.kinked
+        most_atoms = min(most_atoms, int(MOST_ENTRIES / max(draws, 1))) if is_dense else 4000
     is_untidy = grids is None or grids.support_moves or (loss.kinked and any(grids.stepped))
     return FOR_NETWORKS | {
         "certificate_share": 0.4,
         "resolution": survey.resolution,
-        "most_atoms": 2000 if is_interval else most_atoms if grids or not survey.steps else 4000,
+        "most_atoms": most_atoms,
         "drop_light_atoms": is_interval or not loss.jumps,
         "tidying_rounds": 0 if is_untidy else 1,
         "most_tidied": 100,
