@@ -7,7 +7,7 @@ a smooth function, that keeps it low between the samples too, and a vertex of th
 
 import functools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from oracular.numerics.simplices import Simplices
 
 _MOST_STEPS = 60
 _TO_BOUNDARY = 0.995
-_NEGLIGIBLE = 1e-13
+
+NEGLIGIBLE = 1e-13
+"""Smaller effects are dropped: their products could be subnormal, which is very slow."""
 
 
 class Point(NamedTuple):
@@ -31,14 +33,81 @@ class Point(NamedTuple):
     room: Floats  # the slack of each limit
 
 
+class Effects(Protocol):
+    """A linear map from shares to rows, which its owner applies as its structure allows.
+
+    Attributes:
+        shape: That of the shares, (options, groups). The first option has no effect.
+    """
+
+    shape: tuple[int, int]
+
+    def values(self, shares: Floats) -> Floats:
+        """Return what (options, groups) shares add to each row, (rows,)."""
+
+    def prices(self, weights: Floats) -> Floats:
+        """Return the (options, groups) effects on the sum of the rows under (rows,) weights."""
+
+    def curvature(self, ease: Floats) -> Floats:
+        """Return Σ ease · (effect − mean)(effect − mean)ᵀ, (rows, rows), as a new array.
+
+        `ease` is (options, groups), and each group's mean effect is weighted by it.
+        """
+
+
+class BlockEffects:
+    """Effects that are held in full, but for the rows that a block does not reach.
+
+    Args:
+        blocks: The effects of a few groups at a time, each (options − 1, groups, rows).
+        rows: The number of rows.
+    """
+
+    def __init__(self, blocks: Iterable[Floats], rows: int) -> None:
+        self._blocks: list[tuple[slice, Ints, Floats]] = []
+        self._rows, self.shape = rows, (1, 0)
+        for effects in blocks:
+            groups = slice(self.shape[1], self.shape[1] + effects.shape[1])
+            self.shape = (len(effects) + 1, groups.stop)
+            reached = abs(effects) > NEGLIGIBLE
+            kept = np.flatnonzero(reached.any(axis=(0, 1)))
+            self._blocks.append((groups, kept, (effects * reached).take(kept, axis=2)))
+
+    def values(self, shares: Floats) -> Floats:
+        total = np.zeros(self._rows)
+        for groups, rows, effects in self._blocks:
+            total[rows] += (shares[1:, None, groups] @ effects).sum(axis=(0, 1))
+        return total
+
+    def prices(self, weights: Floats) -> Floats:
+        prices = np.zeros(self.shape)
+        for groups, rows, effects in self._blocks:
+            prices[1:, groups] = effects @ weights[rows]
+        return prices
+
+    def curvature(self, ease: Floats) -> Floats:
+        # The options are added one at a time, so that nothing cancels.
+        total, before = np.zeros((self._rows, self._rows)), ease.cumsum(axis=0)
+        for groups, rows, effects in self._blocks:
+            block, mean = np.zeros((len(rows),) * 2), np.zeros(1)
+            for option, effect in enumerate(effects, start=1):
+                share = (ease[option, groups] / before[option, groups])[:, None]
+                offset = effect - mean if option > 1 else effect
+                root = offset * np.sqrt(share * before[option - 1, groups, None])
+                block += root.T @ root
+                if option < len(effects):
+                    mean = mean + share * offset
+            total[np.ix_(rows, rows)] += block
+        return total
+
+
 class LinearProgram:
     """Choose shares to minimise the maximum of some rows, each `base` plus effects times shares.
 
     Each group divides one unit among its options, and one more option that has no effect.
 
     Args:
-        blocks: The effects of a few groups at a time, each (options, groups, rows). A block is
-            cheap if it affects few rows.
+        effects: What the shares add to the rows.
         base: The rows' values when no option is taken, (rows,).
         feasible: Which rows enter a maximum. The others are constrained to be at most zero.
         limits: (rows, limits). The dual weights times each column must be at most zero.
@@ -47,23 +116,15 @@ class LinearProgram:
 
     def __init__(
         self,
-        blocks: Iterable[Floats],
+        effects: Effects,
         base: Floats,
         feasible: Simplices,
         limits: Floats,
         equal: Bools,
     ) -> None:
         self._base, self._feasible, self._limits, self._equal = base, feasible, limits, equal
+        self._effects = effects
         self._border = np.hstack([limits, feasible.membership])
-        self._blocks: list[tuple[slice, Ints, Floats]] = []
-        self._shape = (1, 0)  # of the shares
-        for effects in blocks:
-            groups = slice(self._shape[1], self._shape[1] + effects.shape[1])
-            self._shape = (len(effects) + 1, groups.stop)
-            reached = abs(effects) > _NEGLIGIBLE
-            rows = np.flatnonzero(reached.any(axis=(0, 1)))
-            # Products of tiny effects would be subnormal, which processors handle very slowly.
-            self._blocks.append((groups, rows, (effects * reached).take(rows, axis=2)))
 
     def solve(self, start: Floats, tolerance: float) -> Point:
         """Return the best point found from the dual weights `start`, to a relative tolerance."""
@@ -97,12 +158,12 @@ class LinearProgram:
         return best[1]
 
     def _first(self, start: Floats) -> tuple[Point, Floats]:
-        (options, groups), rows = self._shape, len(start)
-        shares = np.full(self._shape, 1 / options)
+        (options, groups), rows = self._effects.shape, len(start)
+        shares = np.full((options, groups), 1 / options)
         weights = self._feasible.normalised(0.8 * start + 0.2 / rows)
         multipliers = np.where(self._equal, 0.0, 0.1)
         values = self._values(shares, multipliers)
-        costs = self._priced(weights)
+        costs = self._effects.prices(weights)
         costs -= costs.min(axis=0)
         gap = self._feasible.objective(values, weights) - float(weights @ values)
         gap = max(float(gap + (shares * costs).sum()), 1e-6)
@@ -112,34 +173,7 @@ class LinearProgram:
         return Point(shares, slacks, multipliers, costs, weights, gap * multipliers), tops
 
     def _values(self, shares: Floats, multipliers: Floats) -> Floats:
-        return self._base + self._effects(shares) - self._limits @ multipliers
-
-    def _effects(self, shares: Floats) -> Floats:
-        total = np.zeros(len(self._base))
-        for groups, rows, effects in self._blocks:
-            total[rows] += (shares[1:, None, groups] @ effects).sum(axis=(0, 1))
-        return total
-
-    def _priced(self, weights: Floats) -> Floats:
-        prices = np.zeros(self._shape)
-        for groups, rows, effects in self._blocks:
-            prices[1:, groups] = effects @ weights[rows]
-        return prices
-
-    def _curvature(self, ease: Floats) -> Floats:
-        """Σ ease · (effect − mean)² over each group's options, summed without cancellation."""
-        total, before = np.zeros((len(self._base),) * 2), ease.cumsum(axis=0)
-        for groups, rows, effects in self._blocks:
-            block, mean = np.zeros((len(rows),) * 2), np.zeros(1)
-            for option, effect in enumerate(effects, start=1):
-                share = (ease[option, groups] / before[option, groups])[:, None]
-                offset = effect - mean if option > 1 else effect
-                root = offset * np.sqrt(share * before[option - 1, groups, None])
-                block += root.T @ root
-                if option < len(effects):
-                    mean = mean + share * offset
-            total[np.ix_(rows, rows)] += block
-        return total
+        return self._base + self._effects.values(shares) - self._limits @ multipliers
 
     def _lengths(self, point: Point, step: Point) -> tuple[float, float]:
         """The longest steps, up to 1, that leave the first three and the last three positive."""
@@ -158,7 +192,7 @@ class _System:
 
         self._program, self._point, self._excess, self._unmet = program, point, excess, unmet
         self._ease = point.shares / point.costs
-        matrix = program._curvature(self._ease)
+        matrix = program._effects.curvature(self._ease)
         matrix.flat[:: len(matrix) + 1] = (matrix.diagonal() + point.slacks / point.weights) * (
             1 + 1e-13
         )
@@ -180,7 +214,7 @@ class _System:
 
         drift = wanted[0] / point.costs
         free = self._solve(
-            program._effects(balanced(drift)) + wanted[1] / point.weights - self._excess
+            program._effects.values(balanced(drift)) + wanted[1] / point.weights - self._excess
         )
         owed = self._unmet - np.append(wanted[2] / self._multipliers, self._zeros)
         scaling = 1 / np.sqrt(self._corner.diagonal() + 1e-300)
@@ -190,7 +224,7 @@ class _System:
         )
         multipliers, rises = np.split(outer, [len(point.room)])
         weights = free - self._across @ outer
-        costs = program._priced(weights)
+        costs = program._effects.prices(weights)
         costs += drift.sum(axis=0) / ease.sum(axis=0) - (portions * costs).sum(axis=0)
         step = Point(
             balanced(drift - ease * costs),

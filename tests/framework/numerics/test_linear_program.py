@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
 
-from oracular.numerics.linear_program import LinearProgram
+from oracular.numerics.linear_program import BlockEffects, LinearProgram
 from oracular.numerics.simplices import Simplices
 
 
@@ -15,7 +15,11 @@ def test_it_agrees_with_highs(seed, options, groups, limits):
     values, equal = rng.normal(size=(atoms, limits)), np.arange(limits) == 1
     values -= values.mean(axis=0)  # so that the even prior is allowed
     found = LinearProgram(
-        np.array_split(effects, 2, axis=1), base, Simplices(atoms), values, equal
+        BlockEffects(np.array_split(effects, 2, axis=1), atoms),
+        base,
+        Simplices(atoms),
+        values,
+        equal,
     ).solve(np.full(atoms, 1 / atoms), 1e-9)
     flat = effects.reshape(-1, atoms).T
     sums = np.pad(np.tile(np.eye(groups), options), [(0, 0), (0, limits + 1)])

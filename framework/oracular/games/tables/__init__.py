@@ -5,8 +5,9 @@ its tables as a `Tabulation`, which is all that the `TableOracle` needs.
 """
 
 from oracular.games.tables.action_table import ActionTable
-from oracular.games.tables.convex_table import ConvexTable, KinkedTable
+from oracular.games.tables.convex_table import ConvexTable
 from oracular.games.tables.finite import Equilibrium, FiniteProblem, Term
+from oracular.games.tables.kinked_table import KinkedTable
 from oracular.games.tables.mean_table import MeanTable
 from oracular.games.tables.moments import MomentLimits
 from oracular.games.tables.oracle import TableOracle, Tabulation

@@ -6,9 +6,11 @@ from oracular.arrays import Bools, Floats
 from oracular.games.tables.linear_table import LinearTable
 from oracular.games.tables.table import LEAST_WEIGHT, Actions
 from oracular.numerics.blocks import blocks
+from oracular.numerics.linear_program import BlockEffects, Effects
 
 _MARGINS = (0.5, 0.5, 1, 3, 100)  # how near to a tie a node must be to be freed, on each try
 _TIE = 1e-12
+_NODES_IN_A_BLOCK = 768  # a program skips the atoms that have no mass on a whole block
 
 
 class ActionTable(LinearTable):
@@ -19,12 +21,10 @@ class ActionTable(LinearTable):
         losses: The loss of each action at each atom, (atoms, actions).
     """
 
-    exclusive = True
-
     def __init__(self, log_mass: Floats, losses: Floats) -> None:
         super().__init__(log_mass)
         self._regrets = (losses - losses.min(axis=1, keepdims=True)).T
-        self.base, self.extra = losses[:, 0], losses[:, 1:] - losses[:, :1]
+        self._base, self.extra = losses[:, 0], losses[:, 1:] - losses[:, :1]
 
     def actions(self, weights: Floats, randomised: bool = False) -> Actions:
         total = np.zeros((len(self._regrets), self.mass.shape[1]))
@@ -38,6 +38,20 @@ class ActionTable(LinearTable):
 
     def risks(self, actions: Actions) -> Floats:
         return self.linear_risks(actions.mean[:, 1:])
+
+    def linear_risks(self, rule: Floats) -> Floats:
+        means = self.mass @ (rule * self.node_scale[:, None])
+        return np.asarray(
+            (means * self.extra).sum(axis=1) + self._base * (self.mass @ self.node_scale)
+        )
+
+    def effects(self, free: Bools, scale: float) -> Effects:
+        nodes, extra = np.flatnonzero(free[:, 0]), scale * self.extra.T[:, None]
+        runs = (
+            nodes[at : at + _NODES_IN_A_BLOCK] for at in range(0, len(nodes), _NODES_IN_A_BLOCK)
+        )
+        parts = (self.mass.T[run] * self.node_scale[run, None] * extra for run in runs)
+        return BlockEffects(parts, len(self.mass))
 
     def bayes_variables(self, weights: Floats) -> Floats:
         return self.actions(weights[None]).mean[:, 1:]

@@ -6,8 +6,7 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from oracular.arrays import Bools, Floats, Ints
-from oracular.games.tables.linear_table import LinearTable
+from oracular.arrays import Floats, Ints
 from oracular.games.tables.table import Actions, DenseTable
 
 PairLoss: TypeAlias = Callable[[Floats, Floats], Floats]
@@ -111,33 +110,3 @@ class ConvexTable(DenseTable):
         share = np.clip(-below / np.maximum(above - below, 1e-300), 0, 1)
         estimates = self._places[low] + share * (self._places[low + 1] - self._places[low])
         return _Roots(estimates[:, None], interval=low)
-
-
-class KinkedTable(LinearTable, ConvexTable):
-    """A convex loss with kinks, taken as linear between knots. Arguments are as for `ConvexTable`.
-
-    A variable says how much of one interval between knots lies below the estimate. Every atom's
-    slopes rise, so filling the intervals in order is best for all atoms at once.
-    """
-
-    exclusive = False
-
-    def __init__(self, log_mass: Floats, targets: Floats, loss: PairLoss) -> None:
-        super().__init__(log_mass, targets, loss)
-        knots = np.unique(targets)
-        ends, middles = (loss(x, self._targets) for x in (knots, (knots[1:] + knots[:-1]) / 2))
-        if not np.allclose(2 * middles, ends[:, 1:] + ends[:, :-1], 1e-9, 1e-9 * abs(ends).max()):
-            knots = np.union1d(knots, knots_between(knots[0], knots[-1], _KNOTS // 2))
-            ends = loss(knots, self._targets)
-        self._knots, self.base, self.extra = knots, ends[:, 0], np.diff(ends)
-
-    def actions_of(self, rule: Floats) -> Actions:
-        return Actions((self._knots[0] + rule @ np.diff(self._knots))[:, None])
-
-    def bayes_variables(self, weights: Floats) -> Floats:
-        return np.asarray(self.joint(weights).T @ self.extra < 0, float)
-
-    def free_variables(self, weights: Floats, rule: Floats, before: Bools, tries: int) -> Bools:
-        """Free the intervals near each estimate, and any others that are filled out of order."""
-        offsets = np.arange(rule.shape[1]) + 0.5 - rule.sum(axis=1, keepdims=True)
-        return np.asarray((abs(offsets) < 3 * 1.6**tries) | (abs(rule - (offsets < 0)) > 0.5))

@@ -10,7 +10,7 @@ from oracular.arrays import Floats
 from oracular.games.tables.linear_table import LinearTable
 from oracular.games.tables.moments import MomentLimits
 from oracular.games.tables.table import Actions, Table
-from oracular.numerics.linear_program import LinearProgram
+from oracular.numerics.linear_program import Effects, LinearProgram
 from oracular.numerics.newton import maximise_concave
 from oracular.numerics.simplices import Simplices
 
@@ -130,13 +130,23 @@ class FiniteProblem:
         """
         start = np.append(start, self._even[len(start) :])
         if isinstance(self.table, LinearTable):
-            return self._by_linear_programs(self.table, start, max(tolerance, _FINEST_PROGRAM))
+            return self._by_linear_programs(self.table, start, tolerance)
         if self.moments is not None:
             return self._by_augmented_lagrangian(self.moments, start, tolerance)
         weights, risks, actions = maximise_concave(
             self._evaluate, self._curvature, start, self._feasible, tolerance
         )
         return Equilibrium(weights, actions, risks, np.zeros(0))
+
+    def solve_near(self, near: Actions | None, start: Floats, tolerance: float) -> Equilibrium:
+        """Do as `solve` does, but let a linear program start from a rule that is nearly optimal.
+
+        Where Bayes rules are not unique, the weights alone say little about that rule.
+        """
+        if near is None or not isinstance(self.table, LinearTable):
+            return self.solve(start, tolerance)
+        start = np.append(start, self._even[len(start) :])
+        return self._by_linear_programs(self.table, start, tolerance, self.table.variables_of(near))
 
     def _by_term(self, values: Floats) -> Floats:
         """Map (..., rows) values to (..., entries): the transpose of `row_weights`."""
@@ -187,7 +197,7 @@ class FiniteProblem:
         return Equilibrium(weights, actions, risks, multipliers)
 
     def _by_linear_programs(
-        self, table: LinearTable, start: Floats, tolerance: float
+        self, table: LinearTable, start: Floats, tolerance: float, rule: Floats | None = None
     ) -> Equilibrium:
         """Optimise the variables near a tie, and free more until the duality gap closes."""
 
@@ -197,14 +207,15 @@ class FiniteProblem:
         limits = self.moments or MomentLimits(
             np.zeros((len(start), 0)), np.zeros(0, bool), np.ones(0)
         )
-        weights, rule = start, table.bayes_variables(self.row_weights(start))
+        rule = table.bayes_variables(self.row_weights(start)) if rule is None else rule
+        tolerance = max(tolerance, _FINEST_PROGRAM)
         unit = float(abs(risks_of(rule)).max() or self._scale * abs(table.extra).max() or 1)
-        free = np.zeros(rule.shape, bool)
+        weights, free = start, np.zeros(rule.shape, bool)
         for tries in range(_MOST_PROGRAMS):
             free = table.free_variables(self.row_weights(weights), rule, free, tries)
             rule = np.where(free, 0, rule)
             found = LinearProgram(
-                (self._by_term(each) * (self._scale / unit) for each in table.coefficients(free)),
+                _EffectsOnTerms(self, table.effects(free, self._scale / unit)),
                 risks_of(rule) / unit,
                 self._feasible,
                 limits.values / limits.spreads,
@@ -222,3 +233,20 @@ class FiniteProblem:
         is_as_good = self._feasible.objective(risks_of(rounded) - charges, weights) <= enough
         actions = table.actions_of(rounded if is_as_good else rule)
         return Equilibrium(weights, actions, self.risks(actions) - charges, multipliers)
+
+
+class _EffectsOnTerms:
+    """The effects on a table's rows, as effects on the entries of a problem's terms."""
+
+    def __init__(self, problem: FiniteProblem, on_rows: Effects) -> None:
+        self._problem, self._on_rows, self.shape = problem, on_rows, on_rows.shape
+
+    def values(self, shares: Floats) -> Floats:
+        return self._problem._by_term(self._on_rows.values(shares))
+
+    def prices(self, weights: Floats) -> Floats:
+        return self._on_rows.prices(self._problem.row_weights(weights))
+
+    def curvature(self, ease: Floats) -> Floats:
+        by_term = self._problem._by_term
+        return by_term(by_term(self._on_rows.curvature(ease)).T).T

@@ -1,15 +1,10 @@
 """Tables on which the risk is linear in the rule, so that the game is a linear program."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-
-import numpy as np
 
 from oracular.arrays import Bools, Floats
 from oracular.games.tables.table import Actions, DenseTable
-
-# The program skips the atoms that have no mass on a block of this many neighbouring nodes.
-_NODES_IN_A_BLOCK = 768
+from oracular.numerics.linear_program import Effects
 
 
 class LinearTable(DenseTable):
@@ -19,14 +14,10 @@ class LinearTable(DenseTable):
     below a scalar estimate. Most are plainly 0 or 1, and stay out of the program.
 
     Attributes:
-        base: The loss at each atom when every variable is zero, (atoms,).
-        extra: What each variable adds to that loss, (atoms, variables).
-        exclusive: Whether a node's variables may sum to one at most.
+        extra: What each variable adds to the loss at each atom, (atoms, variables).
     """
 
-    base: Floats
     extra: Floats
-    exclusive: bool
 
     @abstractmethod
     def bayes_variables(self, weights: Floats) -> Floats:
@@ -43,26 +34,18 @@ class LinearTable(DenseTable):
     def actions_of(self, rule: Floats) -> Actions:
         """Return the actions that (nodes, variables) values stand for."""
 
+    def variables_of(self, actions: Actions) -> Floats | None:
+        """Return the variables of some actions, if they are a better start than a Bayes rule's."""
+        return None
+
     def rounded(self, weights: Floats, rule: Floats) -> Floats:
         """Return nearly the same rule, without the tiny probabilities of an interior point."""
         return rule
 
+    @abstractmethod
     def linear_risks(self, rule: Floats) -> Floats:
         """Return the risk at each atom of (nodes, variables) values."""
-        means = self.mass @ (rule * self.node_scale[:, None])
-        return np.asarray(
-            (means * self.extra).sum(axis=1) + self.base * (self.mass @ self.node_scale)
-        )
 
-    def coefficients(self, free: Bools) -> Iterator[Floats]:
-        """Yield the risks' derivatives in the free variables, in (options, groups, atoms) blocks.
-
-        A group is a node if its variables are exclusive, and otherwise a single variable.
-        """
-        nodes, variables = np.nonzero(free[:, :1] if self.exclusive else free)
-        for start in range(0, len(nodes), _NODES_IN_A_BLOCK):
-            node, variable = (
-                each[start : start + _NODES_IN_A_BLOCK] for each in (nodes, variables)
-            )
-            extra = self.extra.T[:, None] if self.exclusive else self.extra.T[None, variable]
-            yield self.mass.T[node] * self.node_scale[node, None] * extra
+    @abstractmethod
+    def effects(self, free: Bools, scale: float) -> Effects:
+        """Return the map from the `free` variables to `scale` times the risk at each atom."""

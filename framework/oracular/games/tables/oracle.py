@@ -36,6 +36,10 @@ class Tabulation(ABC):
         """Return the game on those atoms. Its first term must have one entry for each atom."""
         return FiniteProblem(self.table(atoms), len(atoms))
 
+    def solve(self, start: Prior, tolerance: float) -> Equilibrium:
+        """Solve the game on the atoms of `start`, from its weights, to a relative duality gap."""
+        return self.cached_problem(start.atoms).solve(start.weights, tolerance)
+
     def risk(self, actions: Actions) -> Objective:
         """Return the risk function of some actions. Override it to use structure or a gradient."""
         return lambda atoms: in_blocks(
@@ -91,7 +95,7 @@ class TableOracle(BayesOracle):
 
     def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
         tolerance = min(tolerance, self._tabulation.coarsest_tolerance)
-        found = self._tabulation.cached_problem(start.atoms).solve(start.weights, tolerance)
+        found = self._tabulation.solve(start, tolerance)
         prior = Prior(start.atoms, found.weights[: len(start.atoms)])
         rule = self._tabulation.optimal_rule(prior, found)
         return Response(prior, rule, found.risks[: len(start.atoms)])

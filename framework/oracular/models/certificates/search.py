@@ -124,6 +124,9 @@ class Searches:
             ripples = 41 + self.survey.length * 0.6 / math.sqrt(context.tolerance)
             return GridSearch(round(min(ripples * context.effort, 10_000)), refinements=3)
         points = round((41 + 5 * self.survey.length) * context.effort)
+        if self.problem.payoff.loss.kinked:
+            searches = [GridSearch(points, refinements=2), parts.BetweenAtoms()]
+            return Refined(searches, reach=1 / (5 * points))
         if self.problem.payoff.loss.jumps:
             return Refined([GridSearch(5 * points)], reach=1 / (5 * points))
         return GridSearch(points)

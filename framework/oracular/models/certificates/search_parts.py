@@ -125,3 +125,30 @@ def with_corners_and_edges(simplex: Domain, count: int, rng: np.random.Generator
     along = np.linspace(0, 1, 2 + min(2000 // len(some), 23))[1:-1, None, None]
     edges = along * corners[some] + (1 - along) * corners[others]
     return np.concatenate([corners, edges.reshape(-1, simplex.dim), simplex.sample(count, rng)])
+
+
+@attrs.frozen
+class BetweenAtoms(MaxOracle):
+    """On an interval, finds the top of the arch that the risk makes between neighbouring hints.
+
+    Under a kinked loss the estimates gather at the atoms, so the risk dips at each of them.
+    """
+
+    def maximise(
+        self,
+        objective: Objective,
+        domain: Domain,
+        rng: np.random.Generator,
+        hints: Floats | None = None,
+    ) -> Peaks:
+        ends = domain.from_unit(np.array([[0.0], [1.0]]))
+        ends = np.unique(ends if hints is None else np.vstack([ends, hints]), axis=0)
+        middles = (ends[1:] + ends[:-1]) / 2
+        at_ends, values = objective(ends), objective(middles)
+        bends = np.maximum(2 * values - at_ends[1:] - at_ends[:-1], 1e-300)
+        shifts = np.diff(at_ends).clip(-2 * bends, 2 * bends) / (4 * bends)
+        tops = middles + shifts[:, None] * np.diff(ends, axis=0)
+        tops = tops.clip(ends[:-1], ends[1:])
+        at_tops = objective(tops)
+        points = np.where((at_tops > values)[:, None], tops, middles)
+        return Peaks.among(points, np.maximum(at_tops, values), domain, 1e-9)

@@ -27,7 +27,7 @@ from oracular.models.statement.decision import UsersEstimator
 from oracular.models.statement.rules import RowEstimator
 
 _ROUNDING = 1e-12
-_MOST_KINKS = 400
+_MOST_KINKS = 2000
 _UNSETTLED = 0.04  # an error of this share of the risk cannot be trusted
 
 

@@ -92,6 +92,11 @@ class LikelihoodGame(Game):
         self.draws = functools.lru_cache(1)(self._weighted_draws)
 
     def start(self, context: Context) -> Floats:
+        if self.grids and self.grids.has_dense_prior:
+            return tuning.dense_atoms(self.grids, context.tolerance)
+        return self._spread(context)
+
+    def _spread(self, context: Context) -> Floats:
         if not self.problem.payoff.constrained:
             if self.grids and self.survey.is_factored:
                 return self.grids.factored(context.tolerance).likely_atoms
@@ -209,7 +214,7 @@ class LikelihoodGame(Game):
         searches = attrs.evolve(self.searches, only_sorted=self.problem.model.symmetric)
         solver = RestrictedSolver(searches, space, grids.symmetry if grids else None, most, context)
         if context.never_worse_than is None:
-            return Criteria(solver, grids, self.start(context))
+            return Criteria(solver, grids, self._spread(context))
         # That ceiling binds all over the set, and is imposed on dense tables.
         solver = attrs.evolve(solver, most_atoms=min(most, MOST_ENTRIES // space.size))
         spread = tuning.starting_atoms(self.problem, self.survey, solver.most_atoms)

@@ -19,9 +19,11 @@ from oracular.models.statement.parameter_sets import is_small_simplex, simplex_l
 from oracular.models.statement.payoff import Payoff
 
 # The longest intervals, in standard deviations, on which the default is 1e-4 and 1e-3.
-_LONGEST = {"moving": (12, 120), "kinked": (4.5, 70), "kinked on counts": (10, 20)}
+_LONGEST = {"moving": (12, 120), "kinked": (12, 70), "kinked on counts": (12, 20)}
 _MOST_OUTCOMES = (400, 1400)  # with so few, any interval has those defaults
 _LONGEST_KINKED = 450
+_MOST_ON_AN_INTERVAL = 2000  # atoms
+_MOST_TIDIED = 100  # clusters of atoms
 
 FOR_NETWORKS = {"idle_rounds": 4, "min_weight": 0.5}
 """The settings suggested to the neural oracle, for any model."""
@@ -74,20 +76,22 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
     loss, is_interval = payoff.loss, survey.domain.dim == 1
     most_atoms = min(400 if loss.jumps else 800, MOST_ENTRIES // survey.space.size)
     most_atoms = 800 if survey.is_factored else most_atoms
-    most_atoms = 2000 if is_interval else most_atoms
+    most_atoms = _MOST_ON_AN_INTERVAL if is_interval else most_atoms
     if grids is None and survey.steps:
         # Only a linear program's table is dense. It has about 25 draws to a unit of area.
         draws = min(25 * survey.length**survey.domain.dim / survey.domain.dim, 150_000)
         is_dense = loss.jumps or loss.kinked
         most_atoms = min(most_atoms, int(MOST_ENTRIES / max(draws, 1))) if is_dense else 4000
     is_untidy = grids is None or grids.support_moves or (loss.kinked and any(grids.stepped))
+    if grids and grids.has_dense_prior and grids.coarse.size > _MOST_TIDIED:
+        is_untidy = True  # the prior has about one atom for each outcome
     return FOR_NETWORKS | {
         "certificate_share": 0.4,
         "resolution": survey.resolution,
         "most_atoms": most_atoms,
         "drop_light_atoms": is_interval or not loss.jumps,
         "tidying_rounds": 0 if is_untidy else 1,
-        "most_tidied": 100,
+        "most_tidied": _MOST_TIDIED,
         "linear_perturbation": False,
     }
 
@@ -110,3 +114,14 @@ def starting_atoms(problem: DecisionProblem, survey: Survey, most_atoms: int) ->
     pool = np.concatenate([atoms, spread_over(domain, 2000)])
     feasible = pool[problem.payoff.constraints(pool).support()]
     return np.unique(np.concatenate([atoms, feasible]), axis=0)
+
+
+def dense_atoms(grids: Discretisation, tolerance: float) -> Floats:
+    """Return (atoms, 1) between which the risk rises by about half of `tolerance`.
+
+    Under a kinked loss it rises by h² / 8 of itself between atoms h standard deviations apart.
+    On discrete data it has only one peak for each outcome.
+    """
+    nodes, count = grids.space(tolerance).size, grids.survey.length / math.sqrt(4 * tolerance)
+    count = min(count, 2 * nodes, MOST_ENTRIES / nodes, 0.95 * _MOST_ON_AN_INTERVAL)
+    return spread_over(grids.survey.domain, 9 + math.ceil(max(count, 1.2 * grids.survey.length)))

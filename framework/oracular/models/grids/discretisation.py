@@ -22,6 +22,7 @@ from oracular.models.reductions.symmetry import Symmetry
 from oracular.models.statement.payoff import Payoff
 
 _MOST_MEMBERS = 32
+_FEW_ATOMS = 30  # with these and four for each standard deviation, no first guess is needed
 _MOST_CELLS = {1: 60_000, 2: 40_000}  # by the number of statistics that are cut into cells
 
 
@@ -43,6 +44,7 @@ class Discretisation:
         symmetry: The reduction of its tables, if it has one.
         coarse: The survey's own grid, which suits smooth rules.
         stepped: For each statistic, whether rules are step functions of it, on cells.
+        has_dense_prior: Whether a kinked loss calls for atoms all along an interval.
         support_moves: Whether the support of a continuous statistic depends on the parameter.
     """
 
@@ -56,6 +58,9 @@ class Discretisation:
             isinstance(axis, CellGrid) or (isinstance(axis, GaussGrid) and payoff.loss.jumps)
             for axis in self.coarse.axes
         ]
+        self.has_dense_prior = (
+            payoff.loss.kinked and survey.domain.dim == 1 and not payoff.constrained
+        )
         self.support_moves = any(
             len(np.unique(self._family.at(survey.pilots).support(statistic), axis=0)) > 1
             for axis, statistic in zip(self.coarse.axes, self._family.statistics, strict=True)
@@ -153,6 +158,15 @@ class GridTabulation(Tabulation):
 
     def finite_problem(self, atoms: Floats) -> FiniteProblem:
         return self._grids.minimax_on(atoms, self._tolerance)
+
+    def solve(self, start: Prior, tolerance: float) -> Equilibrium:
+        """Under a kinked loss, start from the rule that is optimal on a third of the atoms."""
+        near, count = None, len(start.atoms)
+        if self._grids.has_dense_prior and count > _FEW_ATOMS + 4 * self._grids.survey.length:
+            kept = np.linspace(0, count - 1, count // 3).round().astype(np.intp)
+            some = Prior.uniform(np.sort(start.atoms, axis=0)[kept])
+            near = self.solve(some, 4 * tolerance).actions
+        return self.cached_problem(start.atoms).solve_near(near, start.weights, tolerance)
 
     def bayes_rule(self, prior: Prior) -> Rule:
         return GridBayesRule(prior.atoms, prior.weights[None], self._tolerance)

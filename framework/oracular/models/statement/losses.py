@@ -11,10 +11,13 @@ from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.tables import DenseTable, MeanTable
 from oracular.games.tables.action_table import ActionTable
-from oracular.games.tables.convex_table import ConvexTable, KinkedTable, PairLoss, knots_between
+from oracular.games.tables.convex_table import ConvexTable, PairLoss, knots_between
 from oracular.games.tables.divergences import BINARY_LOG, LOG, SQUARED, Divergence
+from oracular.games.tables.kinked_table import KinkedTable
 from oracular.models.statement.functions import NumericFunction
 from oracular.models.statement.model import Model
+
+_NEGLIGIBLE_LOG = 60  # an atom that is this much less likely than another adds only rounding
 
 
 class ModelLoss(ABC):
@@ -175,7 +178,10 @@ class ConvexLoss(ModelLoss):
         return kind(log_mass, targets[:, 0, 0], self._function)
 
     def least(self, log_mass: Floats, targets: Floats, weights: Floats) -> Floats:
-        return self.table(log_mass, targets).least(weights)
+        rows = (log_mass > log_mass.max(axis=0) - _NEGLIGIBLE_LOG).any(axis=1)
+        if len(np.unique(targets[rows])) < 2:
+            rows[:] = True
+        return ConvexTable(log_mass[rows], targets[rows, 0, 0], self._function).least(weights[rows])
 
 
 class ActionLoss(ModelLoss):

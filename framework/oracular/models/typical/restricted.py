@@ -117,10 +117,13 @@ class RestrictedSolver:
             best = Solved(actions.mean, held, rows.prior, risks[-1], float(weights @ risks))
         return attrs.evolve(best, values=self._values(Actions(best.values)))
 
-    def least_mean_on(self, start: Prior, ceilings: Floats, rows: Rows, free: Solved) -> Solved:
-        """Minimise the mean risk under (atoms,) ceilings. `free` is what `bayes(rows)` gave."""
+    def least_mean_on(
+        self, start: Prior, ceilings: Floats, rows: Rows, free: Solved, near: Floats | None = None
+    ) -> Solved:
+        """Minimise the mean risk under (atoms,) ceilings. The rest is as for `least_mean`."""
         problem = self._problem(start.atoms, ceilings, rows, free)
-        found = problem.solve(start.weights / problem.terms[0].weight, _MEAN_GAP)
+        guess = None if near is None else Actions(near)
+        found = problem.solve_near(guess, start.weights / problem.terms[0].weight, _MEAN_GAP)
         dual = float(found.weights @ problem.risks(problem.bayes_actions(found.weights[None])))
         multipliers = Prior(start.atoms, found.weights[:-1] * problem.terms[0].weight)
         return Solved(self._values(found.actions), multipliers, rows.prior, found.risks[-1], dual)
@@ -133,6 +136,7 @@ class RestrictedSolver:
         rows: Rows,
         free: Solved,
         limit: Limit | None = None,
+        near: Floats | None = None,
     ) -> Iterator[Solved]:
         """Yield rules of least mean risk, until one is nowhere above `ceiling` or `limit`.
 
@@ -143,13 +147,15 @@ class RestrictedSolver:
             rows: The mean risk.
             free: What `bayes(rows)` gave.
             limit: A second ceiling.
+            near: The (nodes, outputs) values of a rule that meets the ceilings, to start from.
         """
         share, cheap = MARGIN * self.context.tolerance / 4, itertools.cycle([False, True, True])
         while True:
             ceilings = ceiling(start.atoms) - margin
             if limit:
                 ceilings = np.minimum(ceilings, limit(start.atoms, share))
-            found = self.least_mean_on(start, ceilings, rows, free)
+            found = self.least_mean_on(start, ceilings, rows, free, near)
+            near = found.values
             excess = functools.partial(
                 _excess, self.risk(found.values), ceiling, margin, limit, share
             )
