@@ -328,3 +328,8 @@ def test_a_kinked_loss_keeps_a_fine_default_while_that_is_in_reach(law, bounds, 
 @pytest.mark.parametrize(("low", "tolerance"), [(0.1, 1e-4), (0.001, 1e-3)])
 def test_a_moving_support_has_the_finest_default_only_where_that_is_quick(low, tolerance):
     assert Model(lambda t: stats.uniform(0, t), [(low, 1)]).game().tolerance == tolerance
+
+
+def test_absolute_loss_on_few_outcomes_reaches_a_fine_tolerance():
+    model = Model(lambda p: stats.binom(30, p), [(0, 1)], loss="absolute")
+    assert oracular.solve(model, tolerance=1e-7).converged

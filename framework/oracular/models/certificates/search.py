@@ -30,6 +30,7 @@ class Searches:
         climbing: The number of climbers and of their steps, where no grid can cover the set.
         refining: The number of peaks that the final search refines, and of steps from each.
         support_moves: Whether the support of the data depends on the parameter.
+        has_dense_prior: Whether the risk has a peak between each pair of atoms on an interval.
         only_sorted: Whether the risk is symmetric, so that sorted probabilities are enough.
     """
 
@@ -38,6 +39,7 @@ class Searches:
     climbing: tuple[int, int] = (48, 25)
     refining: tuple[int, int] = (8, 60)
     support_moves: bool = False
+    has_dense_prior: bool = False
     only_sorted: bool = False
 
     def for_driver(self, context: Context) -> MaxOracle:
@@ -124,9 +126,11 @@ class Searches:
             ripples = 41 + self.survey.length * 0.6 / math.sqrt(context.tolerance)
             return GridSearch(round(min(ripples * context.effort, 10_000)), refinements=3)
         points = round((41 + 5 * self.survey.length) * context.effort)
-        if self.problem.payoff.loss.kinked:
+        if self.has_dense_prior:
             searches = [GridSearch(points, refinements=2), parts.BetweenAtoms()]
-            return Refined(searches, reach=1 / (5 * points))
+            return Refined(
+                searches, reach=1 / (5 * points), apart=math.sqrt(context.tolerance) / points
+            )
         if self.problem.payoff.loss.jumps:
             return Refined([GridSearch(5 * points)], reach=1 / (5 * points))
         return GridSearch(points)

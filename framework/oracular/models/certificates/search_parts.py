@@ -10,7 +10,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games.combinators import Mapped, Refined
 from oracular.games.domains import Box, Domain
-from oracular.games.grid_search import GridSearch
+from oracular.games.grid_search import GridSearch, local_maxima
 from oracular.games.oracles import MaxOracle, Objective, Peaks
 from oracular.models.statement.log_scale import LogScale
 
@@ -150,5 +150,9 @@ class BetweenAtoms(MaxOracle):
         tops = middles + shifts[:, None] * np.diff(ends, axis=0)
         tops = tops.clip(ends[:-1], ends[1:])
         at_tops = objective(tops)
-        points = np.where((at_tops > values)[:, None], tops, middles)
-        return Peaks.among(points, np.maximum(at_tops, values), domain, 1e-9)
+        # The ends alternate with the higher of each arch's two points.
+        between = np.arange(1, len(ends))
+        points = np.insert(ends, between, np.where((at_tops > values)[:, None], tops, middles), 0)
+        values = np.insert(at_ends, between, np.maximum(at_tops, values))
+        peaks = local_maxima(values)
+        return Peaks.among(points[peaks], values[peaks], domain, 1e-9)

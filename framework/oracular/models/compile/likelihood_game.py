@@ -85,7 +85,12 @@ class LikelihoodGame(Game):
         self._sampled_searches = Searches(problem, survey, climbing=(6, 6), refining=(3, 10))
         self.searches = self._sampled_searches
         if grids:
-            self.searches = Searches(problem, survey, support_moves=grids.support_moves)
+            self.searches = Searches(
+                problem,
+                survey,
+                support_moves=grids.support_moves,
+                has_dense_prior=grids.has_dense_prior,
+            )
         self._sums = grids and Sums(grids, self.searches, Enclosures(grids, problem.log_scale))
         self._reference = functools.lru_cache(1)(self._risk_of_reference)
         self.baselines = Baselines(problem, self.assess, lambda: self.maximum_likelihood)

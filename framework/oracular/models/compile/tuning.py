@@ -23,7 +23,6 @@ _LONGEST = {"moving": (12, 120), "kinked": (12, 70), "kinked on counts": (12, 20
 _MOST_OUTCOMES = (400, 1400)  # with so few, any interval has those defaults
 _LONGEST_KINKED = 450
 _MOST_ON_AN_INTERVAL = 2000  # atoms
-_MOST_TIDIED = 100  # clusters of atoms
 
 FOR_NETWORKS = {"idle_rounds": 4, "min_weight": 0.5}
 """The settings suggested to the neural oracle, for any model."""
@@ -82,16 +81,15 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
         draws = min(25 * survey.length**survey.domain.dim / survey.domain.dim, 150_000)
         is_dense = loss.jumps or loss.kinked
         most_atoms = min(most_atoms, int(MOST_ENTRIES / max(draws, 1))) if is_dense else 4000
-    is_untidy = grids is None or grids.support_moves or (loss.kinked and any(grids.stepped))
-    if grids and grids.has_dense_prior and grids.coarse.size > _MOST_TIDIED:
-        is_untidy = True  # the prior has about one atom for each outcome
+    is_untidy = grids is None or grids.support_moves or grids.has_dense_prior
+    is_untidy |= bool(grids and loss.kinked and any(grids.stepped))
     return FOR_NETWORKS | {
         "certificate_share": 0.4,
         "resolution": survey.resolution,
         "most_atoms": most_atoms,
         "drop_light_atoms": is_interval or not loss.jumps,
         "tidying_rounds": 0 if is_untidy else 1,
-        "most_tidied": _MOST_TIDIED,
+        "most_tidied": 100,
         "linear_perturbation": False,
     }
 

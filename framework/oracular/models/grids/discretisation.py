@@ -23,6 +23,7 @@ from oracular.models.statement.payoff import Payoff
 
 _MOST_MEMBERS = 32
 _FEW_ATOMS = 30  # with these and four for each standard deviation, no first guess is needed
+_FEW_OUTCOMES = 200  # a prior needs about one atom for each, which exchanges soon find
 _MOST_CELLS = {1: 60_000, 2: 40_000}  # by the number of statistics that are cut into cells
 
 
@@ -59,7 +60,10 @@ class Discretisation:
             for axis in self.coarse.axes
         ]
         self.has_dense_prior = (
-            payoff.loss.kinked and survey.domain.dim == 1 and not payoff.constrained
+            payoff.loss.kinked
+            and survey.domain.dim == 1
+            and not payoff.constrained
+            and (any(self.stepped) or self.coarse.size > _FEW_OUTCOMES)
         )
         self.support_moves = any(
             len(np.unique(self._family.at(survey.pilots).support(statistic), axis=0)) > 1

@@ -96,9 +96,6 @@ class Criteria:
             return top + payoff.constraints(atoms).values @ multipliers
 
         margin = MARGIN * min(room, math.sqrt(room * self._context.tolerance * scale))
-        if self._grids and self._grids.has_dense_prior:
-            # The new rule's risk will rise between the atoms by about as much as this one's does.
-            margin = 3 * margin + max(upper - risk(prior.atoms).max(), 0)
         highest = ceilings(prior.atoms)
         if limit:  # the multipliers of a limit near zero dwarf the prior itself
             highest = np.minimum(highest, limit(prior.atoms))
@@ -108,7 +105,11 @@ class Criteria:
         if (first := solver.best_multiple(prior, highest, rows, free)).dual >= enough:
             return None
         start = self._with_spread(first.multipliers)
-        rounds = solver.least_mean(start, ceilings, margin, rows, free, limit, values)
+        near, ripple = None, 0.0
+        if self._grids and self._grids.has_dense_prior:
+            # The new rule's risk will rise between the atoms by about as much as this one's does.
+            near, margin, ripple = values, 3 * margin, max(upper - risk(prior.atoms).max(), 0)
+        rounds = solver.least_mean(start, ceilings, margin, rows, free, limit, near, ripple)
         found = _last(itertools.takewhile(lambda each: each.dual < enough, rounds))
         if found is None or found.value >= enough:
             return None

@@ -137,6 +137,7 @@ class RestrictedSolver:
         free: Solved,
         limit: Limit | None = None,
         near: Floats | None = None,
+        ripple: float = 0,
     ) -> Iterator[Solved]:
         """Yield rules of least mean risk, until one is nowhere above `ceiling` or `limit`.
 
@@ -148,14 +149,16 @@ class RestrictedSolver:
             free: What `bayes(rows)` gave.
             limit: A second ceiling.
             near: The (nodes, outputs) values of a rule that meets the ceilings, to start from.
+            ripple: How much lower to aim at first. Less is taken off as atoms are added, since
+                on all of them so low a ceiling may be out of reach.
         """
         share, cheap = MARGIN * self.context.tolerance / 4, itertools.cycle([False, True, True])
         while True:
-            ceilings = ceiling(start.atoms) - margin
+            ceilings = ceiling(start.atoms) - margin - ripple
             if limit:
                 ceilings = np.minimum(ceilings, limit(start.atoms, share))
             found = self.least_mean_on(start, ceilings, rows, free, near)
-            near = found.values
+            near, ripple = None if near is None else found.values, ripple / 4
             excess = functools.partial(
                 _excess, self.risk(found.values), ceiling, margin, limit, share
             )
