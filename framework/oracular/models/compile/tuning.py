@@ -118,8 +118,9 @@ def dense_atoms(grids: Discretisation, tolerance: float) -> Floats:
     """Return (atoms, 1) between which the risk rises by about half of `tolerance`.
 
     Under a kinked loss it rises by h² / 8 of itself between atoms h standard deviations apart.
-    On discrete data it has only one peak for each outcome.
+    A short interval has a smaller risk, and so needs them closer. On discrete data the risk has
+    only one peak for each outcome.
     """
-    nodes, count = grids.space(tolerance).size, grids.survey.length / math.sqrt(4 * tolerance)
+    nodes, count = grids.space(tolerance).size, (grids.survey.length + 2) / math.sqrt(4 * tolerance)
     count = min(count, 2 * nodes, MOST_ENTRIES / nodes, 0.95 * _MOST_ON_AN_INTERVAL)
     return spread_over(grids.survey.domain, 9 + math.ceil(max(count, 1.2 * grids.survey.length)))
