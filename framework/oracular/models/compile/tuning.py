@@ -19,7 +19,7 @@ from oracular.models.statement.parameter_sets import is_small_simplex, simplex_l
 from oracular.models.statement.payoff import Payoff
 
 # The longest intervals, in standard deviations, on which the default is 1e-4 and 1e-3.
-_LONGEST = {"moving": (12, 120), "kinked": (12, 70), "kinked on counts": (12, 20)}
+_LONGEST = {"moving": (12, 120), "kinked": (7, 70), "kinked on counts": (12, 20)}
 _MOST_OUTCOMES = (400, 1400)  # with so few, any interval has those defaults
 _LONGEST_KINKED = 450
 _MOST_ON_AN_INTERVAL = 2000  # atoms
