@@ -76,7 +76,7 @@ class Refined(MaxOracle):
         points = np.concatenate([each.points for each in found])
         values = np.concatenate([each.values for each in found])
         pooled = Peaks.among(points, values, domain, self.apart)
-        if not self.peaks:
+        if not self.peaks or not len(values):
             return pooled
         points, values = pooled.points.copy(), pooled.values.copy()
         refine = self._zoom if domain.dim == 1 else self._evolve

@@ -1,10 +1,12 @@
 """How the worst case of a model with a likelihood is searched for."""
 
+import functools
 import math
 
 import attrs
 import numpy as np
 
+from oracular.arrays import Floats
 from oracular.games.combinators import Mapped, Refined
 from oracular.games.context import Context
 from oracular.games.domains import Box
@@ -12,6 +14,7 @@ from oracular.games.grid_search import GridSearch
 from oracular.games.multistart import MultiStart
 from oracular.games.oracles import MaxOracle
 from oracular.models.certificates import search_parts as parts
+from oracular.models.certificates.kinks import kinks_of
 from oracular.models.certificates.lattice_search import LatticeSearch
 from oracular.models.grids.draws import WeightedDraws
 from oracular.models.grids.survey import Survey
@@ -20,7 +23,7 @@ from oracular.models.statement.decision import DecisionProblem
 from oracular.models.statement.parameter_sets import is_small_simplex, lattice_of
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Searches:
     """Composes max oracles that suit a model's parameter set.
 
@@ -48,7 +51,9 @@ class Searches:
         if scale.is_steep:
             found.append(parts.on_log_scale(self._near_the_bounds(context), scale))
         if self.survey.is_factored:
-            found.append(parts.Revisited(context.peaks))
+            reach = self.survey.resolution / 2
+            found.append(Refined([parts.Among(context.peaks, reach)], 16, reach, 15))
+            found.append(Refined([parts.Among([self._kinks], 2 * reach)], 16, reach / 4, 8))
         apart = 1e-9 if scale.domain.dim == 1 else self._apart
         return self._on_whole_numbers(
             found[0] if len(found) == 1 else Refined(found, 0, apart=apart)
@@ -71,6 +76,21 @@ class Searches:
             return self._on_whole_numbers(Refined(found, peaks=0))  # a grid refines its own peaks
         reach = self.survey.resolution / 2
         return self._on_whole_numbers(Refined(found, peaks, reach, steps, self._apart))
+
+    def unbounded(self, context: Context) -> MaxOracle:
+        """Return the search behind the upper bound of a sum that could not be enclosed.
+
+        Many peaks of a nearly minimax rule are almost as high, so more of them are refined.
+        """
+        domain, found = self.problem.domain, [self.final(context)]
+        if domain.dim == 1 or self.only_sorted or lattice_of(domain):
+            return found[0]
+        peaks, reach = 32 * context.effort, self.survey.resolution / 2
+        if self.survey.is_factored and isinstance(domain, Box):
+            counts = self.survey.counts(8 / math.sqrt(domain.dim), 2**19)
+            found.append(GridSearch(counts, most_peaks=8 * peaks))
+        found.append(Refined([parts.Among([self._kinks], 2 * reach)], peaks, reach / 4))
+        return Refined(found, peaks, reach, self.refining[1], self._apart)
 
     def covering(self, context: Context) -> list[MaxOracle]:
         """Return searches that together cover the parameter set, on its ordinary scale."""
@@ -101,6 +121,12 @@ class Searches:
         # A grid's own refinement would not follow a slanted or curved edge.
         grid = attrs.evolve(grid, refinements=3)
         return [Refined([grid, climbs], self.refining[0], self.survey.resolution / 2, 12, 1e-3)]
+
+    @functools.cached_property
+    def _kinks(self) -> Floats:
+        payoff, domain = self.problem.payoff, self.problem.domain
+        data = self.survey.space.nodes[:: max(self.survey.space.size // 4, 1)]
+        return kinks_of(lambda atoms: payoff.terms(atoms, data), domain)
 
     def _on_whole_numbers(self, search: MaxOracle) -> MaxOracle:
         if (lattice := lattice_of(self.problem.domain)) is None:

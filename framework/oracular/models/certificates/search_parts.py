@@ -16,10 +16,14 @@ from oracular.models.statement.log_scale import LogScale
 
 
 @attrs.frozen(eq=False)
-class Revisited(MaxOracle):
-    """Looks only at the `peaks` that certificates have found so far, which may be none."""
+class Among(MaxOracle):
+    """Looks only at the rows of some arrays of `points`, which may be empty or grow between calls.
 
-    peaks: list[Floats]
+    A point within `apart` of a higher one, in the unit cube, is no peak.
+    """
+
+    points: list[Floats]
+    apart: float
 
     def maximise(
         self,
@@ -28,10 +32,9 @@ class Revisited(MaxOracle):
         rng: np.random.Generator,
         hints: Floats | None = None,
     ) -> Peaks:
-        if not self.peaks:
-            return Peaks(np.zeros((0, domain.dim)), np.zeros(0))
-        points = np.concatenate(self.peaks)
-        return Peaks.among(points, objective(points), domain, 1e-9)
+        if not len(points := np.concatenate([np.zeros((0, domain.dim)), *self.points])):
+            return Peaks(points, np.zeros(0))
+        return Peaks.among(points, objective(points), domain, self.apart)
 
 
 def unit_cube(dim: int) -> Box:

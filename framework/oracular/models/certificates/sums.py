@@ -50,7 +50,6 @@ class Sums:
         search = attrs.evolve(self, searches=attrs.evolve(self.searches, only_sorted=only_sorted))
         hints, fine = (folded(prior) if only_sorted else prior).atoms, space.with_axes(finer)
         found = search._worst_case(space, fine, table.on, table.multipliers, hints, context)
-        context.peaks.append(found.worst[None])
         return found.bound
 
     def risk_of(self, estimator: RowEstimator, context: Context) -> Objective | None:
@@ -120,8 +119,9 @@ class Sums:
         if fine is not space:
             coarse = risk_on(payoff, space, values(space.axes), multipliers)
             errors += 2 * abs(risks - coarse(checked))
-        # A search ends near a peak, and not on it.
-        top, error = risks[0], errors.max() + size * context.tolerance * 1e-3
+        # A search ends near a peak and not on it, and may pass over one that is nearly as high.
+        top, error = risks[0], errors.max() + size * context.tolerance * (1e-3 if ceiling else 1e-2)
+        context.peaks.append(checked[: 1 if ceiling else 16])
         bound = Bound(top + error, fine.method, error, Maximum.SEARCHED)
         if ceiling is not None:
             error += max(ceiling.value - top, 0)
@@ -145,7 +145,7 @@ class Sums:
             return bool(-1e-3 * tolerance * size <= excess <= 5 * tolerance * size)
 
         if not is_tight() or context.second_search is not None:
-            peaks = self.searches.final(context).maximise(risk, domain, context.rng, hints)
+            peaks = self.searches.unbounded(context).maximise(risk, domain, context.rng, hints)
             points, risks = np.concatenate([points, peaks.points]), np.append(risks, peaks.values)
         return points, risks, ceiling if is_tight() else None
 
