@@ -94,6 +94,16 @@ def test_a_prevalence_rises_with_the_positives_and_keeps_its_bound():
     assert 0.97 * found.lower < worst < 1.02 * found.upper
 
 
+@pytest.mark.parametrize(
+    ("trials", "target"), [((50, 13), np.maximum), ((14, 14), lambda p, q: abs(p - 2 * q))]
+)
+def test_a_risk_that_peaks_on_a_kink_of_the_target_is_found(trials, target):
+    found = oracular.solve(arms(*trials, bounds=(0.1, 0.5), target=lambda p, q: target(p, q)))
+    chances = np.linspace(0.1, 0.5, 2001)  # which holds points of both kinks
+    assert found.converged
+    assert two_arm_risks(found.estimator, trials, target, chances, chances).max() <= found.upper
+
+
 def test_a_share_of_the_mean_risk_that_costs_too_much_is_lowered(monkeypatch):
     monkeypatch.setattr(factored, "_BOLD_SHARE", 3000.0)
     assert oracular.solve(arms(25, 22, target=lambda p, q: p - q), tolerance=1e-3).converged

@@ -5,7 +5,7 @@ A risk can peak on such a ridge, which passes between the points of any grid.
 
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, Ints
 from oracular.games.domains import Domain
 from oracular.games.oracles import Objective
 
@@ -27,17 +27,18 @@ def kinks_of(function: Objective, domain: Domain) -> Floats:
         bases = np.tile(np.linspace(0, 1, _LINES).repeat(2)[:, None], 2)
     directions = np.eye(dim)[np.arange(lines) % dim]
 
-    def points(which: np.ndarray, places: Floats) -> Floats:
+    def points(which: Ints, places: Floats) -> Floats:
         unit = np.where(directions[which, None] > 0, places[..., None], bases[which, None])
         return np.asarray(domain.low + domain.width * unit).clip(domain.low, domain.high)
 
-    def bends(which: np.ndarray, places: Floats) -> Floats:
+    def bends(which: Ints, places: Floats) -> Floats:
         """Second differences along (lines, places), or zero beside a point outside the set."""
         at = points(which, places).reshape(-1, dim)
         inside = domain.allows(at)
         values = np.full((len(at), len(scale)), np.nan)
         values[inside] = function(at[inside]) / scale if inside.any() else 0
-        return np.nan_to_num(abs(np.diff(values.reshape(*places.shape, -1), 2, axis=1)).sum(axis=2))
+        differences = np.diff(values.reshape(*places.shape, -1), 2, axis=1)
+        return np.asarray(np.nan_to_num(abs(differences).sum(axis=2)))
 
     sample = function(domain.sample(64, rng))
     scale = np.ptp(sample, axis=0) + 1e-6 * abs(sample).max(axis=0) + 1e-300

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import attrs
 import numpy as np
@@ -17,13 +18,14 @@ from oracular.models.certificates import search_parts as parts
 from oracular.models.certificates.kinks import kinks_of
 from oracular.models.certificates.lattice_search import LatticeSearch
 from oracular.models.grids.draws import WeightedDraws
+from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey
 from oracular.models.reductions.symmetry import shares_of, sorted_point
 from oracular.models.statement.decision import DecisionProblem
 from oracular.models.statement.parameter_sets import is_small_simplex, lattice_of
 
 
-@attrs.frozen(eq=False, slots=False)
+@attrs.frozen(eq=False)
 class Searches:
     """Composes max oracles that suit a model's parameter set.
 
@@ -35,6 +37,7 @@ class Searches:
         support_moves: Whether the support of the data depends on the parameter.
         has_dense_prior: Whether the risk has a peak between each pair of atoms on an interval.
         only_sorted: Whether the risk is symmetric, so that sorted probabilities are enough.
+        kinks: Gives (points, parameters) on the kinks and jumps of the target and the weights.
     """
 
     problem: DecisionProblem
@@ -44,16 +47,26 @@ class Searches:
     support_moves: bool = False
     has_dense_prior: bool = False
     only_sorted: bool = False
+    kinks: Callable[[], Floats] = attrs.field()
+
+    @kinks.default
+    def _kinks_when_needed(self) -> Callable[[], Floats]:
+        def found() -> Floats:
+            data = self.survey.space.nodes[:: max(self.survey.space.size // 4, 1)]
+            return kinks_of(lambda at: self.problem.payoff.terms(at, data), self.problem.domain)
+
+        return functools.cache(found)
 
     def for_driver(self, context: Context) -> MaxOracle:
         """Return the search that a driver runs in each round."""
         found, scale = self.covering(context), self.problem.log_scale
         if scale.is_steep:
             found.append(parts.on_log_scale(self._near_the_bounds(context), scale))
-        if self.survey.is_factored:
+        is_summed = isinstance(self.survey.space, ProductGrid) and not self.only_sorted
+        if is_summed and scale.domain.dim > 1 and not self.problem.payoff.loss.jumps:
             reach = self.survey.resolution / 2
             found.append(Refined([parts.Among(context.peaks, reach)], 16, reach, 15))
-            found.append(Refined([parts.Among([self._kinks], 2 * reach)], 16, reach / 4, 8))
+            found.append(Refined([parts.Among([self.kinks()], 2 * reach)], 16, reach / 4, 8))
         apart = 1e-9 if scale.domain.dim == 1 else self._apart
         return self._on_whole_numbers(
             found[0] if len(found) == 1 else Refined(found, 0, apart=apart)
@@ -89,7 +102,7 @@ class Searches:
         if self.survey.is_factored and isinstance(domain, Box):
             counts = self.survey.counts(8 / math.sqrt(domain.dim), 2**19)
             found.append(GridSearch(counts, most_peaks=8 * peaks))
-        found.append(Refined([parts.Among([self._kinks], 2 * reach)], peaks, reach / 4))
+        found.append(Refined([parts.Among([self.kinks()], 2 * reach)], peaks, reach / 4))
         return Refined(found, peaks, reach, self.refining[1], self._apart)
 
     def covering(self, context: Context) -> list[MaxOracle]:
@@ -121,12 +134,6 @@ class Searches:
         # A grid's own refinement would not follow a slanted or curved edge.
         grid = attrs.evolve(grid, refinements=3)
         return [Refined([grid, climbs], self.refining[0], self.survey.resolution / 2, 12, 1e-3)]
-
-    @functools.cached_property
-    def _kinks(self) -> Floats:
-        payoff, domain = self.problem.payoff, self.problem.domain
-        data = self.survey.space.nodes[:: max(self.survey.space.size // 4, 1)]
-        return kinks_of(lambda atoms: payoff.terms(atoms, data), domain)
 
     def _on_whole_numbers(self, search: MaxOracle) -> MaxOracle:
         if (lattice := lattice_of(self.problem.domain)) is None:
