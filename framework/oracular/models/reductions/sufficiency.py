@@ -20,6 +20,7 @@ from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws
 from oracular.models.reductions.reduction import DataReduction
 from oracular.models.statement.model import Model
+from oracular.models.statement.parameter_sets import domain_of, spread_over
 from oracular.models.statement.rules import ModelRule
 from oracular.numerics.blocks import in_blocks
 
@@ -44,11 +45,15 @@ class Sufficiency(DataReduction):
             return False
         if family.samples == len(family.shapes):
             return True
-        rng, laws = np.random.default_rng(0), family.at(family.probes)
+        rng, (first, *others) = np.random.default_rng(0), family.statistics
         data = np.concatenate([family.draws(atom, 1, rng)[0, :4] for atom in family.probes])
-        first, *others = family.statistics
-        expected = laws.log_density(first, data)
-        return all(np.array_equal(laws.log_density(each, data), expected) for each in others)
+
+        def are_equal(atoms: Floats) -> bool:
+            expected = (laws := family.at(atoms)).log_density(first, data)
+            return all(np.array_equal(laws.log_density(each, data), expected) for each in others)
+
+        # The laws may differ in a part of the set that holds none of the few probes.
+        return are_equal(family.probes) and are_equal(spread_over(domain_of(model), 129))
 
     def apply(self, whole: Family) -> Family:
         return Sample(whole, self._atoms)
