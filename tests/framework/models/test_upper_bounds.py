@@ -18,6 +18,7 @@ from oracular.games.domains import Box
 from oracular.games.exchange import Exchange
 from oracular.games.grid_search import GridSearch
 from oracular.games.verification import verify
+from oracular.models.certificates import search
 from oracular.models.certificates.enclosure import Enclosures
 from oracular.models.certificates.search import Searches
 from oracular.models.statement.log_scale import LogScale
@@ -68,6 +69,8 @@ def test_verify_finds_a_peak_that_the_games_own_search_misses(monkeypatch):
     # An even grid that is not refined, as the game's only search.
     monkeypatch.setattr(game.problem, "log_scale", LogScale(game.domain, np.full((2, 2), 0.01)))
     monkeypatch.setattr(Searches, "covering", lambda self, context: [GridSearch(20, 0)])
+    monkeypatch.setattr(Searches, "unbounded", Searches.final)
+    monkeypatch.setattr(search, "kinks_of", lambda _, domain: np.zeros((0, domain.dim)))
     monkeypatch.setattr(Enclosures, "cover", lambda *_: None)
     solution = oracular.solve(model, driver=Exchange(most_rounds=3))
     assert binomial_risk(solution, 30, (3.7e-4, 1e-6), 3.7 / 3.71) > solution.upper

@@ -65,9 +65,11 @@ class SummarisedGame(LikelihoodGame):
     def assess(
         self, estimator: RowEstimator, context: Context, prior: Prior | None = None
     ) -> simulation.Assessment:
-        if self._sums_draws:
-            return self._whole().assess(estimator, context, prior)
-        return simulation.assess(self.problem, estimator, self._for_draws(context), prior)
+        try:
+            whole = self._whole()
+        except InputError:  # the bounds are too wide for weighted draws, but not for plain ones
+            return simulation.assess(self.problem, estimator, self._for_draws(context), prior)
+        return whole.assess(estimator, self._for_draws(context), prior)
 
     def risk_of(self, rule: Rule | RowEstimator, context: Context) -> Objective:
         if isinstance(rule, Rule) and self._table_in(rule):

@@ -97,7 +97,7 @@ class FactoredMinimax:
 
     def on(self, atoms: Floats) -> FiniteProblem:
         """Return the game on some (atoms, parameters)."""
-        return _BesideAMean(*self._rows.table(atoms), self._payoff, atoms, self._tolerance)
+        return _PenalisedMinimax(*self._rows.table(atoms), self._payoff, atoms, self._tolerance)
 
     @functools.cached_property
     def likely_atoms(self) -> Floats:
@@ -131,7 +131,7 @@ class FactoredMinimax:
         )
 
 
-class _BesideAMean(FiniteProblem):
+class _PenalisedMinimax(FiniteProblem):
     """The worst case on some atoms, plus a share of the mean risk in the table's last row.
 
     The share raises the rule's risk under the prior above the prior's Bayes risk. That cost is at

@@ -35,7 +35,7 @@ class Reduction(ABC, Generic[Stated, Solved]):
 class DataReduction(Reduction[Family, ModelRule]):
     """Replaces the data by statistics that keep all their information, before any grid is placed.
 
-    The compiler lists these in `DATA_REDUCTIONS`, and builds one from a family that it accepts.
+    The compiler builds one from a family that it accepts.
     `apply` returns a family whose `statistics_of` and `data_of` translate between the two forms.
     """
 
