@@ -144,3 +144,9 @@ def test_a_stored_baseline_gives_the_estimate_of_maximum_likelihood():
 def test_a_box_that_the_draws_resolve_too_finely_is_refused():
     with pytest.raises(oracular.InputError, match="narrow the bounds"):
         oracular.solve(lifetimes(20_000))
+
+
+def test_draws_that_round_onto_a_pole_are_refused():
+    model = Model(lambda b: [stats.beta(k, b) for k in (1, 2, 3)], [(0.05, 0.3)])
+    with pytest.raises(oracular.InputError, match="density is infinite"):
+        oracular.solve(model)

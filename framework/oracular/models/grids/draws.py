@@ -187,7 +187,11 @@ class WeightedDraws(SampleSpace):
         log_weights, shortfall = np.empty(self.size), counts.astype(float)
         gram, parts = np.zeros((len(counts), len(counts))), []
         for near, tile, logs in self._tiled_logs(self._pilots, None):
-            highest = logs.max(axis=0)
+            if (highest := logs.max(axis=0)).max() == np.inf:
+                raise InputError(
+                    "some of the model's draws round to a value at which its density is infinite, "
+                    "as those of a beta with a shape near 0.2 do: narrow the bounds"
+                )
             shares = relative(logs, axis=0)
             shares *= counts[near, None]
             shares /= (total := shares.sum(axis=0))
