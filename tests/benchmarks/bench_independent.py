@@ -1,10 +1,9 @@
 """Models of several independent statistics, at the sizes of real studies. Run on one thread.
 
-Each line gives the time of `solve`, and the highest risk of its estimator that plain NumPy finds on
-a grid. With `--peers`, small models are also solved by CVXPY with Clarabel, on a grid.
+It times `solve` on each, and then the baselines and mean risks. Smaller models are then also solved
+on a grid by CVXPY with Clarabel (`pip install cvxpy`), and plain NumPy scores both estimators.
 """
 
-import argparse
 import resource
 import time
 import warnings
@@ -142,13 +141,8 @@ def beside_cvxpy():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", action="store_true", help="compare with CVXPY instead")
     warnings.filterwarnings("ignore", "the model cannot give")
     oracular.solve(binomials([1, 1], difference))  # loads SciPy's parts
-    if parser.parse_args().peers:
-        beside_cvxpy()
-        return
     for name, model, tolerance, target in CASES:
         found, seconds = timed(oracular.solve, model, tolerance=tolerance)
         _, beside = timed(found.summary)
@@ -158,6 +152,7 @@ def main():
             f"{found.evidence['upper']['maximum']}; baselines and mean risks {beside:.1f} s"
         )
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
+    beside_cvxpy()
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def read_rows(
     labels = {each.name: each.cells for each in sheet.labels(width) if each not in columns}
     return Observations(
         rows[:, 0] if width == 1 else rows,
-        f"each row is an observation (columns {', '.join(names[:8])})",
+        f"each row is an observation (columns {', '.join(names[:8])}{', …' * (len(names) > 8)})",
         headings,
         labels | dict(zip(names, rows.T, strict=True)),
         names=Names(sheet.names_of(columns)),
