@@ -2,6 +2,7 @@
 
 import math
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given
@@ -102,6 +103,19 @@ def test_a_risk_that_peaks_on_a_kink_of_the_target_is_found(trials, target):
     chances = np.linspace(0.1, 0.5, 2001)  # which holds points of both kinks
     assert found.converged
     assert two_arm_risks(found.estimator, trials, target, chances, chances).max() <= found.upper
+
+
+def test_no_atom_and_no_call_leaves_a_constrained_ball():
+    def target(p, q):
+        return p - q + np.sqrt(0.0401 - (p - 0.5) ** 2 - (q - 0.5) ** 2)
+
+    model = attrs.evolve(
+        arms(25, 22, target=target, constraints=[lambda p, q: p + q - 0.9]),
+        bounds=oracular.Ball([0.5, 0.5], 0.2),
+    )
+    atoms = oracular.solve(model, tolerance=0.02, slack=0).prior.atoms
+    assert np.linalg.norm(atoms - 0.5, axis=1).max() <= 0.2 + 1e-12
+    assert atoms.sum(axis=1).min() >= 0.9 - 1e-12
 
 
 def test_a_share_of_the_mean_risk_that_costs_too_much_is_lowered(monkeypatch):

@@ -6,8 +6,9 @@ A risk can peak on such a ridge, which passes between the points of any grid.
 import numpy as np
 
 from oracular.arrays import Floats, Ints
-from oracular.games.domains import Domain
+from oracular.games.domains import Domain, Simplex
 from oracular.games.oracles import Objective
+from oracular.models.statement.parameter_sets import contains
 
 _LINES, _POINTS = 200, 129  # along each parameter, and on each line
 _ZOOMS = 12
@@ -29,12 +30,14 @@ def kinks_of(function: Objective, domain: Domain) -> Floats:
 
     def points(which: Ints, places: Floats) -> Floats:
         unit = np.where(directions[which, None] > 0, places[..., None], bases[which, None])
+        if isinstance(getattr(domain, "whole", domain), Simplex):
+            unit = (unit + 1e-300) / (unit + 1e-300).sum(axis=-1, keepdims=True)
         return np.asarray(domain.low + domain.width * unit).clip(domain.low, domain.high)
 
     def bends(which: Ints, places: Floats) -> Floats:
         """Second differences along (lines, places), or zero beside a point outside the set."""
         at = points(which, places).reshape(-1, dim)
-        inside = domain.allows(at)
+        inside = contains(domain, at)
         values = np.full((len(at), len(scale)), np.nan)
         values[inside] = function(at[inside]) / scale if inside.any() else 0
         differences = np.diff(values.reshape(*places.shape, -1), 2, axis=1)
