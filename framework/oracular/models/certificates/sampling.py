@@ -77,11 +77,16 @@ def worst_case(
 
 
 def assess(
-    searches: Searches, cover: Cover, estimator: RowEstimator, context: Context
+    searches: Searches,
+    cover: Cover,
+    estimator: RowEstimator,
+    context: Context,
+    most_draws: int = 2**15,
 ) -> Assessment:
     """Return the risks of an estimator that reads rows of the cover's source, such as a baseline.
 
-    It was not fitted to any draws, so its risk has few peaks, and fewer draws find them.
+    It was not fitted to any draws, so its risk has few peaks, and fewer draws find them. At most
+    `most_draws` then score those peaks.
     """
     payoff, rng = searches.problem.payoff, context.rng
     space = cover.draws(0.3 / context.effort**2, rng)
@@ -91,7 +96,9 @@ def assess(
         payoff, cover, cover.source, estimator, peaks.points[: 6 * context.effort], rng
     )
     precision = min(context.tolerance / 5, 0.02)
-    bound = joint_maximum(sample, context, precision=precision, most_draws=2**15, first_draws=2**13)
+    bound = joint_maximum(
+        sample, context, precision=precision, most_draws=most_draws, first_draws=2**13
+    )
     return Assessment(risk, attrs.evolve(bound, note=cover.source.note), peaks.points[0])
 
 

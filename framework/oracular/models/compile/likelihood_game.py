@@ -254,8 +254,9 @@ class LikelihoodGame(Game):
             and isinstance(source := self._cover.source, SufficientSource)
         ):
             scored = ScoredSource(source, estimator)
+            most_draws = int(np.clip(2**22 // self.problem.width, 2**15, 2**18))
             return sampling.assess(
-                self.searches, Cover(self.survey, scored), scored.estimates, context
+                self.searches, Cover(self.survey, scored), scored.estimates, context, most_draws
             )
         summed = self._sums.assess(estimator, context) if self._sums else None
         return summed or simulation.assess(self.problem, estimator, context, prior)
