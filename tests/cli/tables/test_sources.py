@@ -85,7 +85,9 @@ def test_arrays_that_are_not_tables(read, array, message):
         read(npy(array))
 
 
-@pytest.mark.parametrize("content", [b"1.5\n2\n", npy([1.5, 2]), workbook(a=[[1.5], [2]])], ids=len)
+@pytest.mark.parametrize(
+    "content", [b"1.5\n2\n", npy([1.5, 2]), workbook(a=[[1.5], [2]])], ids=["csv", "npy", "xlsx"]
+)
 def test_standard_input(monkeypatch, contents, content):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     assert contents(read_sheet(Path("-"))) == {"1": [1.5, 2]}
