@@ -7,7 +7,7 @@ import numpy as np
 
 from oracular.arrays import Floats, Ints
 from oracular.games.tables.divergences import Divergence
-from oracular.games.tables.table import LEAST_WEIGHT, Actions, Table
+from oracular.games.tables.table import LEAST_WEIGHT, Actions, Gram, Table
 from oracular.numerics.blocks import IN_CACHE, blocks
 from oracular.numerics.outer_products import OuterProducts, outer
 
@@ -78,18 +78,12 @@ class FactoredTable(Table):
 
     def curvature(self, weights: Floats, actions: Actions) -> Floats:
         """Approximate it on a subgrid of the nodes. That costs Newton's method only a few steps."""
-        nodes, masses, widths = self._subgrid
+        (nodes, masses, widths), gram = self._subgrid, self._gram
         weights, mean = np.maximum(weights, LEAST_WEIGHT), actions.mean[nodes]
         evidence = weights[:-1] @ masses + weights[-1] * self._mixture.moments[0, nodes]
         root = np.sqrt(self._divergence.curvature(mean) * (widths / evidence)[:, None])
-        total = np.zeros((len(weights), len(weights)))
-        for block in blocks(len(nodes), len(masses), 4 * IN_CACHE):
-            for component, target in enumerate(self._target.T):
-                rows = target[:, None] - mean[block, component]
-                rows *= masses[:, block]
-                rows *= root[block, component]
-                total[:-1, :-1] += rows @ rows.T
-        return self._scale * total
+        inner = gram(lambda rows, at: (self._target[rows, None] - mean[at]) * root[at])
+        return self._scale * np.pad(inner, (0, 1))
 
     def _posterior_means(self, weights: Floats) -> Floats:
         weights = np.maximum(weights, LEAST_WEIGHT)
@@ -98,6 +92,11 @@ class FactoredTable(Table):
             moments[:, block] += weights[-1] * self._mixture.moments[:, block]
             moments[1:, block] /= moments[0, block]
         return moments[1:].T
+
+    @functools.cached_property
+    def _gram(self) -> Gram:
+        masses = self._subgrid[1]
+        return Gram(masses, 1e-7 * masses.max(axis=1))
 
     @functools.cached_property
     def _subgrid(self) -> tuple[Ints, Floats, Floats]:

@@ -79,29 +79,40 @@ class DenseTable(Table):
         """Return (atoms, nodes), with each node's column in proportion to its posterior."""
         return np.maximum(weights, LEAST_WEIGHT)[:, None] * self.mass
 
-    def gram(self, factor: Callable[[RowIndex, slice], Floats]) -> Floats:
-        """Return R Rᵀ, (atoms, atoms), where R is the mass times a factor.
+    @functools.cached_property
+    def gram(self) -> "Gram":
+        """Forms the products of which a Hessian is made."""
+        return Gram(self.mass, 1e-40)
 
-        `factor(rows, nodes)` gives its (rows, nodes, components) part. With many atoms, few of
-        them have mass on any one run of nodes, and the rest are skipped.
-        """
-        total = np.zeros((len(self.mass), len(self.mass)))
+
+class Gram:
+    """Products R Rᵀ, where R is a fixed array of masses times a factor that varies.
+
+    With many atoms, few of them have mass on any one run of nodes, and the rest are skipped.
+
+    Args:
+        mass: (atoms, nodes).
+        least: The mass below which an atom may be skipped: a number, or (atoms,).
+    """
+
+    def __init__(self, mass: Floats, least: Floats | float) -> None:
+        self._mass = mass
+        self._runs: list[tuple[RowIndex, slice]] = [(slice(None), slice(None))]
+        if mass.size >= 2**16:
+            runs = [slice(start, start + 256) for start in range(0, mass.shape[1], 256)]
+            reached = [mass[:, each].max(axis=1) > least for each in runs]
+            self._runs = [
+                (slice(None) if rows.mean() > 0.7 else np.flatnonzero(rows), each)
+                for rows, each in zip(reached, runs, strict=True)
+                if rows.any()
+            ]
+
+    def __call__(self, factor: Callable[[RowIndex, slice], Floats]) -> Floats:
+        """Return R Rᵀ. `factor(rows, nodes)` gives a new (rows, nodes, components) array."""
+        total = np.zeros((len(self._mass), len(self._mass)))
         for rows, nodes in self._runs:
-            root = factor(rows, nodes) * self.mass[rows, nodes, None]
+            root = factor(rows, nodes) * self._mass[rows, nodes, None]
             root = root.reshape(len(root), -1)
             root[abs(root) < 1e-140] = 0
             total[(rows, rows) if isinstance(rows, slice) else np.ix_(rows, rows)] += root @ root.T
         return total
-
-    @functools.cached_property
-    def _runs(self) -> list[tuple[RowIndex, slice]]:
-        atoms, nodes = self.mass.shape
-        if atoms * nodes < 2**16:
-            return [(slice(None), slice(None))]
-        runs = [slice(start, start + 256) for start in range(0, nodes, 256)]
-        reached = [self.mass[:, each].max(axis=1) > 1e-40 for each in runs]
-        return [
-            (slice(None) if rows.mean() > 0.7 else np.flatnonzero(rows), each)
-            for rows, each in zip(reached, runs, strict=True)
-            if rows.any()
-        ]
