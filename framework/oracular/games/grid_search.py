@@ -45,13 +45,11 @@ class GridSearch(MaxOracle):
         def in_cube(unit: Floats) -> Floats:
             return objective(domain.from_unit(unit))
 
-        unit = mesh(counts, domain.dim)
-        values = in_cube(unit)
-        found = local_maxima(values.reshape(counts))
-        found = np.sort(found[np.argsort(-values[found])[: self.most_peaks]])
-        spacing = 1 / (counts - 1)
-        unit, values = _refine(in_cube, unit[found], values[found], spacing, self.refinements)
-        return Peaks.among(domain.from_unit(unit), values, domain, spacing.min() / 4)
+        values = in_cube(mesh(counts, domain.dim)).reshape(counts)
+        found = local_maxima(values)
+        found = np.sort(found[np.argsort(-values.flat[found])[: self.most_peaks]])
+        unit, values = _refine(in_cube, values, found, self.refinements)
+        return Peaks.among(domain.from_unit(unit), values, domain, 0.25 / (counts.max() - 1))
 
 
 def mesh(count: int | Ints, dim: int) -> Floats:
@@ -73,17 +71,23 @@ def local_maxima(values: Floats) -> np.ndarray:
     return np.union1d(np.flatnonzero(is_peak), [values.argmax()])
 
 
-def _refine(
-    objective: Objective, points: Floats, values: Floats, spacing: Floats, steps: int
-) -> tuple[Floats, Floats]:
-    """Fits a quadratic on a stencil about each point, moves to its top, and shrinks the stencil."""
-    stencil, fit = _stencil(points.shape[1])
+def _refine(objective: Objective, grid: Floats, peaks: Ints, steps: int) -> tuple[Floats, Floats]:
+    """Fits a quadratic on a stencil about each peak, moves to its top, and shrinks the stencil.
+
+    `grid` holds the objective on a mesh, and `peaks` are flat indices into it. The first stencils
+    lie on that mesh, and so cost nothing.
+    """
+    (stencil, fit), last = _stencil(grid.ndim), np.subtract(grid.shape, 1)
+    index = np.column_stack(np.unravel_index(peaks, grid.shape))
+    around = index.clip(1, last - 1)[:, None] + stencil.astype(np.intp)
+    points, values, spacing = index / last, grid.flat[peaks], 1 / last
     centres, reach = points.copy(), np.tile(spacing, (len(points), 1))
-    live = np.arange(len(points))
-    for _ in range(steps):
+    live, probed = np.arange(len(points)), grid[*np.moveaxis(around, -1, 0)]
+    for step in range(steps):
         middle = np.clip(centres[live], reach[live], 1 - reach[live])
         probes = middle[:, None] + reach[live, None] * stencil
-        probed = objective(probes.reshape(-1, points.shape[1])).reshape(len(live), -1)
+        if step:
+            probed = objective(probes.reshape(-1, grid.ndim)).reshape(len(live), -1)
         highest = probed.argmax(axis=1)
         each = np.arange(len(live))
         better = probed[each, highest] > values[live]

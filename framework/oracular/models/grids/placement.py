@@ -109,13 +109,11 @@ def _lattice(laws: Laws, statistic: Statistic, most_whole: int) -> ValueGrid | N
     bulk = np.array([-np.inf, np.inf])
     if (values := laws.listed_values(statistic)) is not None:
         return ValueGrid(values[:, None], bulk)
-    marks, support = laws.landmarks(statistic), laws.support(statistic)
-    ends, reach = (
-        np.array([support[:, 0].min(), support[:, 1].max()]),
-        np.array([marks.min(), marks.max()]),
-    )
-    if ends[1] - ends[0] <= most_whole:
-        reach = ends
+    support = laws.support(statistic)
+    reach = ends = np.array([support[:, 0].min(), support[:, 1].max()])
+    if not ends[1] - ends[0] <= most_whole:
+        marks = laws.landmarks(statistic)
+        reach = np.array([marks.min(), marks.max()])
     for side, sign in enumerate((-1, 1)):
         step = 8
         while reach[side] != ends[side] and reach[1] - reach[0] < MOST_NODES:

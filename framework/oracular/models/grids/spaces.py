@@ -20,6 +20,7 @@ from oracular.numerics.outer_products import OuterProducts, outer
 
 _MOST_MISSING = 1e-5
 _MOST_ENTRIES = 2**21
+_MOST_RECENT = 8
 
 
 class SampleSpace(ABC):
@@ -82,6 +83,7 @@ class ProductGrid(SampleSpace):
     def __init__(self, family: Family, axes: Sequence[Grid]) -> None:
         super().__init__(family, [len(axis.nodes) for axis in axes])
         self.axes = tuple(axes)
+        self._recent: dict[bytes, OuterProducts] = {}
 
     @functools.cached_property
     def nodes(self) -> Floats:
@@ -139,7 +141,14 @@ class ProductGrid(SampleSpace):
     def _in_parts(
         self, atoms: Floats, most: int = _MOST_ENTRIES
     ) -> Iterator[tuple[slice, OuterProducts]]:
-        """Yield runs of the atoms with their laws, whose factors have at most `most` entries."""
+        """Yield runs of the atoms with their laws, whose factors have at most `most` entries.
+
+        The latest sets of atoms that made one run are kept, since a search returns to its grid.
+        """
+        if known := self._recent.pop(key := atoms.tobytes(), None):
+            self._recent[key] = known
+            yield slice(None), known
+            return
         start, length, shortest = 0, most // 16, max(most // sum(self.sizes), 1)
         while start < len(atoms):
             run = slice(start, start + length)
@@ -154,7 +163,10 @@ class ProductGrid(SampleSpace):
             else:
                 laws, index = zip(*distinct, strict=True)
                 factors = [self._normalised(each, number) for number, each in enumerate(laws)]
-            yield run, OuterProducts(factors, np.array(index))
+            found = OuterProducts(factors, np.array(index))
+            if start == 0 and run.stop >= len(atoms) and most <= _MOST_ENTRIES:
+                self._recent = dict([*self._recent.items(), (key, found)][-_MOST_RECENT:])
+            yield run, found
             start = run.stop
 
     def _distinct(self, laws: Laws) -> list[tuple[Laws, Ints]] | None:
