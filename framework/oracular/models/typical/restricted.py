@@ -7,7 +7,6 @@ least favourable prior, plus the ceiling's multipliers (Hodges and Lehmann, 1952
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -17,7 +16,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.games import atoms as edit
 from oracular.games.context import Context
-from oracular.games.oracles import Objective, Peaks, distances
+from oracular.games.oracles import Objective, distances
 from oracular.games.strategies import Prior
 from oracular.games.tables import Actions, FiniteProblem, Term
 from oracular.models.certificates.search import Searches
@@ -152,7 +151,7 @@ class RestrictedSolver:
             ripple: How much lower to aim at first. Less is taken off as atoms are added, since
                 on all of them so low a ceiling may be out of reach.
         """
-        share, cheap = MARGIN * self.context.tolerance / 4, itertools.cycle([False, True, True])
+        share = MARGIN * self.context.tolerance / 4
         while True:
             ceilings = ceiling(start.atoms) - margin - ripple
             if limit:
@@ -162,7 +161,7 @@ class RestrictedSolver:
             excess = functools.partial(
                 _excess, self.risk(found.values), ceiling, margin, limit, share
             )
-            start, top = self._exchanged(found.multipliers, excess, locally=next(cheap))
+            start, top = self._exchanged(found.multipliers, excess)
             yield attrs.evolve(found, excess=top)
             if top <= 1:
                 return
@@ -214,28 +213,10 @@ class RestrictedSolver:
         values = self.searches.problem.payoff.loss.outward(actions.mean)
         return self.symmetry.invert(values) if self.symmetry else values
 
-    def _beside(self, held: Prior, excess: Objective) -> Peaks:
-        """The highest of a few points around each of the heaviest atoms, from one evaluation."""
-        domain, resolution = self.searches.problem.domain, self.searches.survey.resolution
-        heavy = held.atoms[np.argsort(-held.weights)[: max(len(held.atoms) // 3, 12)]]
-        steps = np.multiply.outer([-1, -0.3, -0.08, 0.08, 0.3, 1], resolution * np.eye(domain.dim))
-        unit = domain.to_unit(heavy)[:, None] + steps.reshape(-1, domain.dim)
-        points = domain.from_unit(unit.reshape(-1, domain.dim).clip(0, 1))
-        values = excess(points).reshape(len(heavy), -1)
-        best = values.argmax(axis=1) + values.shape[1] * np.arange(len(heavy))
-        return Peaks.among(points[best], values.max(axis=1), domain, resolution / 8)
-
-    def _exchanged(
-        self, held: Prior, excess: Objective, locally: bool = False
-    ) -> tuple[Prior, float]:
-        """Return the atoms for the next round with their weights, and the highest excess.
-
-        With `locally`, there is no search if the ceiling is passed beside the atoms themselves.
-        """
+    def _exchanged(self, held: Prior, excess: Objective) -> tuple[Prior, float]:
+        """Return the atoms for the next round with their weights, and the highest excess."""
         domain, context = self.searches.problem.domain, self.context
-        if not locally or (peaks := self._beside(held, excess)).values[0] <= 1:
-            search = self.searches.for_driver(context)
-            peaks = search.maximise(excess, domain, context.rng, held.atoms)
+        peaks = self.searches.for_driver(context).maximise(excess, domain, context.rng, held.atoms)
         is_rough = domain.dim > 2 or self.searches.survey.is_factored  # it can miss a peak
         if peaks.values[0] <= 1 and is_rough:
             hints = np.concatenate([peaks.points, held.atoms])
@@ -249,7 +230,11 @@ class RestrictedSolver:
         ):
             kept = edit.without_light_atoms(kept, domain, resolution)
         centres = edit.isolated_centres(kept, domain, resolution)
-        grown = edit.with_atoms(kept, np.concatenate([rising, centres]), domain)
+        # A ridge above the ceiling has few peaks, so they alone would cover it a step at a time.
+        pilots = self.searches.survey.pilots
+        count = ((at_pilots := excess(pilots)) > max(1, peaks.values[0] / 5)).sum()
+        ridges = pilots[np.argsort(-at_pilots)[: min(count, self.most_atoms // 8)]]
+        grown = edit.with_atoms(kept, np.concatenate([rising, centres, ridges]), domain)
         return Prior(grown.atoms, total * grown.weights), max(peaks.values[0], at_atoms.max())
 
 
