@@ -132,6 +132,9 @@ class Exchange(Driver):
         current = oracles.iterate(Prior.uniform(game.start(context)), max(target / 4, _ROUGH))
         best_prior = best_rule = current
         was_refused = False
+        # Unless the answer is the prior's own Bayes rule, any rule that meets the target will do.
+        is_replaced = game.restricts_uncertified and context.slack != 0
+        is_paired = game.unique_bayes_rule and not is_replaced
         least_width, idle, untidy, plateau = np.inf, 0, 0, Plateau(target, bayes)
         for _ in range(self.most_rounds):
             if game.domain.dim > FEW_PARAMETERS or current.noisy or was_refused:
@@ -154,16 +157,16 @@ class Exchange(Driver):
             settled = not bayes.exact and plateau.is_reached(current.upper, current.lower)
             yield _round(best_prior, best_rule, bayes, settled)
             low, high = current, current
-            if current.gap > target and not game.unique_bayes_rule:
+            if current.gap > target and not is_paired:
                 low, high = best_prior, best_rule
             if bayes.exact and within(low.lower, high.upper, target):
                 pairs = [(low, high)]
                 if self._is_worth_tidying(low.reply.prior, game.domain):
-                    tidy = self._tidied(game, oracles, low, high.upper, target)
+                    tidy = self._tidied(oracles, low, high.upper, target, is_paired)
                     # Tidying loses a little, which another round will usually pay for. Failing
                     # that, the tidy prior's Bayes risk has moved far less than its rule's risk.
                     pairs = [(tidy, tidy), (tidy, high), *pairs]
-                    untidy += game.unique_bayes_rule
+                    untidy += is_paired
                     pairs = pairs[: 1 if 0 < untidy <= self.tidying_rounds else None]
                 for low, high in pairs:
                     if within(low.lower, high.upper, target):
@@ -197,18 +200,16 @@ class Exchange(Driver):
         return bool((clusters > 1e-3 / len(clusters)).sum() <= self.most_tidied)
 
     def _tidied(
-        self, game: Game, oracles: _Oracles, current: _Iterate, upper: float, target: float
+        self, oracles: _Oracles, current: _Iterate, upper: float, target: float, is_paired: bool
     ) -> _Iterate:
         """Merge the prior's clusters, and drop its unused atoms as far as the target allows."""
         reply = oracles.solve_on_atoms(current.reply.prior, target / 1000)
         # At the optimum, an atom has either no weight or no slack in its risk.
         needed = reply.prior.weights * abs(reply.value) >= reply.value - reply.risks
         for one_at_a_time in (True, True, False, False):
-            prior = edit.merged(reply.prior.only(needed), game.domain, self.resolution)
+            prior = edit.merged(reply.prior.only(needed), oracles.domain, self.resolution)
             trial = oracles.iterate(prior, target / 10)
-            if trial.gap <= target or (
-                not game.unique_bayes_rule and within(trial.lower, upper, target)
-            ):
+            if trial.gap <= target or (not is_paired and within(trial.lower, upper, target)):
                 break
             # Some light atoms are all that holds the risk down around them, so they come back.
             excess = oracles.bayes.risk(trial.reply.rule)(reply.prior.atoms) - upper
