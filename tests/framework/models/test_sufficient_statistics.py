@@ -12,6 +12,7 @@ from oracular.games.context import Context
 from oracular.games.strategies import Prior
 from oracular.games.verification import verify
 from oracular.models.compile.compiler import _family_of
+from oracular.models.grids.draws import DataSource
 from oracular.models.grids.posterior import PosteriorRule
 from oracular.models.laws.statistic_laws import gamma_spread_law
 from oracular.models.reductions.summarising import Summarising
@@ -58,7 +59,11 @@ def is_summarised(model):
     return [type(each).__name__ for each in model.game().reductions] == ["Summarising"]
 
 
-def check_on_raw_samples(found, draw, target=lambda first, *_: first):
+def first(parameter, *_):
+    return parameter
+
+
+def check_on_raw_samples(found, draw, target=first):
     """At the prior's heaviest atom, the risk of a minimax rule is the value of the game."""
     prior = found.outcome.prior
     atom = prior.atoms[prior.weights.argmax()]
@@ -99,7 +104,11 @@ SAMPLES = {
     "truncated normal": (lambda u: stats.truncnorm(-2 - u, 2 - u, u), [(-1, 1)]),
     "uniform": (lambda a: stats.uniform(0, a), [(1, 2)]),
     "shifted exponential": (lambda a: stats.expon(a), [(0, 1)]),
+    "uniform with two ends": (lambda a, b: stats.uniform(a, b - a), [(0, 0.3), (1, 1.5)]),
     "serial numbers": (lambda n: stats.randint(1, n + 1), [range(20, 40)]),
+    "two-parameter exponential": (lambda a, s: stats.expon(a, s), [(0, 0.2), (1, 2)]),
+    "Pareto": (lambda m, a: stats.pareto(a, scale=m), [(1, 1.1), (1, 2)]),
+    "power": (lambda m, a: stats.powerlaw(a, scale=m), [(1, 1.1), (1, 2)]),
     "lognormal": (lambda m, s: stats.lognorm(s, scale=m), [(1, 2), (1, 2)]),
     "gamma": (lambda k, s: stats.gamma(k, scale=s), [(0.5, 2), (1, 2)]),
     "inverse gamma": (lambda k, s: stats.invgamma(k, scale=s), [(2, 3), (1, 2)]),
@@ -120,7 +129,7 @@ def test_the_statistics_have_the_law_and_the_likelihood_ratios_of_raw_samples(na
         laws = [law(*(atom.astype(int) if name == "serial numbers" else atom)) for atom in atoms]
         data = laws[0].rvs((4000, 8), random_state=rng).astype(float)
         raw = np.array([getattr(it, "logpmf", getattr(it, "logpdf", 0))(data) for it in laws])
-        ratios = np.diff(game.family.at(atoms).log_likelihood(data), axis=0)
+        ratios = np.diff(DataSource(game.family).log_likelihood(atoms)(slice(None), data), axis=0)
         assert ratios == pytest.approx(np.diff(raw.sum(axis=2), axis=0), abs=1e-8)
         space, statistics = game.grids.coarse, game.family.statistics_of(data)
         waves = [
@@ -131,6 +140,44 @@ def test_the_statistics_have_the_law_and_the_likelihood_ratios_of_raw_samples(na
         assert summed == pytest.approx(waves[0].mean(), abs=4.5 * stats.sem(waves[0]) + 1e-3)
 
     check()
+
+
+@pytest.mark.parametrize("count", [3, 12])
+def test_the_extremes_of_uniform_draws_have_their_joint_law_on_any_cells(count):
+    game = Model(lambda a, b: stats.uniform(a, b - a), [(0, 0.5), (1, 2)], samples=count).game()
+    space, rng = game.grids.coarse, np.random.default_rng(0)
+    atoms = np.vstack([game.domain.sample(5, rng), [[0, 2], [0.5, 1]]])
+    (x, y), (a, b) = (axis.points for axis in space.axes), atoms.T[:, :, None, None]
+    within = ((np.minimum(y, b) - np.maximum(x[:, None], a)).clip(0) / (b - a)) ** count
+    exact = -np.diff(np.diff(within, axis=1)).reshape(len(atoms), -1)
+    values, weights = rng.random((space.size, 2)), rng.random((2, len(atoms)))
+    assert space.masses(atoms) == pytest.approx(exact, abs=1e-13)
+    assert space.expect(atoms, values) == pytest.approx(exact @ values, rel=1e-9)
+    assert space.mixtures(atoms, weights) == pytest.approx(weights @ exact, abs=1e-13)
+
+
+MOVING = {
+    "uniform": (lambda a, b: stats.uniform(a, b - a), [(0, 0.3), (1, 1.5)]),
+    "Pareto": (lambda m, a: stats.pareto(a, scale=m), [(1, 1.2), (1, 2)]),
+    "uniform location": (lambda a: stats.uniform(a, 1), [(0, 0.1)]),
+}
+
+
+@pytest.mark.parametrize("name", MOVING)
+def test_both_bounds_hold_on_raw_draws_whose_support_moves(name, tmp_path):
+    law, bounds = MOVING[name]
+    model, rng = Model(law, bounds, samples=5, target=first), np.random.default_rng(0)
+    oracular.solve(model, tolerance=0.1, slack=0).save(tmp_path / "result.json")
+    found = oracular.load(tmp_path / "result.json")
+    assert found.gap <= 0.1
+    assert found.evidence["upper"]["method"] == "quadrature"
+    check_on_raw_samples(found, lambda rng, *at: law(*at).rvs((20_000, 5), random_state=rng))
+    atoms, weights = found.prior.atoms.T, found.prior.weights
+    data = law(*atoms[:, rng.choice(len(weights), 1500, p=weights), None]).rvs((1500, 5), rng)
+    joint = weights * law(*atoms).pdf(data[:, :, None]).prod(axis=1)
+    posterior = joint / joint.sum(axis=1, keepdims=True)
+    variances = posterior @ atoms[0] ** 2 - (posterior @ atoms[0]) ** 2
+    assert variances.mean() == pytest.approx(found.lower, abs=4 * stats.sem(variances))
 
 
 @pytest.mark.parametrize("count", [2, 3, 24, 1000])
@@ -176,7 +223,9 @@ NEAR_MISSES = {
     "a narrow change of form": lambda u: stats.gamma(1 + 1e-5 * (abs(u - 1.03) < 0.002), scale=u),
     "a change by `if`": lambda u: stats.norm(u) if u > 1.01 else stats.logistic(u),
     "a law that parts": lambda u: [stats.norm(u)] * 2 + [stats.norm(u + (abs(u - 1.03) < 0.002))],
-    "both ends move": lambda u: stats.uniform(0.1 * (abs(u - 1.03) < 0.002), u),
+    "a second end that moves": lambda u: stats.powerlaw(2, 0.1 * (abs(u - 1.03) < 0.002), u),
+    "a density that is nearly flat": lambda u: stats.truncexpon(1e-6, u, 1e6),
+    "nearly an exponential": lambda u: stats.gamma(1 + 1e-6, u, u),
     "a cut and a scale": lambda u: stats.triang(0.5, 0, u),
     "too much mass": lambda u: Heavy(a=0)(u, 0),
     "a ripple": lambda u: CUBED(u, 1e-3),

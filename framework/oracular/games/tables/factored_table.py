@@ -13,7 +13,6 @@ from oracular.numerics.outer_products import OuterProducts, outer
 
 _STRIDE = 0.8  # between the nodes of the Hessian, in standard deviations
 _NEGLIGIBLE = 1e-5
-_NODES_AN_ATOM = 20
 
 
 @attrs.frozen(eq=False)
@@ -40,6 +39,7 @@ class FactoredTable(Table):
         mixture: The last row. It must give every node some probability.
         divergence: The loss, before `scale`.
         scale: A factor on it.
+        nodes_an_atom: How many nodes the Hessian may use for each atom.
     """
 
     def __init__(
@@ -51,9 +51,10 @@ class FactoredTable(Table):
         *,
         divergence: Divergence,
         scale: float,
+        nodes_an_atom: int = 20,
     ) -> None:
         self._laws, self._factors, self._target, self._mixture = laws, factors, target, mixture
-        self._divergence, self._scale = divergence, scale
+        self._divergence, self._scale, self._density = divergence, scale, nodes_an_atom
         self._moments = np.vstack([factors, factors * target.T])
         self._constant = factors * divergence.potential(target).sum(axis=1)
 
@@ -110,7 +111,7 @@ class FactoredTable(Table):
         reach = OuterProducts(heights, np.indices(index.shape)[1]).combined(self._moments[:1] > 0)
         # Too many are sampled systematically, and more densely where more atoms reach.
         chances = np.sqrt(reach[0]) * (reach[0] > _NEGLIGIBLE)
-        chances = np.minimum(chances * (_NODES_AN_ATOM * len(index[0]) + 2000) / chances.sum(), 1)
+        chances = np.minimum(chances * (self._density * len(index[0]) + 2000) / chances.sum(), 1)
         chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
         places = np.unravel_index(chosen, list(map(len, kept)))
         masses = self._factors[:, None] * rows[0][:, places[0]]

@@ -10,6 +10,7 @@ from oracular.games.context import Context
 from oracular.games.strategies import Prior
 from oracular.models.grids.axes import CellGrid, GaussGrid
 from oracular.models.grids.discretisation import Discretisation
+from oracular.models.grids.extremes import ExtremeLaws
 from oracular.models.grids.factored import least_losses
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.tables import table_of
@@ -40,8 +41,11 @@ def bayes_risk(
     for index, axis in enumerate(axes):
         if isinstance(axis, CellGrid):
             ends = laws.support(statistics[index]).clip(axis.points[0], axis.points[-1])
-            axes[index] = GaussGrid(np.union1d(axis.points, ends), axis.bulk, order)
-    panels = [len(axis.points) - isinstance(axis, GaussGrid) for axis in axes]
+            # With the ends as edges, the data's place within a cell says little more.
+            axes[index] = cut = CellGrid(np.union1d(axis.points, ends), axis.bulk)
+            if not (grids.survey.is_factored or space.family.extremes_of):
+                axes[index] = GaussGrid(cut.points, cut.bulk, order)
+    panels = [len(axis.points) - isinstance(axis, GaussGrid | CellGrid) for axis in axes]
     rows = 1 if grids.survey.is_factored else len(atoms)
     if rows * math.prod(len(axis.refined(2).nodes) for axis in axes) > most_entries:
         return None
@@ -57,9 +61,11 @@ def bayes_risk(
 
     def in_full(finer: ProductGrid) -> Floats:
         first, *others = (a.masses(laws, s) for a, s in zip(finer.axes, statistics, strict=True))
+        joint = ExtremeLaws(finer, atoms) if finer.family.extremes_of else None
         across, least = finer.size // first.shape[1], []
         for block in blocks(first.shape[1], across * len(weights)):
-            log_mass, unit = payoff.weighted(outer([first[:, block], *others]), atoms)
+            masses = joint.in_full(block) if joint else outer([first[:, block], *others])
+            log_mass, unit = payoff.weighted(masses, atoms)
             targets = payoff.targets(atoms, finer.nodes[block.start * across : block.stop * across])
             least.append(unit * payoff.loss.least(log_mass, targets, weights))
         return np.concatenate(least)

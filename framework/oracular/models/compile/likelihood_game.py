@@ -168,10 +168,13 @@ class LikelihoodGame(Game):
         """Return whether the criteria that look at the mean risk can afford their dense tables.
 
         On draws, a wide set leaves little to gain, so the user must ask by `slack` or `typical`.
+        So it is where a support moves with several parameters, which takes as many atoms.
         """
-        if self.grids:
+        if self.grids and not (self.grids.support_moves and self.survey.is_factored):
             return True
         atoms, is_asked = len(self.start(context)), context.slack or context.typical is not None
+        if self.grids:
+            return bool(is_asked) or atoms <= _MOST_UNASKED
         entries = atoms * self.draws(context.tolerance).size
         return entries <= MOST_ENTRIES / 2 if is_asked else atoms <= _MOST_UNASKED
 

@@ -21,7 +21,7 @@ from oracular.models.statement.payoff import Payoff
 # The longest intervals, in standard deviations, on which the default is 1e-4 and 1e-3.
 _LONGEST = {"moving": (12, 120), "kinked": (7, 70), "kinked on counts": (12, 20)}
 _MOST_OUTCOMES = (400, 1400)  # with so few, any interval has those defaults
-_LONGEST_KINKED = 450
+_LONGEST_KINKED, _LARGEST_MOVING = 450, 25
 _MOST_ON_AN_INTERVAL = 2000  # atoms
 
 FOR_NETWORKS = {"idle_rounds": 4, "min_weight": 0.5}
@@ -43,6 +43,8 @@ def default_tolerance(grids: Discretisation | None) -> float:
             f"and under a loss with a kink the limit is {_LONGEST_KINKED}: narrow the bounds"
         )
     parameters, gapless = domain.dim - isinstance(domain, Simplex), grids.support_moves or kinked
+    if grids.support_moves and max(parameters, sum(grids.stepped)) > 1 and length > _LARGEST_MOVING:
+        return 0.05
     if (
         parameters > 2
         or grids.coarse.size > MOST_NODES
@@ -74,7 +76,8 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
     """Return values for the settings of the drivers and oracles, by name."""
     loss, is_interval = payoff.loss, survey.domain.dim == 1
     most_atoms = min(400 if loss.jumps else 800, MOST_ENTRIES // survey.space.size)
-    most_atoms = 800 if survey.is_factored else most_atoms
+    if grids and survey.is_factored:
+        most_atoms = 1600 if grids.support_moves else 800
     most_atoms = _MOST_ON_AN_INTERVAL if is_interval else most_atoms
     if grids is None and survey.steps:
         # Only a linear program's table is dense. It has about 25 draws to a unit of area.

@@ -146,7 +146,8 @@ class Discretisation:
                 )
             ]
             space = ProductGrid(family, cut)
-            if space.size <= _MOST_CELLS[sum(self.stepped)] or width > 1:
+            most = placement.MOST_NODES if self.survey.is_factored else 0
+            if space.size <= max(most, _MOST_CELLS[sum(self.stepped)]) or width > 1:
                 return space
             width *= 1.3
 

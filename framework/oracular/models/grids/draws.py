@@ -10,6 +10,7 @@ import scipy
 from oracular.arrays import Floats, Ints
 from oracular.errors import InputError
 from oracular.games.tables.table import RowIndex
+from oracular.models.grids import extremes
 from oracular.models.grids.spaces import SampleSpace
 from oracular.models.laws.adapters import DataType
 from oracular.models.laws.family import Family
@@ -52,16 +53,19 @@ class DataSource:
         laws = self.family.at(atoms)
 
         def logs(which: RowIndex, rows: Floats) -> Floats:
-            chosen = atoms[which]
-            return (laws if len(chosen) == len(atoms) else self.family.at(chosen)).log_likelihood(
-                rows
-            )
+            some = laws if len(chosen := atoms[which]) == len(atoms) else self.family.at(chosen)
+            if count := self.family.extremes_of:
+                return extremes.log_likelihood(some, count, *self.family.statistics_of(rows).T)
+            return some.log_likelihood(rows)
 
         return logs
 
     def paired(self, atoms: Floats, rows: Floats) -> Floats:
         """Return the (atoms,) log-likelihood of each atom at its own row."""
         family, samples = self.family, self.family.samples
+        if count := family.extremes_of:
+            ends = np.hsplit(family.statistics_of(rows), 2)
+            return extremes.log_likelihood(family.at(atoms), count, *ends)[:, 0]
         if not family.batches or not (laws := family.at(atoms)).batched:
             pairs = zip(atoms[:, None], rows[:, None], strict=True)
             return np.ravel([family.at(atom).log_likelihood(row) for atom, row in pairs])

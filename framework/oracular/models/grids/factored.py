@@ -35,11 +35,16 @@ def factored_survey(family: Family, domain: Domain) -> Survey:
     space = (found := survey(family, domain, most_nodes=_MOST_NODES)).space
     if not isinstance(space, ProductGrid) or space.size < _FEWEST_NODES:
         return found
-    if not any(isinstance(axis, CellGrid) for axis in space.axes):
+    pairs = zip(space.axes, family.statistics, strict=True)
+    if all(each.has_cdf or not isinstance(axis, CellGrid) for axis, each in pairs):
         fitted = attrs.evolve(found if found.rulers else measured(found), is_factored=True)
         if space.size <= MOST_NODES or _is_affordable(fitted, space):
             return fitted
     return found if space.size <= MOST_NODES else survey(family, domain)
+
+
+def _has_cells(space: ProductGrid) -> bool:
+    return any(isinstance(axis, CellGrid) for axis in space.axes)
 
 
 def _is_affordable(found: Survey, space: ProductGrid) -> bool:
@@ -78,6 +83,7 @@ class FactoredRows:
             self._mixture,
             divergence=self._loss.divergence,
             scale=self._loss.spread**2,
+            nodes_an_atom=4 if _has_cells(self._space) else 20,  # atoms lie far closer on cells
         )
         return table, self._unit
 
@@ -95,6 +101,13 @@ class FactoredMinimax:
     def __init__(self, found: Survey, payoff: Payoff, space: ProductGrid, tolerance: float) -> None:
         self._survey, self._payoff, self._tolerance = found, payoff, tolerance
         self._rows = FactoredRows(Prior.uniform(self._inside(1.2, 2**15)), payoff, space)
+        self._gapless: Prior | None = None
+        if _has_cells(space):
+            # Where a support moves, the least favourable prior has no gaps, and takes more atoms
+            # than Newton's method can. So the mean is under a prior that is already close to it.
+            self._gapless = near = self._reweighted(2.2, _REWEIGHTINGS // 2, 1)
+            mixed = Prior(near.atoms, 0.9 * near.weights + 0.1 / len(near.atoms))
+            self._rows = FactoredRows(mixed, payoff, space)
 
     def on(self, atoms: Floats) -> FiniteProblem:
         """Return the game on some (atoms, parameters)."""
@@ -102,26 +115,35 @@ class FactoredMinimax:
 
     @functools.cached_property
     def likely_atoms(self) -> Floats:
-        """The points of a grid near which the least favourable prior should lie.
+        """The points of a grid near which the least favourable prior should lie."""
+        if near := self._gapless:  # a systematic sample keeps the prior's shape
+            counts = np.floor(2 * _MOST_LIKELY * np.cumsum(near.weights))
+            return np.asarray(near.atoms[np.diff(counts, prepend=0) > 0])
+        near = self._reweighted(0.7, _REWEIGHTINGS, _BOLD_SHARE / _SAFE_SHARE)
+        heaviest = np.argsort(-near.weights)[:_MOST_LIKELY]
+        least = min(_BOLD_SHARE * self._tolerance, 0.1) / len(near.atoms)
+        return np.asarray(near.atoms[heaviest[near.weights[heaviest] > least]])
 
-        They are the heaviest after some steps of multiplicative weights with momentum. A weight
-        times the root of its risk over the mean cannot overshoot, by Cauchy and Schwarz.
+    def _reweighted(self, density: float, steps: int, on_mean: float) -> Prior:
+        """A prior on a grid, after some steps of multiplicative weights with momentum.
+
+        A weight times the root of its risk over the mean cannot overshoot, by Cauchy and Schwarz.
+        `on_mean` multiplies the safe share of the mean risk.
         """
-        grid, share = self._inside(0.7, 2**14), _BOLD_SHARE * self._tolerance
+        grid, share = self._inside(density, 2**14), _BOLD_SHARE * self._tolerance
         problem, offsets = self.on(grid), self._payoff.offsets(grid)
         logs, velocity = np.zeros((2, len(grid)))
-        for step in range(_REWEIGHTINGS):
+        for step in range(steps):
             ahead = logs + step / (step + 3) * velocity
             weights = np.exp(np.maximum(ahead - ahead.max(), -50))
             weights /= weights.sum()
-            beside = np.append(weights, _BOLD_SHARE / _SAFE_SHARE)
+            beside = np.append(weights, on_mean)
             risks = problem.risks(problem.bayes_actions(beside[None]))[:-1]
             level = np.maximum(weights @ risks + offsets, _LEAST_MASS)
             ahead += 0.65 * np.log(((risks + offsets) / level).clip(0.1, 10))
             ahead = np.maximum(ahead - ahead.max(), np.log(share / 1000 / len(grid)))
             logs, velocity = ahead, (ahead - logs - weights @ (ahead - logs)).clip(-1, 1)
-        heaviest = np.argsort(-weights)[:_MOST_LIKELY]
-        return np.asarray(grid[heaviest[weights[heaviest] * len(grid) > min(share, 0.1)]])
+        return Prior(grid, weights)
 
     def _inside(self, density: float, most: int) -> Floats:
         """A grid within the constraints. A thin set may hold none of it, so it gets pilots too."""

@@ -11,6 +11,7 @@ from oracular.arrays import Bools, Floats, Ints
 from oracular.deadlines import check_time
 from oracular.games.bounds import Method
 from oracular.models.grids.axes import Grid, ValueGrid
+from oracular.models.grids.extremes import ExtremeLaws
 from oracular.models.laws.adapters import distinct_rows
 from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws
@@ -78,7 +79,7 @@ class SampleSpace(ABC):
 
 
 class ProductGrid(SampleSpace):
-    """Independent statistics, each on its own grid in `axes`."""
+    """Statistics, each on its own grid in `axes`. They are independent, or else two extremes."""
 
     def __init__(self, family: Family, axes: Sequence[Grid]) -> None:
         super().__init__(family, [len(axis.nodes) for axis in axes])
@@ -104,6 +105,11 @@ class ProductGrid(SampleSpace):
         """Return the product of other grids, or this one with its cache if they are its own."""
         same = all(new is old for new, old in zip(axes, self.axes, strict=True))
         return self if same else ProductGrid(self.family, axes)
+
+    def masses(self, atoms: Floats) -> Floats:
+        if self.family.extremes_of:
+            return ExtremeLaws(self, atoms).in_full()
+        return super().masses(atoms)
 
     def laws(self, atoms: Floats) -> OuterProducts:
         """Return the (atoms, size) probabilities, with each distinct law of a statistic once."""
@@ -145,6 +151,10 @@ class ProductGrid(SampleSpace):
 
         The latest sets of atoms that made one run are kept, since a search returns to its grid.
         """
+        if self.family.extremes_of:
+            for run in blocks(len(atoms), sum(self.sizes), most):
+                yield run, ExtremeLaws(self, atoms[run])
+            return
         if known := self._recent.pop(key := atoms.tobytes(), None):
             self._recent[key] = known
             yield slice(None), known

@@ -38,7 +38,11 @@ class Family:
         shapes: The shape of one draw from each distribution.
         width: How many numbers make one observation.
         roundings: By a parameter's index, how the function rounds it to a whole number.
+        extremes_of: If the statistics are the smallest and the largest of some uniform draws, and
+            so not independent after all, the number of those draws.
     """
+
+    extremes_of = 0
 
     def __init__(
         self, function: UserFunction, probes: Floats, corners: Floats, samples: int = 1

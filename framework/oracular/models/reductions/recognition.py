@@ -11,12 +11,13 @@ import attrs
 import numpy as np
 import scipy
 
-from oracular.arrays import Floats
+from oracular.arrays import Bools, Floats
 from oracular.models.laws.adapters import Adapter, DataType
 from oracular.models.laws.convolution import NaturalFamily, convolved
 from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws, Statistic
 from oracular.models.laws.statistic_laws import (
+    EndLaw,
     ExtremeLaw,
     GammaLaw,
     NamedLaw,
@@ -40,8 +41,8 @@ class Arm:
 
     Attributes:
         summary: Their sufficient statistics.
-        laws_of: Maps the law of one draw to those of the statistics, which are independent. It
-            gives None for a law that does not have the form that was recognised.
+        laws_of: Maps the law of one draw to those of the statistics, which are independent
+            unless the form is "extremes". It gives None for a law that does not have that form.
     """
 
     summary: Summary
@@ -64,15 +65,63 @@ def recognised(family: Family, atoms: Floats, columns: tuple[int, ...]) -> Arm |
     support = Support(*(reach + 4 * jitter * [1, -1] * ~moves).tolist())
     summary = Summary("sum", columns, support, reach, is_whole)
     if moves.any():
-        if moves.all() or not statistic.has_cdf:
+        if not statistic.has_cdf:
             return None
         widest = family.at(atoms[[ends[:, 1].argmax() if moves[1] else ends[:, 0].argmin()]])
-        summary = attrs.evolve(summary, form="largest" if moves[1] else "smallest")
-        return _extreme(widest.groups[0][statistic.part], summary)
+        arms = _cut_off(widest.groups[0][statistic.part], summary, moves)
+        with family.blaming(atoms):
+            matching = (
+                it for it in arms if all(it.laws_of(g[statistic.part]) for g in laws.groups)
+            )
+            return next(matching, None)
     if (breaks := _breaks(laws, statistic, support)) is None:
         return None
     draw = _Draw(laws, statistic, summary, breaks)
     return next(filter(None, draw.arms()), None) if 1 < len(draw.x) <= _MOST_VALUES else None
+
+
+def _cut_off(widest: Adapter, summary: Summary, moves: Bools) -> Iterator[Arm]:
+    """Yield the forms to try if the lower end of the support, the upper or both of them move."""
+    if not moves.all():
+        yield _extreme(widest, attrs.evolve(summary, form="largest" if moves[1] else "smallest"))
+    if summary.is_whole:
+        return
+    if moves.all():
+        yield _uniform(attrs.evolve(summary, form="extremes"))
+        return
+    form = "reflected exponential" if moves[1] else "exponential"
+    for low in (-np.inf, 0.0):
+        yield _exponential(attrs.evolve(summary, form=form, support=Support(low, np.inf)))
+
+
+def _uniform(summary: Summary) -> Arm:
+    """The smallest and the largest draw suffice. These are their marginal laws."""
+    shares, count = np.linspace(1e-6, 1 - 1e-6, _CHECKED), len(summary.columns)
+
+    def laws_of(one: Adapter) -> list[Adapter] | None:
+        low, high = map(np.atleast_1d, one.support())
+        logs, step = one.log_density(low + (high - low) * shares), (high - low) / count
+        fits = _agree(logs, -np.log(high - low), (abs(low) + abs(high)) / (high - low))
+        return [EndLaw(low, step, count), EndLaw(high, -step, count)] if fits else None
+
+    return Arm(summary, laws_of)
+
+
+def _exponential(summary: Summary) -> Arm:
+    """If u is exponential from an unknown end, the nearest draw and a sum suffice."""
+    support, count, side = summary.support, len(summary.columns), summary.form != "exponential"
+    distances = np.geomspace(1e-4, -_NEGLIGIBLE, _CHECKED)
+
+    def laws_of(one: Adapter) -> list[Adapter] | None:
+        end = support.stretched(np.atleast_1d(one.support()[side]))
+        scale = (support.stretched(one.quantile(0.5)) - end) / np.log(2)
+        u = support.stretched(x := support.restored(end + scale * distances))
+        fitted = (end - u) / scale - np.log(abs(scale))
+        sizes = 100 * (1 + abs(end)) / abs(scale)
+        fits = _agree(one.log_density(x) + support.log_slope(u), fitted, sizes)
+        return [EndLaw(end, scale / count), GammaLaw(count - 1, abs(scale))] if fits else None
+
+    return Arm(summary, laws_of)
 
 
 def _extreme(widest: Adapter, summary: Summary) -> Arm:

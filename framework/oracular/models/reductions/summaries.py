@@ -15,6 +15,9 @@ _HEADINGS = {
     "transformed": ("sum of t(x)",),
     "largest": ("largest",),
     "smallest": ("smallest",),
+    "extremes": ("smallest", "largest"),
+    "exponential": ("smallest", "sum of distances from it"),
+    "reflected exponential": ("largest", "sum of distances from it"),
     "normal": ("mean", "sum of squares"),
     "gamma": ("mean", "n log(mean / geometric mean)"),
     "inverse gamma": ("mean of 1/x", "n log(geometric / harmonic mean)"),
@@ -65,13 +68,14 @@ class Summary:
         form: Which statistics they are: a key of `_HEADINGS`. "data" is one draw as it is.
         columns: The indices of those columns.
         support: The range of one draw. The forms with two statistics are of its coordinate u, or
-            of exp(u), so that lognormal draws have the form "normal".
+            of exp(u), so that lognormal draws have the form "normal", and Pareto draws the form
+            "exponential".
         reach: The lowest and highest draw that has a chance of about 1e-17 at some parameter.
         is_whole: Whether every draw is a whole number.
         transform: For the form "transformed", t as a function of u.
     """
 
-    form: str
+    form: str = attrs.field(validator=attrs.validators.in_(_HEADINGS))
     columns: tuple[int, ...]
     support: Support = Support(-np.inf, np.inf)
     reach: tuple[float, float] = (-np.inf, np.inf)
@@ -85,7 +89,12 @@ class Summary:
             return np.asarray((np.max if self.form == "largest" else np.min)(x, 1, keepdims=True))
         if self.form in ("data", "sum", "transformed"):
             return x if self.form == "data" else self.terms(x).sum(axis=1, keepdims=True)
+        if self.form == "extremes":
+            return np.column_stack([x.min(axis=1), x.max(axis=1)])
         u = self.support.stretched(x.clip(*self.reach))
+        if self.form.endswith("exponential"):
+            end = (np.min if self.form == "exponential" else np.max)(u, 1, keepdims=True)
+            return np.column_stack([end, abs(u - end).sum(axis=1)])
         if self.form == "normal":
             return np.column_stack([u.mean(axis=1), x.shape[1] * u.var(axis=1)])
         u *= -1 if self.form == "inverse gamma" else 1

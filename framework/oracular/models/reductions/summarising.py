@@ -87,6 +87,10 @@ class _Statistics(Family):
     ) -> None:
         self._compared = [np.unique(examples[:, each[:4]]) for each in parts]
         self._whole, self._equal, self._arms = whole, parts, arms
+        if any(arm.summary.form == "extremes" for arm in arms):
+            if len(arms) > 1:
+                raise InputError("the extremes of uniform draws fit on no grid with other data")
+            self.extremes_of = whole.width
         super().__init__(whole.function, whole.probes, whole.corners)
 
     def statistics_of(self, data: Floats) -> Floats:
