@@ -11,7 +11,8 @@ from oracular.games.domains import Domain
 from oracular.games.grid_search import GridSearch
 from oracular.games.oracles import MaxOracle, Objective, Peaks
 from oracular.numerics.branch_and_bound import maximum
-from oracular.numerics.enclosures import Enclosure, interpolated
+from oracular.numerics.enclosures import Enclosure
+from oracular.numerics.interpolation import interpolated
 
 MOST_REAL_PARAMETERS = 3
 _MOST_POINTS = 30_000

@@ -27,8 +27,8 @@ class Domain(ABC):
         """For each point, itself if it is in the set, and otherwise a nearby point that is."""
 
     def allows(self, points: Floats) -> Bools:
-        """Which of some (points, dim) are in the set."""
-        return np.asarray((self.project(points) == points).all(axis=1))
+        """Which of some (points, dim) are in the set, up to rounding."""
+        return np.asarray((abs(self.project(points) - points) <= 1e-14 * self.width).all(axis=1))
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """Points all over the set, to start searches from."""

@@ -9,7 +9,8 @@ from numpy.polynomial.chebyshev import chebvander
 
 from oracular.arrays import Bools, Floats
 from oracular.deadlines import check_time
-from oracular.numerics.enclosures import Enclosure, Function, LinearMargins, along
+from oracular.numerics.enclosures import Enclosure, Function, along
+from oracular.numerics.margins import LinearMargins
 
 # Where each box is sampled. The inner places are uneven, so that some fall near any boundary.
 _PLACES = np.array([-1, -0.29, 0.41, 1])

@@ -69,7 +69,7 @@ def test_verify_finds_a_peak_that_the_games_own_search_misses(monkeypatch):
     # An even grid that is not refined, as the game's only search.
     monkeypatch.setattr(game.problem, "log_scale", LogScale(game.domain, np.full((2, 2), 0.01)))
     monkeypatch.setattr(Searches, "covering", lambda self, context: [GridSearch(20, 0)])
-    monkeypatch.setattr(Searches, "unbounded", Searches.final)
+    monkeypatch.setattr(Searches, "thorough", Searches.final)
     monkeypatch.setattr(search, "kinks_of", lambda _, domain: np.zeros((0, domain.dim)))
     monkeypatch.setattr(Enclosures, "cover", lambda *_: None)
     solution = oracular.solve(model, driver=Exchange(most_rounds=3))
@@ -143,3 +143,9 @@ def test_a_mapped_search_gives_points_of_the_domain():
     search = Mapped(GridSearch(), lambda t: np.hstack([np.cos(t), np.sin(t)]), Box(0, 6))
     peaks = search.maximise(lambda x: x @ [3.0, 4], Ball([0, 0], 1), np.random.default_rng(0))
     assert peaks.points[0] == pytest.approx([0.6, 0.8], abs=1e-5)
+
+
+def test_a_constrained_ball_allows_only_points_of_the_ball():
+    half = feasible_set(Ball([0, 0], 1), lambda x, y: x - y)
+    points = np.array([[0.5, 0], [0.9, 0.8], [0, 0.5], [0.8, -0.6]])
+    assert half.allows(points).tolist() == [True, False, False, True]

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from oracular.numerics.branch_and_bound import maximum
-from oracular.numerics.enclosures import Enclosure, interpolated
+from oracular.numerics.enclosures import Enclosure
+from oracular.numerics.interpolation import interpolated
 
 
 def bernstein(weights):

@@ -1,6 +1,7 @@
 """Enclosures of a model's risk functions, for `BranchAndBound`."""
 
 import contextlib
+import copy
 import functools
 import math
 
@@ -17,9 +18,13 @@ from oracular.models.certificates.polynomials import risk_degrees
 from oracular.models.grids.axes import subdivided
 from oracular.models.grids.discontinuities import probes
 from oracular.models.grids.discretisation import Discretisation
+from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import distances_between
+from oracular.models.grids.tables import risk_on
 from oracular.models.statement.log_scale import LogScale
-from oracular.numerics.enclosures import Enclosure, interpolated
+from oracular.models.statement.payoff import Payoff
+from oracular.numerics.enclosures import Enclosure
+from oracular.numerics.interpolation import interpolated
 
 _DEGREE = 12
 _MOST_DEGREE = 1200
@@ -28,6 +33,7 @@ _SCANNED = 150
 _SCATTERED = 4000
 _MATCHED = 1e-9  # of the risk: a polynomial that misses it by more is not the risk
 _MOST_POINTS = 60_000
+_MOST_KINKS = 2000
 _MOST_PROBABILITIES = 50_000_000  # for whole numbers: their values, times the nodes of the data
 
 
@@ -57,7 +63,8 @@ class Enclosures:
             against = functools.partial(self._regret_against, action, risk)
             lower = against(points)
             finer = tolerance * abs(values).max() / (abs(lower).max() or 1)
-            part = attrs.evolve(risk, function=against)
+            part = copy.copy(risk)
+            part.function = against
             if (cover := self._smooth_cover(plain, part, points, lower, finer)) is None:
                 return None
             covers.append(cover)
@@ -141,7 +148,7 @@ class _OnChart:
         edges, most_points = self._edges, self.most_points
         if self._survey.domain.dim == 1:
             most_points = 20_000 + 100 * len(edges[0]) + 30 * len(risk.bends)
-            edges = [np.union1d(edges[0], risk.bends)]
+            edges = [np.union1d(edges[0], risk.bends.clip(edges[0][0], edges[0][-1]))]
         enclosure = interpolated(
             function,
             *chart.boxes(edges),
@@ -248,19 +255,21 @@ class _OnChart:
         return places
 
 
-@attrs.frozen(eq=False)
 class ModelRisk:
-    """A rule's risk function, which is `Enclosable`.
+    """The risk of a rule that draws one of its (members, nodes, outputs). It is `Enclosable`."""
 
-    Attributes:
-        function: The risk at rows of parameters.
-        enclosures: Those of its model.
-        bends: With one parameter, the values at which this rule's risk has a kink.
-    """
-
-    function: Objective
-    enclosures: Enclosures
-    bends: Floats
+    def __init__(
+        self,
+        payoff: Payoff,
+        space: ProductGrid,
+        members: Floats,
+        multipliers: Floats | None,
+        enclosures: Enclosures,
+    ) -> None:
+        self.function, self.enclosures = risk_on(payoff, space, members, multipliers), enclosures
+        # The risk bends wherever the parameter meets an estimate.
+        has_kinks = payoff.loss.kinked and payoff.target_is_parameter
+        self.bends = members.ravel() if has_kinks and members.size <= _MOST_KINKS else np.zeros(0)
 
     def __call__(self, points: Floats, /) -> Floats:
         return self.function(points)

@@ -8,7 +8,6 @@ import numpy as np
 from oracular.arrays import Floats, Ints
 from oracular.games.domains import Domain, Simplex
 from oracular.games.oracles import Objective
-from oracular.models.statement.parameter_sets import contains
 
 _LINES, _POINTS = 200, 129  # along each parameter, and on each line
 _ZOOMS = 12
@@ -37,7 +36,7 @@ def kinks_of(function: Objective, domain: Domain) -> Floats:
     def bends(which: Ints, places: Floats) -> Floats:
         """Second differences along (lines, places), or zero beside a point outside the set."""
         at = points(which, places).reshape(-1, dim)
-        inside = contains(domain, at)
+        inside = domain.allows(at)
         values = np.full((len(at), len(scale)), np.nan)
         values[inside] = function(at[inside]) / scale if inside.any() else 0
         differences = np.diff(values.reshape(*places.shape, -1), 2, axis=1)

@@ -90,7 +90,7 @@ class Searches:
         reach = self.survey.resolution / 2
         return self._on_whole_numbers(Refined(found, peaks, reach, steps, self._apart))
 
-    def unbounded(self, context: Context) -> MaxOracle:
+    def thorough(self, context: Context) -> MaxOracle:
         """Return the search behind the upper bound of a sum that could not be enclosed.
 
         Many peaks of a nearly minimax rule are almost as high, so more of them are refined.

@@ -27,7 +27,6 @@ from oracular.models.statement.decision import UsersEstimator
 from oracular.models.statement.rules import RowEstimator
 
 _ROUNDING = 1e-12
-_MOST_KINKS = 2000
 _UNSETTLED = 0.04  # an error of this share of the risk cannot be trusted
 
 
@@ -103,12 +102,7 @@ class Sums:
     ) -> Assessment:
         """`values` gives a rule's members on any grids. Where `space` is exact, `fine` is it."""
         payoff, survey, members = self.grids.payoff, self.grids.survey, values(fine.axes)
-        domain, bends = survey.domain, np.zeros(0)
-        is_parameter = self.searches.problem.model.target is None
-        if payoff.loss.kinked and is_parameter and members.size <= _MOST_KINKS:
-            # The risk bends wherever the parameter meets an estimate.
-            bends = members.clip(domain.low, domain.high).ravel()
-        risk = ModelRisk(risk_on(payoff, fine, members, multipliers), self.enclosures, bends)
+        risk = ModelRisk(payoff, fine, members, multipliers, self.enclosures)
         points, risks, ceiling = self._highest(risk, hints, context)
 
         order = np.argsort(-risks, kind="stable")
@@ -145,7 +139,7 @@ class Sums:
             return bool(-1e-3 * tolerance * size <= excess <= 5 * tolerance * size)
 
         if not is_tight() or context.second_search is not None:
-            peaks = self.searches.unbounded(context).maximise(risk, domain, context.rng, hints)
+            peaks = self.searches.thorough(context).maximise(risk, domain, context.rng, hints)
             points, risks = np.concatenate([points, peaks.points]), np.append(risks, peaks.values)
         return points, risks, ceiling if is_tight() else None
 

@@ -16,7 +16,6 @@ from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey, measured, survey
 from oracular.models.laws.family import Family
 from oracular.models.statement.losses import BregmanLoss
-from oracular.models.statement.parameter_sets import contains
 from oracular.models.statement.payoff import Payoff
 
 _LEAST_MASS = 1e-150
@@ -148,7 +147,7 @@ class FactoredMinimax:
     def _inside(self, density: float, most: int) -> Floats:
         """A grid within the constraints. A thin set may hold none of it, so it gets pilots too."""
         grid, pilots = self._survey.grid(density, most), self._survey.pilots
-        allowed = contains(self._survey.domain, grid)
+        allowed = self._survey.domain.allows(grid)
         return (
             grid if allowed.all() else np.vstack([grid[allowed], pilots[:: 1 + len(pilots) // 200]])
         )

@@ -71,7 +71,7 @@ class ConstrainedSet(Domain):
         is moved straight towards the nearest of some points inside.
         """
         found = self.whole.project(points)
-        outside = ~self.allows(found)
+        outside = ~self._meets_constraints(found)
         if outside.any():
             moved, allowed = self._newton(points[outside], found[outside])
             if not allowed.all():
@@ -90,7 +90,7 @@ class ConstrainedSet(Domain):
         """The half-spaces that hold the set, as checked again on the boundary of `whole`."""
         unit = np.random.default_rng(1).uniform(-0.25, 1.25, (4000, self.dim))
         points = self.whole.project(self.low + self.width * unit)
-        inside = self.to_unit(points[self.allows(points)])
+        inside = self.to_unit(points[self._meets_constraints(points)])
         holds = (inside @ self._faces[:, :-1].T + self._faces[:, -1] > -1e-10).all(axis=0)
         return np.asarray(self._faces[holds])
 
@@ -116,7 +116,13 @@ class ConstrainedSet(Domain):
         return np.hstack([each.unchecked(points, width) for each, width in pairs])
 
     def allows(self, points: Floats) -> Bools:
-        """Which of some points of `whole` meet the constraints."""
+        inside = self.whole.allows(points)
+        if inside.any():
+            inside[inside] = self._meets_constraints(points[inside])
+        return inside
+
+    def _meets_constraints(self, points: Floats) -> Bools:
+        """The points must be in `whole`."""
         return np.asarray((self._margins(points) >= 0).all(axis=1))
 
     def _newton(self, points: Floats, nearby: Floats) -> tuple[Floats, Bools]:
@@ -140,7 +146,7 @@ class ConstrainedSet(Domain):
             slacks[:, 2 * self.dim :] -= min(1e-15 * 100**step, 1e-11)
             moves = _shortest_moves(self._along_whole(faces[:, :, :-1]), slacks)
             points[live] = nearby[live] = self.whole.project(self.low + self.width * (unit + moves))
-            allowed[live] = self.allows(points[live])
+            allowed[live] = self._meets_constraints(points[live])
             live = live[~allowed[live] & ((abs(moves).max(axis=1) > 1e-14) | (step == 0))]
             if not len(live):
                 break
@@ -175,7 +181,7 @@ class ConstrainedSet(Domain):
         for _ in range(halvings):
             middle = (inside + outside) / 2
             middle = self.whole.project(middle) if self._is_lattice else middle
-            allowed = self.allows(middle)[:, None]
+            allowed = self._meets_constraints(middle)[:, None]
             inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
         return inside
 
@@ -186,7 +192,7 @@ class ConstrainedSet(Domain):
             return found[allowed]
         shares = rng.dirichlet(np.ones(3), len(points))[:, :, None]
         mixed = self.whole.project((shares * rng.choice(found[allowed], shares.shape[:2])).sum(1))
-        return np.concatenate([mixed[self.allows(mixed)], found[allowed][:8]])
+        return np.concatenate([mixed[self._meets_constraints(mixed)], found[allowed][:8]])
 
     def _flat_faces(self, outside: Floats, rng: np.random.Generator) -> Floats:
         """The half-spaces that bound the whole set and share a flat face with it.
@@ -201,7 +207,8 @@ class ConstrainedSet(Domain):
             for pool in (self._inside, outside)
         )
         starts, ends = (self.whole.project(each.reshape(-1, self.dim)) for each in (starts, ends))
-        crosses = (self.allows(starts) & ~self.allows(ends)).reshape(count, bundle).all(axis=1)
+        crosses = self._meets_constraints(starts) & ~self._meets_constraints(ends)
+        crosses = crosses.reshape(count, bundle).all(axis=1)
         hits = self.to_unit(self._crossings(starts, ends, 52)).reshape(count, bundle, -1)[crosses]
         inside, faces = self.to_unit(self._inside), []
         while len(hits):

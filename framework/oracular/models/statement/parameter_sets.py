@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oracular.arrays import Bools, Floats
+from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.domains import Box, Domain, Simplex
 from oracular.games.grid_search import mesh
@@ -42,15 +42,6 @@ def lattice_of(domain: Domain) -> MixedBox | None:
     """Return the set before its constraints, if some of its parameters are whole numbers."""
     whole = domain.whole if isinstance(domain, ConstrainedSet) else domain
     return whole if isinstance(whole, MixedBox) and whole.strides.any() else None
-
-
-def contains(domain: Domain, points: Floats) -> Bools:
-    """Return which (points, parameters) of the bounding box are in the set, up to rounding."""
-    whole = domain.whole if isinstance(domain, ConstrainedSet) else domain
-    inside = np.asarray((abs(whole.project(points) - points) <= 1e-14 * whole.width).all(axis=1))
-    if whole is not domain and inside.any():
-        inside[inside] = domain.allows(points[inside])
-    return inside
 
 
 def is_small_simplex(domain: Domain) -> bool:

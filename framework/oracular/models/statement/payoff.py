@@ -61,6 +61,11 @@ class Payoff:
         return risk + (", averaged over the worst allowed prior" if self.constrained else "")
 
     @property
+    def target_is_parameter(self) -> bool:
+        """Whether the parameters themselves are estimated."""
+        return self._target is None
+
+    @property
     def constrained(self) -> bool:
         """Whether the prior's moments are limited."""
         return bool(self._moments.rows)

@@ -6,7 +6,6 @@ from oracular.arrays import Floats, Ints
 from oracular.games.domains import Domain
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey
-from oracular.models.statement.parameter_sets import contains
 from oracular.models.typical.likelihood import MaximumLikelihood
 from oracular.numerics.enclosures import along
 
@@ -29,7 +28,7 @@ def by_statistic(method: MaximumLikelihood, space: ProductGrid, domain: Domain) 
     for column, k in enumerate(np.argmax([np.ptp(each, axis=0) for each in on_lines], axis=0)):
         np.moveaxis(found[..., column], k, -1)[:] = on_lines[k][:, column]
     found, rows = found.reshape(space.size, -1), space.nodes[sample]
-    if not contains(domain, found).all():
+    if not domain.allows(found).all():
         return None
     shortfall = method.log_likelihoods(checks, rows) - method.log_likelihoods(found[sample], rows)
     return found if shortfall.max() < 1e-7 else None
