@@ -21,12 +21,12 @@ _MOST_BOXES = 200_000  # with constraints a box costs five times as much, and a 
 
 @attrs.frozen(eq=False)
 class Cover:
-    """An enclosure of an objective on boxes whose images cover its domain.
+    """An enclosure of an objective on boxes whose images cover its domain, or a region of it.
 
     Attributes:
         enclosure: The objective, as a function of the boxes' coordinates.
         onto: Takes rows of those coordinates to rows of parameters.
-        margins: Takes such rows to (rows, constraints) numbers that are all ≥ 0 in the domain.
+        margins: Takes such rows to (rows, constraints) numbers that are all ≥ 0 in that region.
             It is None if the boxes hold nothing else.
         is_exact: Whether the enclosure's errors are only those of rounding, and no estimates.
     """
@@ -43,8 +43,8 @@ class Enclosable(Protocol):
 
     def __call__(self, points: Floats, /) -> Floats: ...
 
-    def cover(self, points: Floats, values: Floats, tolerance: float) -> Cover | None:
-        """Return a cover to a relative `tolerance`, or None. It takes `values` at `points`."""
+    def cover(self, points: Floats, values: Floats, tolerance: float) -> list[Cover] | None:
+        """Return covers of the domain to a relative `tolerance`. It takes `values` at `points`."""
 
 
 @attrs.frozen(eq=False)
@@ -55,7 +55,7 @@ class Ceiling:
         value: The bound.
         peak: The highest point of the domain that was seen, with the objective's own value there.
             That is far below the bound if the constraints could not be followed.
-        cover: What the bound rests on.
+        cover: What the bound rests on. Of several covers, it is the least exact.
     """
 
     value: float
@@ -103,29 +103,28 @@ class BranchAndBound(MaxOracle):
             values: The objective at each of them.
         """
         if isinstance(objective, Enclosable):
-            cover = objective.cover(points, values, self.tolerance)
+            covers = objective.cover(points, values, self.tolerance)
         else:
-            cover = self._interpolated(objective, domain, points, values)
-        if cover is None:
+            covers = self._interpolated(objective, domain, points, values)
+        if not covers:
             return None
-        slack = self.tolerance / 10 * float(abs(values).max())
-        most_boxes = _MOST_BOXES // (5 if cover.margins else 1)
-        found = maximum(
-            cover.enclosure,
-            slack,
-            margins=cover.margins,
-            floor=values.max(),
-            most_boxes=most_boxes,
-        )
-        if found.point is not None:
-            best = domain.project(cover.onto(found.point[None]))
-            points, values = np.concatenate([points, best]), np.append(values, objective(best))
-        highest = [values.argmax()]
-        return Ceiling(found.ceiling, Peaks(points[highest], values[highest]), cover)
+        slack, floor = self.tolerance / 10 * float(abs(values).max()), values.max()
+        ceiling = floor
+        for cover in covers:
+            most_boxes = _MOST_BOXES // (5 if cover.margins else 1)
+            found = maximum(
+                cover.enclosure, slack, margins=cover.margins, floor=floor, most_boxes=most_boxes
+            )
+            ceiling, floor = max(ceiling, found.ceiling), found.value
+            if found.point is not None:
+                best = domain.project(cover.onto(found.point[None]))
+                points, values = np.concatenate([points, best]), np.append(values, objective(best))
+        highest, weakest = [values.argmax()], min(covers, key=lambda each: each.is_exact)
+        return Ceiling(ceiling, Peaks(points[highest], values[highest]), weakest)
 
     def _interpolated(
         self, objective: Objective, domain: Domain, points: Floats, values: Floats
-    ) -> Cover | None:
+    ) -> list[Cover] | None:
         """The objective may be undefined outside its domain, so the bounding box is projected."""
         if domain.dim > MOST_REAL_PARAMETERS:
             return None
@@ -138,4 +137,4 @@ class BranchAndBound(MaxOracle):
             most_points=_MOST_POINTS,
             known=(points, values),
         )
-        return None if enclosure is None else Cover(enclosure, domain.project)
+        return None if enclosure is None else [Cover(enclosure, domain.project)]

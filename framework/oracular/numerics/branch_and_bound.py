@@ -9,14 +9,15 @@ from numpy.polynomial.chebyshev import chebvander
 
 from oracular.arrays import Bools, Floats
 from oracular.deadlines import check_time
+from oracular.numerics.blocks import blocks
 from oracular.numerics.enclosures import Enclosure, Function, along
-from oracular.numerics.margins import LinearMargins
+from oracular.numerics.margins import LinearMargins, Margins
 
 # Where each box is sampled. The inner places are uneven, so that some fall near any boundary.
 _PLACES = np.array([-1, -0.29, 0.41, 1])
-_MOST_ROUNDS = 80
+_MOST_CUTS = 80
 _SMALL = 20_000  # coefficients: with so few, a round costs the same however finely it cuts
-_MOST_COEFFICIENTS = 2**23
+_MOST_COEFFICIENTS = 2**22  # in one batch, once it is cut
 
 
 @attrs.frozen(eq=False)
@@ -52,43 +53,45 @@ def maximum(
         enclosure: The function.
         slack: How far the ceiling may be above the maximum, apart from the enclosure's errors.
         margins: Takes (points, dim) to (points, constraints) numbers that must all be ≥ 0. They
-            are interpolated on each small box, and ignored where they are rough or constant.
+            are interpolated on each box, and ignored where they are mere steps.
         floor: A value that is known to be reached, or below which the maximum is of no interest.
         most_boxes: The most boxes to examine. After that the ceiling is returned as it stands.
     """
     point, best, ceiling = None, floor, floor
-    boxes, shares = enclosure, np.ones(len(enclosure))
-    lengths = tuple(np.ravel((boxes.high > boxes.low).any(axis=0)).tolist())  # which sides have one
-    for rounds_left in range(_MOST_ROUNDS, -1, -1):
+    lengths = tuple(np.ravel((enclosure.high > enclosure.low).any(axis=0)).tolist())
+    constraints = margins and Margins(margins, enclosure.low, enclosure.high)
+    # Batches of boxes: the highest ceiling, how often they have been cut, and the sides that a
+    # constraint needs cut. The highest goes first, since its values may rule out the others.
+    batches = [(np.inf, 0, enclosure, np.zeros(enclosure.low.shape, bool))]
+    while batches and most_boxes >= 0:
         check_time()
-        boxes = boxes.trimmed(slack / 50)
+        batches.sort(key=lambda each: each[0])
+        _, depth, boxes, sides = batches.pop()
+        boxes = (_branched(boxes, sides) if depth else boxes).trimmed(slack / 50)
         tops, most_boxes = boxes.ceilings(), most_boxes - len(boxes)
-        values, straddles = _samples(boxes, lengths), np.zeros(len(boxes), bool)
-        if margins is not None and len(high := np.flatnonzero(tops + boxes.errors > best)):
+        values, sides = _samples(boxes, lengths), np.zeros(boxes.low.shape, bool)
+        if constraints and len(high := np.flatnonzero(tops + boxes.errors > best)):
             near = boxes[high]
-            limits = LinearMargins.of(margins, near.low, near.high, shares[high])
+            limits = constraints.on(near.low, near.high)
             tops[high] = np.minimum(tops[high], _dual_ceilings(near, limits))
             tops[high[limits.exclude()]] = -np.inf
-            spreads = abs(limits.slopes).sum(axis=0) + limits.errors
-            straddles[high] = (limits.centres <= spreads).any(axis=0)
+            sides[high] = limits.sides_to_cut()
         places, owners = np.nonzero((values > best) & (tops > best))
         shift = (1 + _stencil(lengths)[places]) / 2
         points = boxes.low[owners] * (1 - shift) + boxes.high[owners] * shift
         points, values = points.clip(boxes.low[owners], boxes.high[owners]), values[places, owners]
-        if margins is not None and len(points):
-            values[~(margins(points) >= 0).all(axis=1)] = -np.inf
+        if constraints and len(points):
+            values[~constraints.are_met(points)] = -np.inf
         if values.max(initial=best) > best:
             best, point = float(values.max()), points[values.argmax()]
-        is_open = tops > best + slack
-        is_last = (
-            most_boxes < 0
-            or not rounds_left
-            or is_open.sum() * boxes.coefficients[..., 0].size << sum(lengths) > _MOST_COEFFICIENTS
-        )
-        ceiling = (tops + boxes.errors)[~is_open | is_last].max(initial=ceiling)
-        if is_last or not is_open.any():
-            break
-        boxes, shares = _branched(boxes[is_open], shares[is_open], straddles[is_open])
+        is_open, tops = (tops > best + slack) & (depth < _MOST_CUTS), tops + boxes.errors
+        ceiling = tops[~is_open].max(initial=ceiling)
+        if len(left := np.flatnonzero(is_open)):
+            left, size = left[np.argsort(-tops[left])], boxes.coefficients[..., 0].size
+            for block in blocks(len(left), size << sum(lengths), _MOST_COEFFICIENTS):
+                some = left[block]
+                batches.append((tops[some[0]], depth + 1, boxes[some], sides[some]))
+    ceiling = max([ceiling, *(each[0] for each in batches)])
     return BoundedMaximum(point, best, max(float(ceiling), best))
 
 
@@ -104,7 +107,8 @@ def _dual_ceilings(boxes: Enclosure, limits: LinearMargins) -> Floats:
     """Bound f + λ · margins on each box, which for any λ ≥ 0 is no less than f where it matters.
 
     With λ chosen to cancel the slope across the boundary, the bound is of second order there too.
-    It is piecewise linear in each multiplier, so each in turn moves to its best breakpoint.
+    It is piecewise linear in each multiplier, so each in turn moves to its best breakpoint. That
+    can stall where several constraints meet, so there they start from a least squares fit.
     """
     series = np.pad(boxes.coefficients, [(0, 1)] * boxes.dim + [(0, 0)])
     constant = series[(0,) * boxes.dim]
@@ -113,7 +117,13 @@ def _dual_ceilings(boxes: Enclosure, limits: LinearMargins) -> Floats:
     curved -= abs(slopes).sum(axis=0)
     prices = limits.centres + limits.errors
     multipliers, each = np.zeros_like(prices), np.arange(len(boxes))
-    active = np.flatnonzero((prices < abs(limits.slopes).sum(axis=0)).any(axis=1)).tolist()
+    binds = prices < abs(limits.slopes).sum(axis=0)
+    if len(corners := np.flatnonzero(binds.sum(axis=0) > 1)):
+        multipliers[:, corners] = _cancelling(
+            slopes[:, corners], (limits.slopes * binds)[..., corners]
+        )
+        slopes = slopes + (multipliers * limits.slopes).sum(axis=1)
+    active = np.flatnonzero(binds.any(axis=1)).tolist()
     for index in active * min(len(active), 2):
         normals = limits.slopes[:, index]
         slopes = slopes - multipliers[index] * normals
@@ -128,19 +138,32 @@ def _dual_ceilings(boxes: Enclosure, limits: LinearMargins) -> Floats:
     return np.asarray(linear + curved)
 
 
-def _branched(boxes: Enclosure, shares: Floats, straddles: Bools) -> tuple[Enclosure, Floats]:
-    """Cut each box along the sides on which its polynomial varies most, or at a boundary on all."""
+def _cancelling(slopes: Floats, normals: Floats) -> Floats:
+    """Return (constraints, boxes) multipliers ≥ 0 with which the normals about cancel the slopes.
+
+    `slopes` is (dim, boxes), and `normals` is (dim, constraints, boxes). Constraints that would
+    need a negative multiplier are dropped, and the rest are fitted again.
+    """
+    lengths = np.linalg.norm(normals, axis=0) + 1e-100
+    units, ridge = (normals / lengths).T, 1e-9 * np.eye(len(slopes))
+    for _ in range(3):
+        fitted = units @ np.linalg.solve(units.mT @ units + ridge, -slopes.T[..., None])
+        units = units * (fitted > 0)
+    return np.asarray(fitted[..., 0].T.clip(0) / lengths)
+
+
+def _branched(boxes: Enclosure, sides: Bools) -> Enclosure:
+    """Cut each box along the sides on which its polynomial varies most, and along `sides`."""
     changes = np.array([boxes.sizes_by_order(axis)[1:].sum(axis=0) for axis in range(boxes.dim)])
-    wanted = ((changes >= changes.max(axis=0) / 4) | straddles).T & (boxes.high > boxes.low)
+    wanted = ((changes >= changes.max(axis=0) / 4).T | sides) & (boxes.high > boxes.low)
     parts = int(
         np.clip((_SMALL / boxes.coefficients.size) ** (1 / boxes.dim), 2, max(16 >> boxes.dim, 2))
     )
     for axis in np.flatnonzero(wanted.any(axis=0)).tolist():
         chosen = wanted[:, axis]
         boxes = Enclosure.joined([boxes[~chosen], boxes[chosen].split(axis, parts)])
-        shares = np.concatenate([shares[~chosen], np.tile(shares[chosen] / parts, parts)])
         wanted = np.vstack([wanted[~chosen], np.tile(wanted[chosen], (parts, 1))])
-    return boxes, shares
+    return boxes
 
 
 @functools.cache

@@ -14,19 +14,25 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from oracular.arrays import Bools, Floats, Ints
-from oracular.numerics.blocks import blocks, in_blocks
+from oracular.numerics.blocks import blocks
 from oracular.numerics.chebyshev import extreme_points
 
 Function: TypeAlias = Callable[[Floats], Floats]
-"""Takes (points, dim) and gives (points,) values, or for constraints (points, count) margins."""
+"""Takes (points, dim) and gives (points,) values, or (points, count) for several functions.
 
-ROUNDING = 1e-12  # of the sum of a series' absolute coefficients
+Several are either the margins of constraints, or parts whose largest is the function to be bounded.
+"""
+
+_FEW_BOXES = 8
+_ROUNDING = 1e-12  # of the sum of a series' absolute coefficients
 _BERNSTEIN_DEGREE = 4  # higher terms are bounded by their size, as converting them loses digits
 
 
 @attrs.frozen(eq=False)
 class Enclosure:
     """On each box, a polynomial that is within `errors` of a function.
+
+    If the function is the largest of several parts, each box is listed once for each part in turn.
 
     Attributes:
         low: The lower corners of the boxes, (boxes, dim).
@@ -54,9 +60,15 @@ class Enclosure:
         """
         low, high = np.array(low, float, ndmin=2), np.array(high, float, ndmin=2)
         nodes = nodes_in(low, high, degrees)
-        values = function(nodes.reshape(-1, low.shape[1])).reshape(nodes.shape[:-1])
-        coefficients = fitted(values, len(degrees))
-        return cls(low, high, coefficients, ROUNDING * _total(abs(coefficients)))
+        values = function(nodes.reshape(-1, low.shape[1]))
+        return cls.through(values.reshape(*nodes.shape[:-1], -1), low, high)
+
+    @classmethod
+    def through(cls, values: Floats, low: Floats, high: Floats) -> Self:
+        """Interpolate (degree₁ + 1, …, boxes, parts) values at the points of `nodes_in`."""
+        coefficients = fitted(values.reshape(*values.shape[:-2], -1), low.shape[1])
+        low, high = (each.repeat(values.shape[-1], axis=0) for each in (low, high))
+        return cls(low, high, coefficients, _ROUNDING * _total(abs(coefficients)))
 
     @property
     def dim(self) -> int:
@@ -81,30 +93,32 @@ class Enclosure:
         )
 
     def misses(self, points: Floats, values: Floats) -> tuple[Ints, Ints, Floats]:
-        """Compare the polynomials with the function's `values` at some (points, dim).
+        """Compare the polynomials with the (points, parts) `values` at some (points, dim).
 
         Returns:
             For each pair of a point and a box that holds it: the index of each, and how far the
-            value is above the polynomial.
+            value is above the polynomial. Only the largest part at each point is compared.
         """
-        rows, boxes = _inside(points, self.low, self.high)
-        points, values = points[rows], values[rows]
+        parts = values.shape[1]
+        rows, boxes = _inside(points, self.low[::parts], self.high[::parts])
+        boxes = parts * boxes + values.argmax(axis=1)[rows]
         widths = (self.high - self.low)[boxes]
-        places = 2 * (points - self.low[boxes]) / np.where(widths > 0, widths, 1) - 1
-
-        def evaluate(some: Ints) -> Floats:
-            # A single polynomial may be large, so it is not copied for each point.
-            series = self.coefficients[..., boxes[some] if len(self) > 1 else slice(1)]
-            for place in places[some].T:
-                basis = chebvander(place, len(series) - 1).T
-                if series.shape[-1] == 1:
-                    series = np.tensordot(series[..., 0], basis, (0, 0))
-                else:
-                    series = np.einsum("k...n,kn->...n", series, basis)
-            return series
-
-        fits = in_blocks(evaluate, np.arange(len(points)), self.coefficients[..., 0].size)
-        return rows, boxes, values - fits
+        places = 2 * (points[rows] - self.low[boxes]) / np.where(widths > 0, widths, 1) - 1
+        fits, size = np.empty(len(rows)), self.coefficients[..., 0].size
+        # A few polynomials may be large, so they are not copied for each point.
+        is_few = len(self) <= _FEW_BOXES
+        groups = [boxes == each for each in np.unique(boxes)] if is_few else [boxes >= 0]
+        for group in map(np.flatnonzero, groups):
+            for some in (group[block] for block in blocks(len(group), size)):
+                series = self.coefficients[..., boxes[some[:1] if is_few else some]]
+                for place in places[some].T:
+                    basis = chebvander(place, len(series) - 1).T
+                    if series.shape[-1] == 1:
+                        series = np.tensordot(series[..., 0], basis, (0, 0))
+                    else:
+                        series = np.einsum("k...n,kn->...n", series, basis)
+                fits[some] = series
+        return rows, boxes, values.max(axis=1)[rows] - fits
 
     def ceilings(self) -> Floats:
         """Return a value for each box that the polynomial does not exceed there.

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import runpy
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ import oracular
 from oracular import Ball, Model, Simplex
 from oracular.games.context import Context
 
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/bench_bounded_maxima.py"))
 SQUARE = [(0, 1), (0, 1)]
 
 
@@ -73,17 +76,22 @@ def test_a_solved_risk_stays_below_its_proved_bound_in_exact_fractions():
             lambda p, q: np.maximum(0.1 - p, 4e-4 - (p - 0.6) ** 2 - (q - 0.5) ** 2),
             0.2436 / 6 + 0.25 / 4,
         ),
+        (lambda p, q: (p - 0.5) ** 2 + (q - 0.5) ** 2 >= 0.09, 0.16 / 6 + 0.25 / 4),
+        (
+            lambda p, q: p**2 + (q - 0.5) ** 2 <= 0.01 or np.hypot(p - 0.6, q - 0.5) / 1e-4 <= 1,
+            0.5999 * 0.4001 / 6 + 0.25 / 4,
+        ),
     ],
-    ids=["flat", "vertex", "vertex, not broadcasting", "hole", "island"],
+    ids=["flat", "vertex", "vertex, by min", "hole", "island", "hole, if true", "speck, by or"],
 )
 def test_a_difference_of_proportions_under_a_constraint(constraint, highest):
     model = Model(arms, SQUARE, target=lambda p, q: p - q, constraints=[constraint])
     assert_bounded(assessed(model, difference)[0], highest, "Bernstein")
 
 
-def test_a_curved_constraint_that_is_true_or_false_is_only_searched():
+def test_a_curved_constraint_that_is_true_or_false_and_needs_numbers_is_only_searched():
     def hole(p, q):
-        return (p - 0.5) ** 2 + (q - 0.5) ** 2 >= 0.09
+        return np.hypot(np.asarray(p, float) - 0.5, q - 0.5) >= 0.3
 
     bound, _ = assessed(
         Model(arms, SQUARE, target=lambda p, q: p - q, constraints=[hole]), difference
@@ -171,5 +179,70 @@ def test_one_odd_estimate_among_thousands_makes_a_narrow_peak():
 def test_a_spike_in_the_weight_is_bounded_or_left_to_the_search(spike):
     model = Model(arms, SQUARE, target=lambda p, q: p - q, weight=lambda p, q: 1 + spike(p, q))
     bound, _ = assessed(model, difference)
-    assert "Bernstein" not in bound.note
     assert bound.maximum == "searched" or bound.value >= 2 * (0.21 / 6 + 0.25 / 4)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "is_poisson", "is_ordered", "loss", "target"),
+    [
+        ((7, 5), False, False, "absolute", "contrast"),
+        ((3, 2), True, False, "absolute", "ratio"),
+        ((16, 14), False, True, "pinball", "largest"),
+        ((3, 2, 3), False, False, "absolute", "gain, if any"),
+        ((9, 6), False, False, "squared", "distance"),
+        ((4, 3, 5), False, False, "squared", "range"),
+        ((2, 1, 2), True, True, "squared", "largest, by NumPy"),
+        ((8, 6), False, False, "wrong arm", None),
+    ],
+)
+def test_a_kink_or_a_jump_across_the_set_against_brute_force(
+    sizes, is_poisson, is_ordered, loss, target
+):
+    case = BENCHMARK["Case"](is_poisson, sizes, 0.05, is_ordered, loss, target)
+
+    def estimator(x):
+        rates = (np.asarray(x) + 0.4) / np.add(sizes, 1) + 0.03 * np.sin(7 * np.sum(x))
+        return BENCHMARK["TARGETS"][target](rates) if target else int(rates[1] > rates[0])
+
+    def on_rows(rows):
+        found = np.array([estimator(each) for each in rows], float)
+        return found if target else np.column_stack([1 - found, found])
+
+    highest = case.highest_risk(on_rows, np.random.default_rng(0))
+    note = "interpolation" if is_poisson else "Bernstein"
+    assert_bounded(assessed(case.model(), estimator)[0], highest, note, 1e-3)
+
+
+def test_absolute_loss_peaks_between_two_estimates():
+    model = Model(arms, SQUARE, target=lambda p, q: p, loss="absolute")
+    p, x = np.linspace(0, 1, 200_001)[:, None], np.arange(7)
+    highest = (stats.binom.pmf(x, 6, p) * abs(x / 6 - p)).sum(axis=1).max()
+    assert_bounded(assessed(model, lambda x, y: x / 6)[0], highest, "Bernstein", 1e-4)
+
+
+def test_a_kinked_loss_that_is_curved_is_not_taken_for_absolute_loss():
+    model = Model(
+        arms, SQUARE, target=lambda p, q: p - q, loss=lambda e, t: abs(e - t) + (e - t) ** 4
+    )
+    assert_bounded(assessed(model, lambda x, y: 0.5)[0], 1.5 + 1.5**4, "interpolation", 1e-3)
+
+
+def test_a_function_that_treats_symbols_in_its_own_way_is_not_believed():
+    def target(p, q):
+        return max(p, q) * (3 if isinstance(p, float | np.ndarray) else 1)
+
+    assert assessed(Model(arms, SQUARE, target=target), lambda x, y: 0)[0].value >= 9
+
+
+def test_a_share_of_three_chances_peaks_within_a_millionth_of_a_corner():
+    model = Model(
+        lambda p: stats.binom(2, p),
+        [(1e-7, 1)] * 3,
+        target=lambda p, q, r: p * q / (p + q + r) ** 2,
+    )
+    # With no successes the estimate is −1, and the target is highest at p = q ≫ r.
+    share = np.geomspace(1e-7, 1, 100_001)
+    target, none = (share / (2 * share + 1e-7)) ** 2, (1 - share) ** 4 * (1 - 1e-7) ** 2
+    highest = (none * (1 + target) ** 2 + (1 - none) * target**2).max()
+    bound, _ = assessed(model, lambda x: -1.0 * (sum(x) == 0))
+    assert_bounded(bound, highest, "interpolation", 5e-4)

@@ -113,3 +113,33 @@ def test_sides_of_no_length_hold_whole_numbers():
     found = maximum(enclosure, 1e-9)
     assert found.point[0] == 3
     assert 0 <= found.ceiling - 10.5 / 4 < 2e-9
+
+
+def test_the_largest_of_several_parts_is_bounded():
+    def parts(x):
+        centres = np.array([[0.2, 0.3], [0.7, 0.6], [0.4, 0.9]])
+        return [1, 1.2, 1.1] * np.exp(-30 * ((x[:, None] - centres) ** 2).sum(axis=2))
+
+    found = maximum(smooth(parts, [0, 0], [1, 1]), 1e-8)
+    assert 0 <= found.ceiling - 1.2 < 1e-6
+    assert found.point == pytest.approx([0.7, 0.6], abs=1e-3)
+
+
+@settings(max_examples=40)
+@given(st.floats(0.02, 0.98), st.sampled_from([3e-2, 1e-2, 1e-3]))
+def test_the_error_allows_for_a_ridge_between_the_nodes(place, tolerance):
+    def ridge(x):
+        return 1 - abs(x[:, 0] - place)
+
+    assert maximum(smooth(ridge, [0], [1], tolerance=tolerance), 1e-9).ceiling >= 1
+
+
+def test_a_peak_where_three_constraints_meet_takes_few_boxes():
+    def margins(x):
+        return x[:, [1, 2, 2]] - x[:, [0, 1, 0]]
+
+    def function(x):
+        return 3 * x[:, 0] - x[:, 1] - 2 * x[:, 2] - (x.mean(axis=1) - 0.37) ** 2
+
+    enclosure = Enclosure.of_polynomial(function, [0] * 3, [1] * 3, [2] * 3)
+    assert 0 <= maximum(enclosure, 1e-7, margins=margins, most_boxes=20_000).ceiling < 1e-6

@@ -14,7 +14,7 @@ from oracular.models.statement.lattice import MixedBox
 from oracular.models.statement.log_scale import LogScale
 
 _MOST_VALUES = 1_000_000
-_DECADES_A_PIECE = 2.5  # a ratio of two parameters takes about so many to pass from 0 to 1
+_DECADES_A_PIECE = 5.0  # a ratio of two parameters takes half as many to pass from 0 to 1
 
 
 @attrs.frozen(eq=False)

@@ -25,8 +25,9 @@ def risk_degrees(space: ProductGrid, payoff: Payoff, chart: Chart) -> list[int] 
     low, high = chart.boxes(chart.edges)
     probed = [_PROBED * each for each in chart.is_real]
     parts = None if payoff.uses_data else payoff.loss.separated(np.ones((1, len(payoff.headings))))
+    # With several parameters, a kinked loss is enclosed by parts that are linear in the target.
     if (
-        parts is None
+        (parts is None and not (payoff.loss.kinked and len(probed) > 1))
         or not all(isinstance(axis, ValueGrid) for axis in space.axes)
         or len(low) * np.prod(np.add(probed, 1)) > _MOST_PROBES
     ):
@@ -40,7 +41,9 @@ def risk_degrees(space: ProductGrid, payoff: Payoff, chart: Chart) -> list[int] 
         present = np.argwhere(abs(fitted(values, len(probed))) > noise)
         return np.asarray(present[:, : len(probed)].max(axis=0, initial=0))
 
-    factors = payoff.weights(atoms)[:, None] * parts[1](payoff.targets(atoms, atoms[:0]))[:, 0]
+    targets = payoff.targets(atoms, atoms[:0])
+    terms = parts[1](targets)[:, 0] if parts else targets[:, 0] ** [0, 1]
+    factors = payoff.weights(atoms)[:, None] * terms
     others = [payoff.constraints(atoms).values]
     # The regret of a choice is enclosed against each action in turn, whose loss is a factor.
     if not (payoff.offset_is_least_loss and atoms.shape[1] > 1):

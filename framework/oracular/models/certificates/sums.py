@@ -165,4 +165,4 @@ def _note(ceiling: Ceiling) -> str:
     if (cover.enclosure.low == cover.enclosure.high).all():
         return "the risk was computed at every parameter value"
     proof = "proved by Bernstein coefficients, as the model's functions match polynomials"
-    return proof + ("; the constraints were interpolated" if cover.margins else "")
+    return proof + ("; the boundaries were interpolated" if cover.margins else "")

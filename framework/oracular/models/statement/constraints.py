@@ -7,6 +7,8 @@ normal · u + offset ≥ 0.
 """
 
 import functools
+import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +17,8 @@ import scipy.optimize
 from oracular.arrays import Bools, Floats
 from oracular.errors import InputError
 from oracular.games.domains import Ball, Domain, Simplex
+from oracular.games.oracles import Objective
+from oracular.models.statement.branches import Formula, branches_of, on_symbols
 from oracular.models.statement.functions import NumericFunction
 from oracular.models.statement.lattice import MixedBox
 
@@ -22,6 +26,7 @@ _SAMPLED = 20_000
 _ANCHORS = 128
 _RAYS = 160
 _MOST_FACES = 100
+_MOST_BRANCHES, _MOST_ALTERNATIVES = 256, 8
 _NEWTON_STEPS = 12
 _DIFFERENCE = 1e-7
 
@@ -97,19 +102,54 @@ class ConstrainedSet(Domain):
     def smooth_margins(self, points: Floats) -> Floats:
         """Return (points, count) numbers that are all ≥ 0 in the set, and perhaps elsewhere too.
 
-        They are the flat faces, and those constraints that are numbers and that broadcast. The
-        points may lie outside `whole`, and a constraint that fails there counts as met.
+        They are the flat faces, and each constraint that can be had as numbers for many points at
+        once. The points may lie outside `whole`, and a constraint that fails there counts as met.
         """
         faces = self.sure_faces[2 * self.dim :]
-        columns = [self.to_unit(points) @ faces[:, :-1].T + faces[:, -1] + 1e-12]
+        flat = self.to_unit(points) @ faces[:, :-1].T + faces[:, -1] + 1e-12
+        others = (each[0](points) for each in self._as_numbers if len(each) == 1)
+        return np.hstack([flat, *others, np.ones((len(points), 1))])
+
+    def alternatives(self) -> list[list[Objective]]:
+        """Return the ways to meet the constraints that leave a choice, as `a or b` does.
+
+        At each point of the set, all the functions of some list give margins that are ≥ 0.
+        """
+        choices = [each for each in self._as_numbers if len(each) > 1]
+        while math.prod(map(len, choices)) > _MOST_ALTERNATIVES:
+            choices.remove(max(choices, key=len))
+        return list(map(list, itertools.product(*choices)))
+
+    @functools.cached_property
+    def _as_numbers(self) -> list[list[Objective]]:
+        """For each constraint, functions of which one has all its columns ≥ 0 where it is met."""
+
+        def stated(constraint: NumericFunction, has_slope: Bools, points: Floats) -> Floats:
+            try:
+                return constraint.unchecked(points, len(has_slope))[:, has_slope]
+            except InputError:
+                return np.ones((len(points), has_slope.sum()))
+
+        found: list[list[Objective]] = []
         slopes = np.split(self._has_slope, np.cumsum(self._widths)[:-1])
         for each, has_slope in zip(self._constraints, slopes, strict=True):
             if each.broadcasts and has_slope.any():
-                try:
-                    columns.append(each.unchecked(points, len(has_slope))[:, has_slope])
-                except InputError:
-                    columns.append(np.ones((len(points), has_slope.sum())))
-        return np.hstack([*columns, np.ones((len(points), 1))])
+                found.append([functools.partial(stated, each, has_slope)])
+            if not (each.broadcasts and has_slope.all()):
+                found.append(self._traced(each))
+        return found
+
+    def _traced(self, constraint: NumericFunction) -> list[Objective]:
+        """Return the differences that it compares, on each branch on which it can be met."""
+        branches = branches_of(lambda at: [on_symbols(constraint, at)], self.dim, _MOST_BRANCHES)
+        ways: list[Objective] = [
+            Formula(each.margins.steps, [*each.margins.outputs, *each.formulas[0].outputs])
+            for each in branches or []
+            if min(each.formulas[0].constants, default=0) >= 0
+        ]
+        # On symbols, a function could take another course than it does on numbers.
+        breaks = [(each(self._inside) < -1e-12).any(axis=1) for each in ways]
+        return [] if np.all(breaks, axis=0).any() else ways
 
     def _margins(self, points: Floats) -> Floats:
         pairs = zip(self._constraints, self._widths, strict=True)
@@ -208,7 +248,7 @@ class ConstrainedSet(Domain):
         )
         starts, ends = (self.whole.project(each.reshape(-1, self.dim)) for each in (starts, ends))
         crosses = self._meets_constraints(starts) & ~self._meets_constraints(ends)
-        crosses = crosses.reshape(count, bundle).all(axis=1)
+        crosses = np.asarray(crosses.reshape(count, bundle).all(axis=1))
         hits = self.to_unit(self._crossings(starts, ends, 52)).reshape(count, bundle, -1)[crosses]
         inside, faces = self.to_unit(self._inside), []
         while len(hits):

@@ -190,7 +190,7 @@ class ActionLoss(ModelLoss):
     name, jumps = "loss", True
 
     def __init__(self, function: Callable[..., Any], actions: Sequence[Any], width: int) -> None:
-        self._losses = [
+        self.functions = [
             NumericFunction(f"loss (for action {a!r})", functools.partial(function, a), width)
             for a in actions
         ]
@@ -198,7 +198,7 @@ class ActionLoss(ModelLoss):
     def of_target(self, targets: Floats) -> Floats:
         """Return the (rows, actions) losses."""
         return np.column_stack(
-            [each.scalars(targets.reshape(len(targets), -1)) for each in self._losses]
+            [each.scalars(targets.reshape(len(targets), -1)) for each in self.functions]
         )
 
     def each(self, values: Floats, targets: Floats) -> Floats:
@@ -209,6 +209,16 @@ class ActionLoss(ModelLoss):
 
     def separated(self, values: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         return values, lambda targets: self.of_target(targets)[:, None]
+
+
+class ListedLoss(ActionLoss):
+    """The loss of a choice, where the target itself lists the loss of each action."""
+
+    def __init__(self) -> None:
+        self.functions = []
+
+    def of_target(self, targets: Floats) -> Floats:
+        return targets.reshape(len(targets), -1)
 
 
 def loss_of(model: Model, targets: Floats, weights: Floats) -> ModelLoss:

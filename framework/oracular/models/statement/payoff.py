@@ -1,5 +1,7 @@
 """The payoff of a model's game: weight(θ) · expected loss − offset(θ), and limits on the prior."""
 
+import copy
+import functools
 from numbers import Real
 
 import numpy as np
@@ -7,9 +9,19 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.tables import MomentLimits
+from oracular.models.statement.branches import (
+    Branch,
+    BranchFunction,
+    Formula,
+    Symbols,
+    branches_of,
+    on_symbols,
+)
 from oracular.models.statement.functions import NumericFunction
-from oracular.models.statement.losses import ActionLoss, BregmanLoss, loss_of
+from oracular.models.statement.losses import ActionLoss, BregmanLoss, ListedLoss, loss_of
 from oracular.models.statement.model import Model
+
+_MOST_BRANCHES = 48
 
 
 class Payoff:
@@ -147,6 +159,48 @@ class Payoff:
                 self.constraints(atoms).values,
             ]
         )
+
+    @property
+    def broadcasts(self) -> bool:
+        """Whether each of the user's functions takes many atoms in one call."""
+        losses = self.loss.functions if isinstance(self.loss, ActionLoss) else []
+        return all(
+            it.broadcasts for it in (self._target, self._weight, self._oracle, *losses) if it
+        )
+
+    def branches(self, dim: int) -> list[tuple["Payoff", Formula]]:
+        """Return the payoff on each branch of the user's functions, and the margins of its region.
+
+        A function that does not take symbols is left whole, and so is one that reads the data.
+        """
+
+        def applied(function: NumericFunction | None, symbols: Symbols) -> Symbols:
+            return on_symbols(function, symbols) if function else symbols
+
+        def losses(symbols: Symbols) -> Symbols:
+            assert isinstance(self.loss, ActionLoss)
+            target = applied(self._target, symbols)
+            return np.concatenate([on_symbols(each, target) for each in self.loss.functions])
+
+        is_choice = isinstance(self.loss, ActionLoss)
+        calls = {
+            name: losses if is_listed else functools.partial(applied, getattr(self, name))
+            for name in ("_target", "_weight", "_oracle")[self.uses_data :]
+            if (is_listed := is_choice and name == "_target") or getattr(self, name)
+        }
+
+        def traced(*names: str) -> list[Branch] | None:
+            return branches_of(lambda at: [calls[it](at) for it in names], dim, _MOST_BRANCHES)
+
+        names, found = list(filter(traced, calls)), []
+        for branch in traced(*names) or []:
+            payoff = copy.copy(self)
+            for name, formula in zip(names, branch.formulas, strict=True):
+                setattr(payoff, name, BranchFunction(name[1:], formula, dim))
+            if is_choice and "_target" in names:
+                payoff.loss = ListedLoss()
+            found.append((payoff, branch.margins))
+        return found
 
     def constraints(self, atoms: Floats) -> MomentLimits:
         """Return the limits on the moments of a prior on these atoms."""
