@@ -103,6 +103,7 @@ class Exchange(Driver):
         certificate_share: The part of the tolerance that is left for the error of the bounds.
         resolution: Atoms closer than this, in the domain's unit cube, count as one cluster.
         most_atoms: Past this many atoms, the least useful are dropped.
+        adds_peaks: Whether peaks become atoms. If not, the Bayes oracle must add its own.
         drop_light_atoms: Whether to drop an atom that has a far heavier one in its cluster. A
             linear program in several parameters would cycle if they were dropped.
         tidying_rounds: How many extra rounds may be spent on a prior with its clusters merged and
@@ -115,6 +116,7 @@ class Exchange(Driver):
     certificate_share: float = tunable(0.2)
     resolution: float = tunable(0.01)
     most_atoms: int = tunable(2000)
+    adds_peaks: bool = tunable(True)
     drop_light_atoms: bool = tunable(True)
     tidying_rounds: int = tunable(1)
     most_tidied: float = tunable(math.inf)
@@ -184,6 +186,8 @@ class Exchange(Driver):
     def _exchanged(self, current: _Iterate, domain: Domain) -> Prior:
         """Return the old atoms that still matter, with the peaks that rise above the mean risk."""
         reply, peaks = current.reply, current.peaks
+        if not self.adds_peaks:
+            return reply.prior
         kept, rising = edit.making_room(
             reply.prior, reply.risks, reply.value, peaks, self.most_atoms
         )

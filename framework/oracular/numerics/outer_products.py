@@ -54,6 +54,12 @@ class OuterProducts:
             for a, b in itertools.pairwise([*starts, len(rows)])
         ]
 
+    def columns(self, which: Ints) -> Floats:
+        """Return some columns of the matrix, (rows, len(which))."""
+        places = np.unravel_index(which, [each.shape[1] for each in self.factors])
+        parts = zip(self.factors, self.index, places, strict=True)
+        return np.asarray(math.prod(each[:, at][rows] for each, rows, at in parts))
+
     def times(self, vectors: Floats) -> Floats:
         """Return the (k, rows) products of the matrix with each of (k, size) vectors."""
         lengths = [self._lengths[level] for level in np.argsort(self._order)]

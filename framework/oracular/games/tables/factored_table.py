@@ -56,6 +56,9 @@ class FactoredTable(Table):
         self._laws, self._factors, self._target, self._mixture = laws, factors, target, mixture
         self._divergence, self._scale, self._density = divergence, scale, nodes_an_atom
         self._moments = np.vstack([factors, factors * target.T])
+        # Atoms on a grid share most of the work of their risks, and none of that of a Hessian.
+        in_full = len(factors) * mixture.moments.shape[1]
+        self.suits_reweighting = len(factors) > 900 and laws.cost < in_full / 3
         self._constant = factors * divergence.potential(target).sum(axis=1)
 
     def actions(self, weights: Floats, randomised: bool = False) -> Actions:
@@ -114,12 +117,10 @@ class FactoredTable(Table):
         chances = np.minimum(chances * (self._density * len(index[0]) + 2000) / chances.sum(), 1)
         chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
         places = np.unravel_index(chosen, list(map(len, kept)))
-        masses = self._factors[:, None] * rows[0][:, places[0]]
-        for each, at in zip(rows[1:], places[1:], strict=True):
-            masses *= each[:, at]
-        masses[masses < 1e-60] = 0  # their products would be subnormal, and slow
         lengths = [each.shape[1] for each in factors]
         nodes = np.ravel_multi_index([k[at] for k, at in zip(kept, places, strict=True)], lengths)
+        masses = self._factors[:, None] * self._laws.columns(nodes)
+        masses[masses < 1e-60] = 0  # their products would be subnormal, and slow
         return nodes, masses, outer([each[None] for each in widths])[0, chosen] / chances[chosen]
 
 

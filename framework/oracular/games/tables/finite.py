@@ -1,7 +1,7 @@
 """The one solver for a game on fixed atoms, under any criterion that is a list of terms."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -12,11 +12,13 @@ from oracular.games.tables.moments import MomentLimits
 from oracular.games.tables.table import Actions, Table
 from oracular.numerics.linear_program import Effects, LinearProgram
 from oracular.numerics.newton import maximise_concave
+from oracular.numerics.reweighting import reweighted
 from oracular.numerics.simplices import Simplices
 
 _MOST_MULTIPLIER_UPDATES = 14
 _MOST_PROGRAMS = 8
 _FINEST_PROGRAM = 1e-9
+_MOST_REWEIGHTINGS = 1500
 
 
 @attrs.frozen(eq=False)
@@ -121,32 +123,49 @@ class FiniteProblem:
         """Return the risks of `actions`, less the offsets and ceilings, as in `Equilibrium`."""
         return self._by_term(self.table.risks(actions)) * self._scale - self._offsets
 
-    def solve(self, start: Floats, tolerance: float) -> Equilibrium:
+    def solve(self, start: Floats, tolerance: float, near: Actions | None = None) -> Equilibrium:
         """Solve by a linear program if the table is linear, and otherwise by Newton's method.
+
+        A table with too many rows for a Hessian is solved by multiplicative weights.
 
         Args:
             start: Positive weights to start from, for the first term or terms.
             tolerance: The duality gap to stop at, relative to the criterion.
+            near: A rule that is nearly optimal, for a linear program to start from. Where Bayes
+                rules are not unique, the weights alone say little about that rule.
         """
         start = np.append(start, self._even[len(start) :])
         if isinstance(self.table, LinearTable):
-            return self._by_linear_programs(self.table, start, tolerance)
+            rule = None if near is None else self.table.variables_of(near)
+            return self._by_linear_programs(self.table, start, tolerance, rule)
         if self.moments is not None:
             return self._by_augmented_lagrangian(self.moments, start, tolerance)
+        if self.table.suits_reweighting:
+            return self._by_reweighting(start, tolerance)
         weights, risks, actions = maximise_concave(
             self._evaluate, self._curvature, start, self._feasible, tolerance
         )
         return Equilibrium(weights, actions, risks, np.zeros(0))
 
-    def solve_near(self, near: Actions | None, start: Floats, tolerance: float) -> Equilibrium:
-        """Do as `solve` does, but let a linear program start from a rule that is nearly optimal.
-
-        Where Bayes rules are not unique, the weights alone say little about that rule.
-        """
-        if near is None or not isinstance(self.table, LinearTable):
-            return self.solve(start, tolerance)
+    def reweighted(self, start: Floats, least: float) -> Iterator[Equilibrium]:
+        """Yield the steps of multiplicative weights from `start`. No weight falls below `least`."""
         start = np.append(start, self._even[len(start) :])
-        return self._by_linear_programs(self.table, start, tolerance, self.table.variables_of(near))
+        for weights, risks, actions in reweighted(
+            self._evaluate, self._offsets, start, self._feasible, least
+        ):
+            yield Equilibrium(weights, actions, risks, np.zeros(0))
+
+    def _by_reweighting(self, start: Floats, tolerance: float) -> Equilibrium:
+        """The gap falls about as the inverse square of the number of steps."""
+        steps, least_gap = self.reweighted(start, tolerance / 20 / len(start)), np.inf
+        best = next(steps)
+        for found in itertools.islice(steps, round(min(8 / tolerance**0.5, _MOST_REWEIGHTINGS))):
+            value = float(found.weights @ found.risks)
+            if (gap := self._feasible.objective(found.risks, found.weights) - value) < least_gap:
+                least_gap, best = gap, found
+            if gap <= tolerance * abs(value):
+                break
+        return best
 
     def _by_term(self, values: Floats) -> Floats:
         """Map (..., rows) values to (..., entries): the transpose of `row_weights`."""
@@ -197,7 +216,7 @@ class FiniteProblem:
         return Equilibrium(weights, actions, risks, multipliers)
 
     def _by_linear_programs(
-        self, table: LinearTable, start: Floats, tolerance: float, rule: Floats | None = None
+        self, table: LinearTable, start: Floats, tolerance: float, rule: Floats | None
     ) -> Equilibrium:
         """Optimise the variables near a tie, and free more until the duality gap closes."""
 

@@ -3,11 +3,11 @@
 from abc import abstractmethod
 
 from oracular.arrays import Bools, Floats
-from oracular.games.tables.table import Actions, DenseTable
+from oracular.games.tables.table import Actions, Table
 from oracular.numerics.linear_program import Effects
 
 
-class LinearTable(DenseTable):
+class LinearTable(Table):
     """A rule is a (nodes, variables) array of numbers from 0 to 1, in which the loss is linear.
 
     The variables are the probabilities of actions, or how much of each interval between knots lies

@@ -36,6 +36,10 @@ class Tabulation(ABC):
         """Return the game on those atoms. Its first term must have one entry for each atom."""
         return FiniteProblem(self.table(atoms), len(atoms))
 
+    def with_own_atoms(self, start: Prior) -> Prior:
+        """Return the prior to solve from. Override it to add atoms that a search would not."""
+        return start
+
     def solve(self, start: Prior, tolerance: float) -> Equilibrium:
         """Solve the game on the atoms of `start`, from its weights, to a relative duality gap."""
         return self.cached_problem(start.atoms).solve(start.weights, tolerance)
@@ -95,6 +99,7 @@ class TableOracle(BayesOracle):
 
     def solve_on_atoms(self, start: Prior, tolerance: float) -> Response:
         tolerance = min(tolerance, self._tabulation.coarsest_tolerance)
+        start = self._tabulation.with_own_atoms(start)
         found = self._tabulation.solve(start, tolerance)
         prior = Prior(start.atoms, found.weights[: len(start.atoms)])
         rule = self._tabulation.optimal_rule(prior, found)

@@ -34,7 +34,13 @@ class Actions:
 
 
 class Table(ABC):
-    """A decision problem with finitely many parameter values (atoms) and data values (nodes)."""
+    """A decision problem with finitely many parameter values (atoms) and data values (nodes).
+
+    Attributes:
+        suits_reweighting: Whether one Hessian costs as much as a great many calls of `risks`.
+    """
+
+    suits_reweighting = False
 
     @abstractmethod
     def actions(self, weights: Floats, randomised: bool = False) -> Actions:

@@ -53,7 +53,10 @@ class Searches:
     def _kinks_when_needed(self) -> Callable[[], Floats]:
         def found() -> Floats:
             data = self.survey.space.nodes[:: max(self.survey.space.size // 4, 1)]
-            return kinks_of(lambda at: self.problem.payoff.terms(at, data), self.problem.domain)
+            payoff = self.problem.payoff
+            # The regret of a choice has a valley where the best action changes, and never a peak.
+            terms = functools.partial(payoff.terms, with_offsets=not payoff.offset_is_least_loss)
+            return kinks_of(lambda at: terms(at, data), self.problem.domain)
 
         return functools.cache(found)
 
@@ -63,7 +66,7 @@ class Searches:
         if scale.is_steep:
             found.append(parts.on_log_scale(self._near_the_bounds(context), scale))
         is_summed = isinstance(self.survey.space, ProductGrid) and not self.only_sorted
-        if is_summed and scale.domain.dim > 1 and not self.problem.payoff.loss.jumps:
+        if is_summed and scale.domain.dim > 1 and not self.problem.payoff.loss.kinked:
             reach = self.survey.resolution / 2
             found.append(Refined([parts.Among(context.peaks, reach)], 16, reach, 15))
             found.append(Refined([parts.Among([self.kinks()], 2 * reach)], 16, reach / 4, 8))
@@ -121,7 +124,9 @@ class Searches:
             effort = context.effort * (1 if context.tolerance >= 1e-4 else 4)
             density = (2.5 if domain.dim == 2 else 1.1) * math.sqrt(effort)
             counts = self.survey.counts(density, 2**16 * context.effort)
-            return [GridSearch(counts, min(2 + effort**2, 12), 100 * effort)]
+            # A choice's risk has long, narrow ridges, which take more steps to climb.
+            steps = 12 if self.problem.payoff.loss.jumps else min(2 + effort**2, 12)
+            return [GridSearch(counts, steps, 100 * effort)]
         climbers, steps = self.climbing[0] * context.effort, self.climbing[1]
         climbs = MultiStart(max(16 * climbers, 256), steps, 1e-3, climbers, parts.all_over)
         if domain.dim > 2:

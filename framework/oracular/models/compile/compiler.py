@@ -77,7 +77,9 @@ def _surveyed(
     reads_data = (
         model.target is not None and UserFunction("target", model.target, domain.dim).takes_data
     )
-    surveyed = factored_survey if model.loss in ("squared", "log") and not reads_data else survey
+    is_choice, surveyed = model.actions is not None, survey
+    if (is_choice or model.loss in ("squared", "log")) and not reads_data:
+        surveyed = functools.partial(factored_survey, is_choice=is_choice)
     found = (not reads_data and survey_of_sample(family, domain)) or surveyed(family, domain)
     pilots, nodes = np.vstack([found.pilots, spread_over(found.domain, 129)]), found.space.nodes
     payoff = Payoff(model, pilots, nodes)

@@ -27,6 +27,7 @@ from oracular.models.grids.cover import Cover
 from oracular.models.grids.data_range import LikelihoodRange
 from oracular.models.grids.discretisation import Discretisation, GridBayesRule, GridTabulation
 from oracular.models.grids.draws import DataSource, WeightedDraws
+from oracular.models.grids.filling import MOST_FILLING
 from oracular.models.grids.placement import MOST_ENTRIES, MOST_NODES
 from oracular.models.grids.posterior import DrawTabulation, PosteriorRule
 from oracular.models.grids.samples import ScoredSource, SufficientSource
@@ -103,8 +104,10 @@ class LikelihoodGame(Game):
 
     def _spread(self, context: Context) -> Floats:
         if not self.problem.payoff.constrained:
+            if self.grids and self.grids.prior_fills:
+                return self.survey.grid(1.1, MOST_FILLING / 4)
             if self.grids and self.survey.is_factored:
-                return self.grids.factored(context.tolerance).likely_atoms
+                return self.grids.penalised(context.tolerance).likely_atoms
             if not self.grids and self.survey.steps:
                 return self._cover.lattice(1.7, round(0.7 * self.suggestions["most_atoms"]))
         return tuning.starting_atoms(self.problem, self.survey, self.suggestions["most_atoms"])
@@ -167,14 +170,17 @@ class LikelihoodGame(Game):
     def fits_in_one_table(self, context: Context) -> bool:
         """Return whether the criteria that look at the mean risk can afford their dense tables.
 
-        On draws, a wide set leaves little to gain, so the user must ask by `slack` or `typical`.
-        So it is where a support moves with several parameters, which takes as many atoms.
+        A prior that fills a wide set leaves little to gain, so the user must ask by `slack` or
+        `typical`. So it is on draws, and where a support moves with several parameters.
         """
-        if self.grids and not (self.grids.support_moves and self.survey.is_factored):
+        grids, is_asked = self.grids, bool(context.slack) or context.typical is not None
+        if grids and (
+            is_asked or not (grids.prior_fills or (grids.support_moves and self.survey.is_factored))
+        ):
             return True
-        atoms, is_asked = len(self.start(context)), context.slack or context.typical is not None
-        if self.grids:
-            return bool(is_asked) or atoms <= _MOST_UNASKED
+        atoms = len(self.start(context))
+        if grids:
+            return atoms <= _MOST_UNASKED
         entries = atoms * self.draws(context.tolerance).size
         return entries <= MOST_ENTRIES / 2 if is_asked else atoms <= _MOST_UNASKED
 

@@ -10,6 +10,7 @@ from oracular.errors import InputError
 from oracular.games.domains import Simplex
 from oracular.models.grids.discretisation import Discretisation
 from oracular.models.grids.draws import WeightedDraws
+from oracular.models.grids.filling import MOST_FILLING
 from oracular.models.grids.placement import MOST_ENTRIES, MOST_NODES
 from oracular.models.grids.samples import SufficientSource
 from oracular.models.grids.survey import Survey
@@ -75,26 +76,32 @@ def tolerance_on_draws(survey: Survey, payoff: Payoff) -> float:
 def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) -> dict[str, Any]:
     """Return values for the settings of the drivers and oracles, by name."""
     loss, is_interval = payoff.loss, survey.domain.dim == 1
-    most_atoms = min(400 if loss.jumps else 800, MOST_ENTRIES // survey.space.size)
-    if grids and survey.is_factored:
-        most_atoms = 1600 if grids.support_moves else 800
-    most_atoms = _MOST_ON_AN_INTERVAL if is_interval else most_atoms
-    if grids is None and survey.steps:
-        # Only a linear program's table is dense. It has about 25 draws to a unit of area.
-        draws = min(25 * survey.length**survey.domain.dim / survey.domain.dim, 150_000)
-        is_dense = loss.jumps or loss.kinked
-        most_atoms = min(most_atoms, int(MOST_ENTRIES / max(draws, 1))) if is_dense else 4000
-    is_untidy = grids is None or grids.support_moves or grids.has_dense_prior
+    fills = bool(grids and grids.prior_fills)
+    is_untidy = fills or grids is None or grids.support_moves or grids.has_dense_prior
     is_untidy |= bool(grids and loss.kinked and any(grids.stepped))
     return FOR_NETWORKS | {
         "certificate_share": 0.4,
         "resolution": survey.resolution,
-        "most_atoms": most_atoms,
+        "most_atoms": _most_atoms(survey, payoff, grids),
+        "adds_peaks": not fills,
         "drop_light_atoms": is_interval or not loss.jumps,
         "tidying_rounds": 0 if is_untidy else 1,
         "most_tidied": 100,
         "linear_perturbation": False,
     }
+
+
+def _most_atoms(survey: Survey, payoff: Payoff, grids: Discretisation | None) -> int:
+    loss, dim, nodes = payoff.loss, survey.domain.dim, survey.space.size
+    if grids and survey.is_factored:
+        return MOST_FILLING if grids.prior_fills else 1600 if grids.support_moves else 800
+    most = min(400 if loss.jumps else 800, MOST_ENTRIES // nodes)
+    most = _MOST_ON_AN_INTERVAL if dim == 1 else most
+    if grids or not survey.steps:
+        return most
+    # On draws, only a linear program's table is dense. It has about 25 to a unit of area.
+    draws = min(25 * survey.length**dim / dim, 150_000)
+    return min(most, int(MOST_ENTRIES / max(draws, 1))) if loss.jumps else 4000
 
 
 def starting_atoms(problem: DecisionProblem, survey: Survey, most_atoms: int) -> Floats:

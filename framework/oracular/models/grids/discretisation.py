@@ -7,18 +7,21 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Floats
+from oracular.games.domains import Box
 from oracular.games.oracles import Objective
 from oracular.games.strategies import BayesRule, Prior, Rule
 from oracular.games.tables import Equilibrium, FiniteProblem, Table, Tabulation
 from oracular.models.grids import placement
 from oracular.models.grids.axes import CellGrid, GaussGrid, Grid
 from oracular.models.grids.data_range import data_range
-from oracular.models.grids.factored import FactoredMinimax
+from oracular.models.grids.filling import with_more_lines
+from oracular.models.grids.penalised import PenalisedMinimax, needs_penalty
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import Survey
 from oracular.models.grids.table_rule import DataRange, TableRule
 from oracular.models.grids.tables import minimax_on, risk_on
 from oracular.models.reductions.symmetry import Symmetry
+from oracular.models.statement.parameter_sets import lattice_of
 from oracular.models.statement.payoff import Payoff
 
 _MOST_MEMBERS = 32
@@ -44,6 +47,7 @@ class Discretisation:
         payoff: Its loss.
         symmetry: The reduction of its tables, if it has one.
         coarse: The survey's own grid, which suits smooth rules.
+        is_penalised: Whether its minimax game has a share of the mean risk added.
         stepped: For each statistic, whether rules are step functions of it, on cells.
         has_dense_prior: Whether a kinked loss calls for atoms all along an interval.
         support_moves: Whether the support of a continuous statistic depends on the parameter.
@@ -54,7 +58,8 @@ class Discretisation:
         self.survey, self.payoff, self.symmetry = survey, payoff, symmetry
         self.coarse, self._family = survey.space, survey.space.family
         self._spaces: dict[float, ProductGrid] = {}
-        self.factored = functools.lru_cache(1)(self._factored)
+        self.penalised = functools.lru_cache(1)(self._penalised)
+        self.is_penalised = not symmetry and needs_penalty(survey, payoff)
         self.stepped = [
             isinstance(axis, CellGrid) or (isinstance(axis, GaussGrid) and payoff.loss.jumps)
             for axis in self.coarse.axes
@@ -84,12 +89,24 @@ class Discretisation:
 
     def minimax_on(self, atoms: Floats, tolerance: float) -> FiniteProblem:
         """Return the game on some (atoms, parameters), on the grid for `tolerance`."""
-        if self.survey.is_factored:
-            return self.factored(tolerance).on(atoms)
+        if self.is_penalised:
+            return self.penalised(tolerance).on(atoms)
         return minimax_on(self.payoff, atoms, self.space(tolerance), self.symmetry)
 
-    def _factored(self, tolerance: float) -> FactoredMinimax:
-        return FactoredMinimax(self.survey, self.payoff, self.space(tolerance), tolerance)
+    @functools.cached_property
+    def prior_fills(self) -> bool:
+        """Whether the least favourable prior is sought on a grid over the whole box.
+
+        With fewer targets than parameters, it gathers along a curve or a surface instead.
+        """
+        payoff, domain = self.payoff, self.survey.domain
+        is_box = self.survey.is_factored and isinstance(domain, Box) and not lattice_of(domain)
+        is_smooth = not (payoff.loss.jumps or payoff.constrained or self.coarse.has_cells)
+        has_all = len(payoff.headings) >= domain.dim
+        return is_box and is_smooth and has_all and self._penalised(1e-4).fills()
+
+    def _penalised(self, tolerance: float) -> PenalisedMinimax:
+        return PenalisedMinimax(self.survey, self.payoff, self.space(tolerance), tolerance)
 
     def values_of(self, actions: Floats) -> Floats:
         """Return a rule's (nodes, outputs) values, given the mean actions on a table."""
@@ -164,6 +181,11 @@ class GridTabulation(Tabulation):
     def finite_problem(self, atoms: Floats) -> FiniteProblem:
         return self._grids.minimax_on(atoms, self._tolerance)
 
+    def with_own_atoms(self, start: Prior) -> Prior:
+        if not self._grids.prior_fills:
+            return start
+        return with_more_lines(start, self.finite_problem, self._tolerance)
+
     def solve(self, start: Prior, tolerance: float) -> Equilibrium:
         """Under a kinked loss, start from the rule that is optimal on a third of the atoms."""
         near, count = None, len(start.atoms)
@@ -171,7 +193,7 @@ class GridTabulation(Tabulation):
             kept = np.linspace(0, count - 1, count // 3).round().astype(np.intp)
             some = Prior.uniform(np.sort(start.atoms, axis=0)[kept])
             near = self.solve(some, 4 * tolerance).actions
-        return self.cached_problem(start.atoms).solve_near(near, start.weights, tolerance)
+        return self.cached_problem(start.atoms).solve(start.weights, tolerance, near)
 
     def bayes_rule(self, prior: Prior) -> Rule:
         return GridBayesRule(prior.atoms, prior.weights[None], self._tolerance)

@@ -10,7 +10,7 @@ import numpy as np
 from oracular.arrays import Bools, Floats, Ints
 from oracular.deadlines import check_time
 from oracular.games.bounds import Method
-from oracular.models.grids.axes import Grid, ValueGrid
+from oracular.models.grids.axes import CellGrid, Grid, ValueGrid
 from oracular.models.grids.extremes import ExtremeLaws
 from oracular.models.laws.adapters import distinct_rows
 from oracular.models.laws.family import Family
@@ -95,6 +95,11 @@ class ProductGrid(SampleSpace):
         """Whether a sum over the nodes is exact, or is a quadrature rule."""
         is_exact = all(isinstance(axis, ValueGrid) for axis in self.axes)
         return Method.EXACT_SUM if is_exact else Method.QUADRATURE
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether any statistic is cut into cells, as one whose support moves is."""
+        return any(isinstance(axis, CellGrid) for axis in self.axes)
 
     @functools.cached_property
     def rim(self) -> Bools:

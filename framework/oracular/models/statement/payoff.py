@@ -146,7 +146,7 @@ class Payoff:
         sizes = self.loss.cancelling(self.targets(atoms, data[:1])[:, 0])
         return np.asarray(1e-15 * (self.weights(atoms) * sizes + abs(self.offsets(atoms))))
 
-    def terms(self, atoms: Floats, data: Floats) -> Floats:
+    def terms(self, atoms: Floats, data: Floats, with_offsets: bool = True) -> Floats:
         """Return a row for each atom, of all that the payoff depends on apart from the law."""
         targets = self.targets(atoms, data)
         losses = [] if self.uses_data else [self.loss.of_target(targets[:, 0])]
@@ -155,7 +155,7 @@ class Payoff:
                 targets.reshape(len(atoms), -1),
                 *losses,
                 self.weights(atoms),
-                self.offsets(atoms),
+                self.offsets(atoms) * with_offsets,
                 self.constraints(atoms).values,
             ]
         )

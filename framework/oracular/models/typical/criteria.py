@@ -17,17 +17,15 @@ from oracular.games.restriction import RiskLimit
 from oracular.games.strategies import Prior, Rule
 from oracular.models.grids.discretisation import Discretisation
 from oracular.models.grids.draws import WeightedDraws
-from oracular.models.grids.factored import FactoredRows
+from oracular.models.grids.mean_rows import MeanRows, is_pooled, mean_rows
 from oracular.models.grids.placement import MOST_ENTRIES
 from oracular.models.grids.posterior import PosteriorRule
-from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.table_rule import TableRule
 from oracular.models.statement.log_scale import LogScale
-from oracular.models.typical.mean_rows import MeanRows, Rows, is_pooled
 from oracular.models.typical.restricted import MARGIN, Limit, RestrictedSolver, Solved, constant
 from oracular.models.typical.weights import typical_prior
 
-_MOST_ROUNDS = 40
+_MOST_ROUNDS, _PATIENCE = 40, 3
 # The minimax rule stays unless its mean risk can fall by this share. It is larger where rules jump,
 # since linear programs cost more than Newton's method.
 _LEAST_GAIN = {False: 1e-3, True: 5e-3}
@@ -110,7 +108,7 @@ class Criteria:
             # The new rule's risk will rise between the atoms by about as much as this one's does.
             near, margin, ripple = values, 3 * margin, max(upper - risk(prior.atoms).max(), 0)
         rounds = solver.least_mean(start, ceilings, margin, rows, free, limit, near, ripple)
-        found = _last(itertools.takewhile(lambda each: each.dual < enough, rounds))
+        found = _best(itertools.takewhile(lambda each: each.dual < enough, rounds))
         if found is None or found.value >= enough:
             return None
         if isinstance(minimax, TableRule) and (found.excess <= 1 or limit is None):
@@ -135,7 +133,7 @@ class Criteria:
         """Return the minimax rule among those within `limit`, its prior, and its multipliers."""
         assert self._grids is not None
         start = self._with_spread(prior)
-        found = _last(self._limited(limit).least_worst_case(start, limit), 2 * _MOST_ROUNDS)
+        found = _best(self._limited(limit).least_worst_case(start, limit), 2 * _MOST_ROUNDS)
         if found is None or found.excess > 1:
             raise OracularError(
                 f"no rule was found whose risk is nowhere above {limit.by:g} times that of {name}: "
@@ -200,14 +198,10 @@ class Criteria:
         return np.array(sorted([*points, (worst.values[0], free.value)]))
 
     @functools.cached_property
-    def _rows(self) -> tuple[Rows, Solved]:
+    def _rows(self) -> tuple[MeanRows, Solved]:
         solver = self._solver
-        weight, payoff, space = self.weight(), self._problem.payoff, solver.space
-        rows: Rows
-        if solver.searches.survey.is_factored and isinstance(space, ProductGrid):
-            rows = FactoredRows(weight, payoff, space)
-        else:
-            rows = MeanRows(weight, payoff, space, solver.symmetry)
+        survey, payoff = solver.searches.survey, self._problem.payoff
+        rows = mean_rows(survey, self.weight(), payoff, solver.space, solver.symmetry)
         return rows, solver.bayes(rows)
 
     def _values(self, rule: Rule) -> tuple[Floats, Floats]:
@@ -243,7 +237,16 @@ def _added(some: Prior, others: Prior) -> Prior:
     return Prior(atoms, weights.astype(float))
 
 
-def _last(rounds: Iterator[Solved], most: int = _MOST_ROUNDS) -> Solved | None:
-    """The last round, of at most `most` and of those that leave time for a certificate."""
-    played = [each for _, each in zip(while_time_allows(range(most)), rounds, strict=False)]
-    return played[-1] if played else None
+def _best(rounds: Iterator[Solved], most: int = _MOST_ROUNDS) -> Solved | None:
+    """The round of least excess, of at most `most` and of those that leave time for a certificate.
+
+    The rounds also end once the atoms are at their limit and several have gained nothing.
+    """
+    best, idle, atoms = None, 0, 0
+    for _, each in zip(while_time_allows(range(most)), rounds, strict=False):
+        if best is None or each.excess <= max(best.excess, 1):
+            best, idle = each, 0
+        elif len(each.multipliers.atoms) < 1.01 * atoms and (idle := idle + 1) == _PATIENCE:
+            break
+        atoms = max(atoms, len(each.multipliers.atoms))
+    return best

@@ -20,10 +20,10 @@ from oracular.games.oracles import Objective, distances
 from oracular.games.strategies import Prior
 from oracular.games.tables import Actions, FiniteProblem, Term
 from oracular.models.certificates.search import Searches
+from oracular.models.grids.mean_rows import MeanRows
 from oracular.models.grids.spaces import SampleSpace
 from oracular.models.grids.tables import risk_on, table_of
 from oracular.models.reductions.symmetry import Symmetry
-from oracular.models.typical.mean_rows import Rows
 
 MARGIN = 0.15
 """The share of the tolerance by which a ceiling is lowered on the atoms."""
@@ -91,7 +91,7 @@ class RestrictedSolver:
         """Return the risk function of a rule with these (nodes, outputs) values."""
         return risk_on(self.searches.problem.payoff, self.space, values[None])
 
-    def bayes(self, rows: Rows) -> Solved:
+    def bayes(self, rows: MeanRows) -> Solved:
         """Return the rule of least mean risk, with no ceiling. Its `dual` is the rows' own risk."""
         table, unit = rows.table(rows.prior.atoms[:1])
         shares = np.append(0, rows.shares)
@@ -101,7 +101,7 @@ class RestrictedSolver:
         none = Prior(prior.atoms[:0], np.zeros(0))
         return Solved(values, none, prior, mean, unit * float(shares @ table.risks(actions)))
 
-    def best_multiple(self, prior: Prior, ceilings: Floats, rows: Rows, free: Solved) -> Solved:
+    def best_multiple(self, prior: Prior, ceilings: Floats, rows: MeanRows, free: Solved) -> Solved:
         """Return the Bayes rule of the weight plus that multiple of `prior` with the highest dual.
 
         Near the minimax risk, the multipliers are nearly a multiple of the least favourable prior.
@@ -117,12 +117,18 @@ class RestrictedSolver:
         return attrs.evolve(best, values=self._values(Actions(best.values)))
 
     def least_mean_on(
-        self, start: Prior, ceilings: Floats, rows: Rows, free: Solved, near: Floats | None = None
+        self,
+        start: Prior,
+        ceilings: Floats,
+        rows: MeanRows,
+        free: Solved,
+        near: Floats | None = None,
+        gap: float = _MEAN_GAP,
     ) -> Solved:
         """Minimise the mean risk under (atoms,) ceilings. The rest is as for `least_mean`."""
         problem = self._problem(start.atoms, ceilings, rows, free)
         guess = None if near is None else Actions(near)
-        found = problem.solve_near(guess, start.weights / problem.terms[0].weight, _MEAN_GAP)
+        found = problem.solve(start.weights / problem.terms[0].weight, gap, guess)
         dual = float(found.weights @ problem.risks(problem.bayes_actions(found.weights[None])))
         multipliers = Prior(start.atoms, found.weights[:-1] * problem.terms[0].weight)
         return Solved(self._values(found.actions), multipliers, rows.prior, found.risks[-1], dual)
@@ -132,7 +138,7 @@ class RestrictedSolver:
         start: Prior,
         ceiling: Objective,
         margin: float,
-        rows: Rows,
+        rows: MeanRows,
         free: Solved,
         limit: Limit | None = None,
         near: Floats | None = None,
@@ -151,16 +157,18 @@ class RestrictedSolver:
             ripple: How much lower to aim at first. Less is taken off as atoms are added, since
                 on all of them so low a ceiling may be out of reach.
         """
-        share = MARGIN * self.context.tolerance / 4
+        share, gap = MARGIN * self.context.tolerance / 4, _MEAN_GAP
         while True:
             ceilings = ceiling(start.atoms) - margin - ripple
             if limit:
                 ceilings = np.minimum(ceilings, limit(start.atoms, share))
-            found = self.least_mean_on(start, ceilings, rows, free, near)
+            found = self.least_mean_on(start, ceilings, rows, free, near, gap)
             near, ripple = None if near is None else found.values, ripple / 4
             excess = functools.partial(
                 _excess, self.risk(found.values), ceiling, margin, limit, share
             )
+            if excess(start.atoms).max() > 0.5:  # no new atom could mend that
+                gap = max(gap / 4, _MEAN_GAP / 100)
             start, top = self._exchanged(found.multipliers, excess)
             yield attrs.evolve(found, excess=top)
             if top <= 1:
@@ -200,7 +208,9 @@ class RestrictedSolver:
             split = (weights / (weights + held))[nearest].clip(1e-9, 1 - 1e-6)
             atoms, weights, held = both.atoms, both.weights * split, both.weights * (1 - split)
 
-    def _problem(self, atoms: Floats, ceilings: Floats, rows: Rows, free: Solved) -> FiniteProblem:
+    def _problem(
+        self, atoms: Floats, ceilings: Floats, rows: MeanRows, free: Solved
+    ) -> FiniteProblem:
         count, (table, unit) = len(atoms), rows.table(atoms)
         offsets = self.searches.problem.payoff.offsets(atoms)
         terms = [

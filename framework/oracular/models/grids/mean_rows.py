@@ -1,19 +1,23 @@
 """Adds a mean risk to a model's table, in as few rows as its loss allows."""
 
-from typing import TypeAlias
+import functools
 
 import numpy as np
 
 from oracular.arrays import Floats
 from oracular.games.strategies import Prior
-from oracular.games.tables import ActionTable, DenseTable, MeanTable
-from oracular.models.grids.factored import FactoredRows
-from oracular.models.grids.spaces import SampleSpace
+from oracular.games.tables import ActionTable, MeanTable, Table
+from oracular.games.tables.action_table import FactoredActionTable
+from oracular.games.tables.factored_table import FactoredTable, Mixture
+from oracular.models.grids.spaces import ProductGrid, SampleSpace
+from oracular.models.grids.survey import Survey
 from oracular.models.laws.finite_model import FiniteModel
 from oracular.models.reductions.symmetry import Symmetry
-from oracular.models.statement.losses import ActionLoss, ConvexLoss
+from oracular.models.statement.losses import ActionLoss, BregmanLoss, ConvexLoss
 from oracular.models.statement.payoff import Payoff
 from oracular.numerics.blocks import blocks
+
+_LEAST_MASS = 1e-150
 
 
 def is_pooled(payoff: Payoff) -> bool:
@@ -38,22 +42,12 @@ class MeanRows:
         self.prior, self._payoff, self._space, self._symmetry = prior, payoff, space, symmetry
         weights = prior.weights * payoff.weights(prior.atoms)
         self._unit = float(weights.sum()) or 1.0
-        weights = weights / self._unit
+        self._weights = weights / self._unit
+        self.shares = np.ones(len(payoff.headings) if isinstance(payoff.loss, ActionLoss) else 1)
         if not is_pooled(payoff):
-            self._rows, self.shares = self._rows_at(prior.atoms), prior.weights
-        elif isinstance(payoff.loss, ActionLoss):
-            losses = payoff.loss.of_target(payoff.targets(prior.atoms, space.nodes))
-            regrets = losses - losses.min(axis=1, keepdims=True)
-            scale = regrets.max() or 1
-            masses = space.mixtures(prior.atoms, weights * regrets.T / scale)
-            self._rows = FiniteModel(masses, scale * np.eye(len(masses))[:, None])
-            self.shares = np.ones(len(masses))
-        else:
-            marginal, moments = self._moments(weights)
-            rows = FiniteModel(marginal, moments.T[None] / np.maximum(marginal, 1e-300)[:, :, None])
-            self._rows, self.shares = symmetry.apply(rows) if symmetry else rows, np.ones(1)
+            self.shares = prior.weights
 
-    def table(self, atoms: Floats) -> tuple[DenseTable, float]:
+    def table(self, atoms: Floats) -> tuple[Table, float]:
         """Return the table of some atoms and then these rows, and the factor on its risks."""
         parts = [self._rows_at(atoms), self._rows]
         with np.errstate(divide="ignore"):
@@ -70,6 +64,21 @@ class MeanRows:
                 [each.residual for each in parts if each.residual is not None]
             )
         return table, self._unit
+
+    @functools.cached_property
+    def _rows(self) -> FiniteModel:
+        payoff, space, atoms = self._payoff, self._space, self.prior.atoms
+        if not is_pooled(payoff):
+            return self._rows_at(atoms)
+        if isinstance(payoff.loss, ActionLoss):
+            losses = payoff.loss.of_target(payoff.targets(atoms, space.nodes))
+            regrets = losses - losses.min(axis=1, keepdims=True)
+            scale = regrets.max() or 1
+            masses = space.mixtures(atoms, self._weights * regrets.T / scale)
+            return FiniteModel(masses, scale * np.eye(len(masses))[:, None])
+        marginal, moments = self._moments(self._weights)
+        rows = FiniteModel(marginal, moments.T[None] / np.maximum(marginal, 1e-300)[:, :, None])
+        return self._symmetry.apply(rows) if self._symmetry else rows
 
     def _rows_at(self, atoms: Floats) -> FiniteModel:
         """The masses include the loss's weights. For a choice, the targets are the losses."""
@@ -95,5 +104,41 @@ class MeanRows:
         return space.mixtures(atoms, weights[None]), moments
 
 
-Rows: TypeAlias = MeanRows | FactoredRows
-"""Either way to add a mean risk to a table."""
+class _FactoredRows(MeanRows):
+    """The same rows, below atoms whose laws keep a factor for each statistic."""
+
+    _space: ProductGrid
+
+    def table(self, atoms: Floats) -> tuple[Table, float]:
+        payoff, loss, laws = self._payoff, self._payoff.loss, self._space.laws(atoms)
+        factors, targets = payoff.weights(atoms) / self._unit, payoff.targets(atoms, atoms[:0])
+        if not isinstance(loss, BregmanLoss):
+            losses = [factors[:, None] * loss.of_target(targets), self._rows.targets[:, 0]]
+            return FactoredActionTable(laws, self._rows.masses, np.vstack(losses)), self._unit
+        target, scale = loss.inward(targets[:, 0]), loss.spread**2
+        table = FactoredTable(
+            laws,
+            factors,
+            target,
+            self._mixture,
+            divergence=loss.divergence,
+            scale=scale,
+            nodes_an_atom=4 if self._space.has_cells else 20,  # atoms lie far closer on cells
+        )
+        return table, self._unit
+
+    @functools.cached_property
+    def _mixture(self) -> Mixture:
+        loss, atoms, weights = self._payoff.loss, self.prior.atoms, self._weights
+        assert isinstance(loss, BregmanLoss)
+        target = loss.inward(self._payoff.targets(atoms, atoms[:0])[:, 0])
+        moments = self._space.mixtures(atoms, np.vstack([weights, weights * target.T]))
+        moments += _LEAST_MASS * np.append(1, target.mean(axis=0))[:, None]
+        return Mixture(moments, float(weights @ loss.divergence.potential(target).sum(axis=1)))
+
+
+def mean_rows(
+    survey: Survey, prior: Prior, payoff: Payoff, space: SampleSpace, symmetry: Symmetry | None
+) -> MeanRows:
+    """Return the rows of the mean risk under `prior`, in the form that the model's tables have."""
+    return (_FactoredRows if survey.is_factored else MeanRows)(prior, payoff, space, symmetry)
