@@ -13,7 +13,8 @@ import oracular
 from oracular import InputError, Model
 from oracular.games.context import Context
 from oracular.games.strategies import Prior
-from oracular.models.grids import factored
+from oracular.models.grids import factored, penalised
+from oracular.models.grids.mean_rows import mean_rows
 from oracular.models.grids.tables import table_of
 from oracular.models.laws.scipy_laws import from_scipy
 from oracular.models.typical import baseline, likelihood_on_grids
@@ -79,6 +80,38 @@ def test_both_bounds_of_an_odds_ratio_hold_by_sums_written_out():
     assert found.baselines["maximum-likelihood"] == pytest.approx(usual, rel=1e-4)
 
 
+@pytest.mark.parametrize(("trials", "tolerance"), [((120, 70), 1e-4), ((14, 12, 9), 1e-2)])
+def test_all_the_proportions_at_once_cost_the_sum_of_their_minimax_risks(trials, tolerance):
+    """The least favourable prior is a product of beta laws, so it fills the box."""
+    found = oracular.solve(arms(*trials))
+    assert found.converged and found.gap <= tolerance
+    assert found.lower <= sum(1 / 4 / (1 + math.sqrt(n)) ** 2 for n in trials) <= found.upper
+
+
+def test_both_bounds_of_a_choice_between_large_arms_hold_by_sums_written_out():
+    trials = 150, 110
+    options = {"actions": [0, 1], "loss": lambda arm, gain: -arm * gain, "criterion": "regret"}
+    found = oracular.solve(arms(*trials, target=lambda p, q: q - p, **options))
+    assert found.converged and found.gap <= 1e-4
+
+    def masses(p, q):
+        return (
+            stats.binom.pmf(np.arange(n + 1), n, at[:, None])
+            for n, at in zip(trials, (p, q), strict=True)
+        )
+
+    chances = np.linspace(0, 1, 1201)
+    first, second = masses(chances, chances)
+    treats = first @ found.estimator(np.indices([151, 111]).transpose(1, 2, 0))[..., 1] @ second.T
+    gains = chances - chances[:, None]
+    assert found.upper * (1 - 1e-3) < (gains.clip(0) - treats * gains).max() <= found.upper
+
+    (p, q), weights = found.prior.atoms.T, found.prior.weights
+    first, second = masses(p, q)
+    regrets = [first.T * (weights * gain.clip(0)) @ second for gain in (q - p, p - q)]
+    assert found.lower <= np.minimum(*regrets).sum() < found.lower * (1 + 1e-8)
+
+
 def test_a_prevalence_rises_with_the_positives_and_keeps_its_bound():
     def laws(share, false, true):
         positive = share * true + (1 - share) * false
@@ -119,7 +152,7 @@ def test_no_atom_and_no_call_leaves_a_constrained_ball():
 
 
 def test_a_share_of_the_mean_risk_that_costs_too_much_is_lowered(monkeypatch):
-    monkeypatch.setattr(factored, "_BOLD_SHARE", 3000.0)
+    monkeypatch.setattr(penalised, "_BOLD_SHARE", 3000.0)
     assert oracular.solve(arms(25, 22, target=lambda p, q: p - q), tolerance=1e-3).converged
 
 
@@ -172,9 +205,28 @@ def test_a_factored_table_is_the_dense_one(name, seed):
     expected = unit * dense.risks(dense.actions(weights[None]))
 
     mixed = Prior(atoms[8:], weights[8:] / weights[8:].sum())
-    table, unit = factored.FactoredRows(mixed, payoff, space).table(atoms[:8])
+    table, unit = mean_rows(game.survey, mixed, payoff, space, None).table(atoms[:8])
     risks = unit * table.risks(table.actions(np.append(weights[:8], weights[8:].sum())[None]))
     assert risks == pytest.approx(np.append(expected[:8], mixed.weights @ expected[8:]), abs=1e-12)
+    least = factored.least_losses(Prior(atoms, weights), payoff, space).sum()
+    assert least == pytest.approx(weights @ expected, abs=1e-12)
+
+
+@given(seed=st.integers(0, 2**32))
+def test_a_factored_choice_is_the_dense_one(seed):
+    model = arms(
+        30, 24, target=lambda p, q: p - q, actions=[-0.3, 0, 0.4], loss=lambda a, t: abs(a - t)
+    )
+    game, rng = model.game(), np.random.default_rng(seed)
+    payoff, space = game.problem.payoff, game.survey.space
+    atoms, weights = rng.uniform(0.05, 0.95, (12, 2)), rng.dirichlet(np.ones(12))
+    dense, unit = table_of(payoff, atoms, space.masses(atoms), space.nodes)
+    expected = unit * dense.risks(dense.actions(weights[None]))
+
+    rows = mean_rows(game.survey, Prior(atoms[8:], weights[8:]), payoff, space, None)
+    table, unit = rows.table(atoms[:8])
+    risks = unit * table.risks(table.actions(np.append(weights[:8], rows.shares)[None]))
+    assert risks[:8] == pytest.approx(expected[:8], abs=1e-12)
     least = factored.least_losses(Prior(atoms, weights), payoff, space).sum()
     assert least == pytest.approx(weights @ expected, abs=1e-12)
 
