@@ -104,9 +104,13 @@ class Enclosure:
         boxes = parts * boxes + values.argmax(axis=1)[rows]
         widths = (self.high - self.low)[boxes]
         places = 2 * (points[rows] - self.low[boxes]) / np.where(widths > 0, widths, 1) - 1
-        fits, size = np.empty(len(rows)), self.coefficients[..., 0].size
         # A few polynomials may be large, so they are not copied for each point.
-        is_few = len(self) <= _FEW_BOXES
+        fits, orders, is_few = (
+            np.empty(len(rows)),
+            self.coefficients.shape[:-1],
+            len(self) <= _FEW_BOXES,
+        )
+        size = orders[0] + math.prod(orders[is_few:])
         groups = [boxes == each for each in np.unique(boxes)] if is_few else [boxes >= 0]
         for group in map(np.flatnonzero, groups):
             for some in (group[block] for block in blocks(len(group), size)):

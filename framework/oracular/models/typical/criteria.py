@@ -22,7 +22,14 @@ from oracular.models.grids.placement import MOST_ENTRIES
 from oracular.models.grids.posterior import PosteriorRule
 from oracular.models.grids.table_rule import TableRule
 from oracular.models.statement.log_scale import LogScale
-from oracular.models.typical.restricted import MARGIN, Limit, RestrictedSolver, Solved, constant
+from oracular.models.typical.restricted import (
+    MARGIN,
+    MEAN_GAP,
+    Limit,
+    RestrictedSolver,
+    Solved,
+    constant,
+)
 from oracular.models.typical.weights import typical_prior
 
 _MOST_ROUNDS, _PATIENCE = 40, 3
@@ -93,7 +100,6 @@ class Criteria:
             """With limits on moments, the bound is on the risk less their Lagrange terms."""
             return top + payoff.constraints(atoms).values @ multipliers
 
-        margin = MARGIN * min(room, math.sqrt(room * self._context.tolerance * scale))
         highest = ceilings(prior.atoms)
         if limit:  # the multipliers of a limit near zero dwarf the prior itself
             highest = np.minimum(highest, limit(prior.atoms))
@@ -103,21 +109,38 @@ class Criteria:
         if (first := solver.best_multiple(prior, highest, rows, free)).dual >= enough:
             return None
         start = self._with_spread(first.multipliers)
+        # A wider margin takes fewer rounds, and adds the multipliers times itself to the mean risk.
+        spare = MEAN_GAP / 2 * abs(mean)
+        margin = MARGIN * min(room, math.sqrt(room * self._context.tolerance * scale))
+        margin = max(margin, min(room / 2, spare / start.weights.sum()))
         near, ripple = None, 0.0
         if self._grids and self._grids.has_dense_prior:
             # The new rule's risk will rise between the atoms by about as much as this one's does.
-            near, margin, ripple = values, 3 * margin, max(upper - risk(prior.atoms).max(), 0)
-        rounds = solver.least_mean(start, ceilings, margin, rows, free, limit, near, ripple)
-        found = _best(itertools.takewhile(lambda each: each.dual < enough, rounds))
+            near, ripple = values, max(upper - risk(prior.atoms).max(), 0)
+            margin = min(3 * margin, room / 2)
+        # Risks are convex, so a share of a minimax table removes any excess that is left.
+        can_mix = isinstance(minimax, TableRule) and limit is None
+
+        def share(found: Solved) -> float:
+            over = max(found.excess - 1, 0) * margin
+            return over / (over + room)
+
+        def rounds() -> Iterator[Solved]:
+            for each in solver.least_mean(start, ceilings, margin, rows, free, limit, near, ripple):
+                if each.dual >= enough:
+                    return
+                yield each
+                if can_mix and share(each) * (mean - each.value) <= spare:
+                    return
+
+        found = _best(rounds())
         if found is None or found.value >= enough:
             return None
-        if isinstance(minimax, TableRule) and (found.excess <= 1 or limit is None):
-            # Risks are convex, so a share of the minimax rule removes any excess that is left.
-            over = max(found.excess - 1, 0) * margin
-            mixed = found.values + over / (over + room) * (values - found.values)
-            return attrs.evolve(minimax, values=mixed[None], data_range=None)
-        if found.excess > 1:
+        if found.excess > 1 and not can_mix:
             return None
+        if isinstance(minimax, TableRule):
+            mixed = found.values + share(found) * (values - found.values)
+            return attrs.evolve(minimax, values=mixed[None], data_range=None)
         both = _added(rows.prior, found.multipliers)
         both = both.only(both.weights > rows.prior.weights.min() / 100)
         return PosteriorRule(both.atoms, both.weights[None], multipliers)

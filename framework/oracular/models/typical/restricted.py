@@ -28,7 +28,8 @@ from oracular.models.reductions.symmetry import Symmetry
 MARGIN = 0.15
 """The share of the tolerance by which a ceiling is lowered on the atoms."""
 
-_MEAN_GAP = 1e-3  # the duality gap of each round, relative to the mean risk
+MEAN_GAP = 1e-3
+"""The duality gap of each round, relative to the mean risk."""
 
 
 @attrs.frozen(eq=False)
@@ -123,7 +124,7 @@ class RestrictedSolver:
         rows: MeanRows,
         free: Solved,
         near: Floats | None = None,
-        gap: float = _MEAN_GAP,
+        gap: float = MEAN_GAP,
     ) -> Solved:
         """Minimise the mean risk under (atoms,) ceilings. The rest is as for `least_mean`."""
         problem = self._problem(start.atoms, ceilings, rows, free)
@@ -157,7 +158,7 @@ class RestrictedSolver:
             ripple: How much lower to aim at first. Less is taken off as atoms are added, since
                 on all of them so low a ceiling may be out of reach.
         """
-        share, gap = MARGIN * self.context.tolerance / 4, _MEAN_GAP
+        share, gap = MARGIN * self.context.tolerance / 4, MEAN_GAP
         while True:
             ceilings = ceiling(start.atoms) - margin - ripple
             if limit:
@@ -168,7 +169,7 @@ class RestrictedSolver:
                 _excess, self.risk(found.values), ceiling, margin, limit, share
             )
             if excess(start.atoms).max() > 0.5:  # no new atom could mend that
-                gap = max(gap / 4, _MEAN_GAP / 100)
+                gap = max(gap / 4, MEAN_GAP / 100)
             start, top = self._exchanged(found.multipliers, excess)
             yield attrs.evolve(found, excess=top)
             if top <= 1:
