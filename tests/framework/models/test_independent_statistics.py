@@ -13,6 +13,7 @@ import oracular
 from oracular import InputError, Model
 from oracular.games.context import Context
 from oracular.games.strategies import Prior
+from oracular.models.compile import likelihood_game
 from oracular.models.grids import factored, penalised
 from oracular.models.grids.mean_rows import mean_rows
 from oracular.models.grids.tables import table_of
@@ -241,6 +242,19 @@ def test_the_quick_probabilities_of_counts_are_scipys(chance, trials, counts):
     for law in (stats.binom(trials, chances), stats.poisson(mu=trials * chances)):
         logs = from_scipy(law).log_density(counts)
         assert logs == pytest.approx(law.logpmf(counts), rel=1e-11, abs=1e-11, nan_ok=True)
+
+
+@pytest.mark.parametrize("most_atoms", [2000, 40])
+def test_two_arms_are_nowhere_much_worse_than_the_plain_difference(monkeypatch, most_atoms):
+    """Too few atoms cannot hold the risk down, and then it is the bracket that gives way."""
+    monkeypatch.setattr(likelihood_game, "_MOST_LIMITED", most_atoms)
+    model = arms(24, 21, target=lambda p, q: p - q)
+    found = oracular.solve(model, never_worse_than="maximum-likelihood", tolerance=2e-3)
+    p = np.sin(np.linspace(0, np.pi / 2, 801)) ** 2
+    risks = two_arm_risks(found.estimator, (24, 21), np.subtract, p, p)
+    assert (risks <= 1.05 * np.add.outer(p * (1 - p) / 24, p * (1 - p) / 21) + 1e-10).all()
+    assert found.lower < risks.max() <= found.upper < 1.001 * (1 / 24 + 1 / 21) / 4
+    assert found.converged == (most_atoms == 2000)
 
 
 def test_a_ceiling_at_every_parameter_is_refused_for_too_many_outcomes():

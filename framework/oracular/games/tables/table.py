@@ -88,7 +88,8 @@ class DenseTable(Table):
     @functools.cached_property
     def gram(self) -> "Gram":
         """Forms the products of which a Hessian is made."""
-        return Gram(self.mass, 1e-40)
+        # A node adds at most an atom's mass there to that atom's weight times its curvature.
+        return Gram(self.mass, 1e-16)
 
 
 class Gram:

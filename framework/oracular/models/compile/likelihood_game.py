@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from oracular.arrays import Bools, Floats
-from oracular.errors import InputError, unknown
+from oracular.errors import InputError
 from oracular.games.bounds import Bound
 from oracular.games.game import Context, Game
 from oracular.games.neural.networks import NetworkRule
@@ -45,7 +45,7 @@ from oracular.models.typical.known import BaselineRule, Baselines
 from oracular.models.typical.likelihood import NAME as LIKELIHOOD
 from oracular.models.typical.restricted import RestrictedSolver
 
-_MOST_UNASKED = 220
+_MOST_UNASKED, _MOST_LIMITED = 220, 2000  # atoms
 REFERENCE = "the reference"
 """What the output calls a function that was given as `never_worse_than`."""
 
@@ -219,7 +219,7 @@ class LikelihoodGame(Game):
         assert reference is not None
         limit = criteria.limit(self._reference(reference))
         name = reference if isinstance(reference, str) else REFERENCE
-        return criteria.least_worst_case(prior, limit, name)
+        return criteria.least_worst_case(prior, limit, name, self._estimator_of(reference))
 
     def criteria(self, context: Context) -> Criteria:
         """Return the solver for the mean risk, and for limits on the risk at each parameter."""
@@ -230,8 +230,8 @@ class LikelihoodGame(Game):
         if context.never_worse_than is None:
             return Criteria(solver, grids, self._spread(context))
         # That ceiling binds all over the set, and is imposed on dense tables.
-        solver = attrs.evolve(solver, most_atoms=min(most, MOST_ENTRIES // space.size))
-        spread = tuning.starting_atoms(self.problem, self.survey, solver.most_atoms)
+        solver = attrs.evolve(solver, most_atoms=min(_MOST_LIMITED, MOST_ENTRIES // space.size))
+        spread = tuning.starting_atoms(self.problem, self.survey, min(800, solver.most_atoms))
         return Criteria(solver, grids, spread)
 
     @functools.cached_property
@@ -289,16 +289,16 @@ class LikelihoodGame(Game):
     def _likelihood_range(self) -> LikelihoodRange:
         return LikelihoodRange(self.survey)
 
+    def _estimator_of(self, reference: str | Function) -> RowEstimator:
+        if isinstance(reference, str):
+            return self.baselines.estimator(reference)
+        return self.problem.users_estimator(reference, "never_worse_than")
+
     def _risk_of_reference(self, reference: str | Function) -> Objective:
-        baselines = self.problem.model.baselines
-        if reference == LIKELIHOOD and reference not in baselines:
+        if reference == LIKELIHOOD and reference not in self.problem.model.baselines:
             return self.maximum_likelihood.risk
-        if isinstance(reference, str) and reference not in baselines:
-            raise unknown("baseline", reference, [LIKELIHOOD, *baselines])
-        function = baselines[reference] if isinstance(reference, str) else reference
-        estimator = self.problem.users_estimator(function, "never_worse_than")
         context = Context(np.random.default_rng(0), self.tolerance)
-        if (risk := self._summed_risk(estimator, context)) is None:
+        if (risk := self._summed_risk(self._estimator_of(reference), context)) is None:
             raise InputError("never_worse_than needs an estimator whose risk can be summed")
         return risk
 

@@ -22,6 +22,7 @@ from oracular.models.grids.placement import MOST_ENTRIES
 from oracular.models.grids.posterior import PosteriorRule
 from oracular.models.grids.table_rule import TableRule
 from oracular.models.statement.log_scale import LogScale
+from oracular.models.statement.rules import RowEstimator
 from oracular.models.typical.restricted import (
     MARGIN,
     MEAN_GAP,
@@ -85,6 +86,8 @@ class Criteria:
             ceiling: The most that the new rule's certified worst case may be.
             limit: A further ceiling, which `minimax` meets.
         """
+        if limit and self._grids and self._grids.is_penalised and not self._context.slack:
+            return None  # its criterion had a share of the mean risk already
         solver, payoff, scale = self._limited(limit), self._problem.payoff, abs(upper)
         values, multipliers = self._values(minimax)
         risk, (rows, free) = solver.risk(values), self._rows
@@ -151,12 +154,17 @@ class Criteria:
         return Limit(reference, max(self._context.by, 1 + self._context.tolerance), floor)
 
     def least_worst_case(
-        self, prior: Prior, limit: Limit, name: str
+        self, prior: Prior, limit: Limit, name: str, reference: RowEstimator
     ) -> tuple[Rule, Prior, RiskLimit]:
-        """Return the minimax rule among those within `limit`, its prior, and its multipliers."""
+        """Return the minimax rule among those within `limit`, its prior, and its multipliers.
+
+        If the rounds end short of the limit, a share of the `reference` itself brings them within.
+        """
         assert self._grids is not None
-        start = self._with_spread(prior)
-        found = _best(self._limited(limit).least_worst_case(start, limit), 2 * _MOST_ROUNDS)
+        solver, start = self._limited(limit), self._with_spread(prior)
+        found = _best(solver.least_worst_case(start, limit, self._rows[0]), 2 * _MOST_ROUNDS)
+        if found is not None and found.excess > 1:
+            found = solver.moved_within(found, limit, reference(solver.space.nodes))
         if found is None or found.excess > 1:
             raise OracularError(
                 f"no rule was found whose risk is nowhere above {limit.by:g} times that of {name}: "
@@ -224,7 +232,9 @@ class Criteria:
     def _rows(self) -> tuple[MeanRows, Solved]:
         solver = self._solver
         survey, payoff = solver.searches.survey, self._problem.payoff
-        rows = mean_rows(survey, self.weight(), payoff, solver.space, solver.symmetry)
+        # A limit's multipliers differ too much in size for a factored table's rough Hessian.
+        kind = MeanRows if self._context.never_worse_than else functools.partial(mean_rows, survey)
+        rows = kind(self.weight(), payoff, solver.space, solver.symmetry)
         return rows, solver.bayes(rows)
 
     def _values(self, rule: Rule) -> tuple[Floats, Floats]:

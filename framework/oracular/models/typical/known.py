@@ -49,19 +49,19 @@ class Baselines:
     ) -> None:
         self._problem, self._assess, self._stated = problem, assess, problem.model.baselines
         self._likelihood = None if LIKELIHOOD in self._stated else likelihood
+        self._names = [*self._stated, *([LIKELIHOOD] if self._likelihood else [])]
         self._assessed: dict[tuple[str, float], Assessment] = {}
 
     def rules(self) -> list[Rule]:
         """Return them as rules. A model with limits on moments has no baselines."""
-        names = [*self._stated, *([LIKELIHOOD] if self._likelihood else [])]
-        return [] if self._problem.payoff.constrained else [BaselineRule(name) for name in names]
+        return [] if self._problem.payoff.constrained else list(map(BaselineRule, self._names))
 
     def estimator(self, name: str) -> RowEstimator:
         """Return the baseline of that name, as a function of (observations, width) data."""
         if name == LIKELIHOOD and self._likelihood:
             return self._likelihood().estimator
         if name not in self._stated:
-            raise unknown("baseline", name, list(self._stated))
+            raise unknown("baseline", name, self._names)
         return self._problem.users_estimator(self._stated[name], f"baseline {name!r}")
 
     def assessment(self, name: str, context: Context) -> Assessment:

@@ -22,7 +22,7 @@ from oracular.games.tables import Actions, FiniteProblem, Term
 from oracular.models.certificates.search import Searches
 from oracular.models.grids.mean_rows import MeanRows
 from oracular.models.grids.spaces import SampleSpace
-from oracular.models.grids.tables import risk_on, table_of
+from oracular.models.grids.tables import risk_on
 from oracular.models.reductions.symmetry import Symmetry
 
 MARGIN = 0.15
@@ -30,6 +30,8 @@ MARGIN = 0.15
 
 MEAN_GAP = 1e-3
 """The duality gap of each round, relative to the mean risk."""
+
+_MEAN_SHARE = 10.0  # at first, in multiples of the tolerance
 
 
 @attrs.frozen(eq=False)
@@ -175,39 +177,85 @@ class RestrictedSolver:
             if top <= 1:
                 return
 
-    def least_worst_case(self, start: Prior, limit: Limit) -> Iterator[Solved]:
-        """Yield rules of least worst case, until one is nowhere above `limit`."""
-        payoff, domain = self.searches.problem.payoff, self.searches.problem.domain
-        atoms, tolerance, ceilings = start.atoms, self.context.tolerance, limit(start.atoms)
+    def least_worst_case(self, start: Prior, limit: Limit, rows: MeanRows) -> Iterator[Solved]:
+        """Yield rules of least worst case, until one is nowhere above `limit`.
+
+        A small share of the mean risk in `rows` is added, to settle the rule where no atom does.
+        """
+        domain, tolerance = self.searches.problem.domain, self.context.tolerance
+        atoms, ceilings = start.atoms, limit(start.atoms)
         # Where the ceiling is near zero, its multiplier must outweigh the whole prior.
-        held = np.sqrt(ceilings.max() / ceilings) / len(atoms)
-        weights, share = start.weights, MARGIN * tolerance
+        weights, held = start.weights, np.sqrt(ceilings.max() / ceilings) / len(atoms)
+        share, mean_share, dual = MARGIN * tolerance, _MEAN_SHARE * tolerance, -np.inf
         while True:
-            masses, offsets = self.space.masses(atoms), payoff.offsets(atoms)
-            table, unit = table_of(payoff, atoms, masses, self.space.nodes, self.symmetry)
-            terms = [Term(offsets=offsets), _ceiling(slice(None), limit(atoms, share), offsets)]
-            problem = FiniteProblem(table, len(atoms), terms, scale=unit)
-            factors = np.append(np.ones(len(atoms)), terms[1].weight)
-            found = problem.solve(
-                np.append(weights / weights.sum(), held) / factors, tolerance / 20
+            order = np.argsort(-(ceilings := limit(atoms)))
+            atoms, weights, held, ceilings = (x[order] for x in (atoms, weights, held, ceilings))
+            # The prior needs no atom whose ceiling is below the least worst case.
+            high, lowered = max(int((ceilings >= dual).sum()), 1), limit(atoms, share)
+            found, weights, mean_cost = self._least_worst_on(
+                Prior(atoms, held), weights[:high], lowered, rows, mean_share
             )
-            (weights, held), risks = np.split(found.weights * factors, 2), found.risks[: len(atoms)]
-            values, worst = self._values(found.actions), float(risks.max())
-            cost = float(held @ (limit(atoms) - limit(atoms, share)))  # of lowering the limit
-            margin = 2 * MARGIN * tolerance * abs(worst) or 1
-            level = functools.partial(constant, worst + margin)
-            excess = functools.partial(_excess, self.risk(values), level, margin, limit, share)
+            held, weights = found.multipliers.weights, np.pad(weights, (0, len(atoms) - high))
+            cost = float(held @ (ceilings - lowered))  # of lowering the limit
+            margin, dual = 2 * MARGIN * tolerance * abs(found.value) or 1, found.dual - cost
+            level = functools.partial(constant, found.value + margin)
+            risk = self.risk(found.values)
+            excess = functools.partial(_excess, risk, level, margin, limit, share)
             both, top = self._exchanged(Prior(atoms, weights + held), excess)
-            # At the optimum, an atom has either no weight or no room below the worst case.
-            prior = Prior(atoms, weights).only(100 * weights * abs(worst) >= worst - risks)
-            dual = float(found.weights @ found.risks) - cost
-            yield Solved(values, Prior(atoms, held), prior, worst, dual, top)
-            if top <= 1 and cost <= margin:
+            yield attrs.evolve(found, dual=dual, excess=top)
+            if top <= 1 and max(cost, 2 * mean_cost) <= margin:
                 return
             share /= max(2 * cost / margin, 1)
+            mean_share /= max(4 * mean_cost / margin, 1)
             nearest = distances(domain.to_unit(both.atoms), domain.to_unit(atoms)).argmin(axis=1)
             split = (weights / (weights + held))[nearest].clip(1e-9, 1 - 1e-6)
             atoms, weights, held = both.atoms, both.weights * split, both.weights * (1 - split)
+
+    def _least_worst_on(
+        self, start: Prior, weights: Floats, ceilings: Floats, rows: MeanRows, mean_share: float
+    ) -> tuple[Solved, Floats, float]:
+        """One such round: its rule, the prior's new `weights`, and what `mean_share` costs it.
+
+        The weights of `start` are guesses of the multipliers. The prior is on its first atoms.
+        """
+        atoms, count, high = start.atoms, len(start.atoms), len(weights)
+        (table, unit), offsets = rows.table(atoms), self.searches.problem.payoff.offsets(atoms)
+        terms = [
+            Term(slice(high), offsets=offsets[:high]),
+            _ceiling(slice(count), ceilings, offsets),
+            Term(slice(count, None), rows.shares, weight=mean_share),
+        ]
+        problem = FiniteProblem(table, count + len(rows.shares), terms, scale=unit)
+        factors = np.append(np.ones(high), terms[1].weight)
+        guess = np.append(weights / weights.sum(), start.weights) / factors
+        found = problem.solve(guess, self.context.tolerance / 20)
+        weights, held = np.split(found.weights[:-1] * factors, [high])
+        worst, plain = float(found.risks[:high].max()), np.append(found.weights[:-1], 0)
+        # At the optimum, an atom has either no weight or no room below the worst case.
+        is_needed = 100 * weights * abs(worst) >= worst - found.risks[:high]
+        prior = Prior(atoms[:high], weights).only(is_needed)
+        dual = float(plain @ problem.risks(problem.bayes_actions(plain[None])))
+        solved = Solved(self._values(found.actions), Prior(atoms, held), prior, worst, dual)
+        return solved, weights, float(plain @ found.risks) - dual
+
+    def moved_within(self, found: Solved, limit: Limit, safe: Floats) -> Solved:
+        """Move a rule towards the (nodes, outputs) values `safe`, until it is within `limit`.
+
+        Risks are convex, so that takes only a short way if those values are well within it.
+        """
+        domain, context = self.searches.problem.domain, self.context
+        search, hints = self.searches.final(context), found.multipliers.atoms
+        for share in np.geomspace(2.0**-12, 1, 13):
+            values = found.values + share * (safe - found.values)
+            excess = functools.partial(
+                _excess, self.risk(values), functools.partial(constant, np.inf), 1, limit, 1
+            )
+            if excess(hints).max() <= 1:
+                peaks = search.maximise(excess, domain, context.rng, hints)
+                if peaks.values[0] <= 1:
+                    return attrs.evolve(found, values=values, excess=peaks.values[0])
+                hints = np.concatenate([hints, peaks.points])
+        return found
 
     def _problem(
         self, atoms: Floats, ceilings: Floats, rows: MeanRows, free: Solved
