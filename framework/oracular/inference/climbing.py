@@ -234,9 +234,13 @@ def pulled_inside(model: Likelihood, points: Floats) -> Floats:
     points = _folded(points)
     outside = model.margin(points) < 0
     if outside.any():
-        ends = np.array(np.broadcast_arrays(points[outside], model.centre))
+        # Of the ways towards each centre, the shortest stays with the nearest part of the set.
+        starts, centres = points[outside], model.centres[:, None]
+        ends = np.reshape(np.broadcast_arrays(starts, centres), (2, -1, model.dim))
         margins = model.margin(ends.reshape(-1, model.dim)).reshape(2, -1)
         found, left = crossings(model.margin, ends, margins)
-        inwards = found[0] + 1e-10 * (model.centre - found[0])
-        points[outside] = np.where(left[0, :, None] >= 0, found[0], inwards)
+        inwards = found[0] + 1e-10 * (ends[1] - found[0])
+        moved = np.where(left[0, :, None] >= 0, found[0], inwards).reshape(-1, *starts.shape)
+        nearest = np.linalg.norm(moved - starts, axis=2).argmin(axis=0)
+        points[outside] = moved[nearest, np.arange(len(starts))]
     return points

@@ -13,6 +13,7 @@ from oracular.arrays import Floats, finite_numbers
 from oracular.errors import InputError
 from oracular.inference.acceptance import coverage
 from oracular.inference.intervals import Interval, Recomputation, rebuilt
+from oracular.inference.nuisance_bounds import LEAST_PVALUE
 from oracular.inference.procedures import Analysis, Procedure
 from oracular.models.statement.model import ModelProblem
 from oracular.pages.content import Curve, Level, Panel
@@ -220,6 +221,8 @@ class _Analyses:
         notes = [f"{found['ordering']} ordering"]
         if test.model.dim > 1:
             found["maximum"] = "searched"
+            if all(each.bounds for each in self.distinct):
+                notes.append(f"that maximum is bounded for a p-value above {LEAST_PVALUE:.0e}")
             if test.region is not None:
                 notes.append(f"nuisance kept to where the data allow, for {test.region.miss:.0e}")
         else:

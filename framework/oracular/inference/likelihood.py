@@ -24,7 +24,7 @@ from oracular.models.statement.model import Model
 from oracular.models.statement.parameter_sets import as_margin
 
 RIGHT_ANGLE = np.pi / 2
-_MOST_PARAMETERS = 6
+_MOST_PARAMETERS, _MOST_CENTRES = 6, 8
 _REACH = 36.0  # an infinite bound stands for about exp(36), or 4e15
 
 
@@ -72,6 +72,7 @@ class Likelihood:
                 raise InputError("the constraints leave no room: each must be ≥ 0 somewhere")
             scattered, probes = probes, probes[:4]
             self.centre = scattered[self.margin(scattered).argmax()]
+            self._some_inside = many[self.allows(many)][:256]
         function = UserFunction("distribution", model.distribution, count)
         values = self._rounded(self.parameters(probes[:3]))
         self.family = Family(function, values, values[:0], model.samples or 1)
@@ -83,6 +84,18 @@ class Likelihood:
     def is_constrained(self) -> bool:
         """Whether the parameters have constraints besides their bounds."""
         return bool(self._constraints)
+
+    @functools.cached_property
+    def centres(self) -> Floats:
+        """`centre`, and a point deep inside each part of the set that is cut off from it."""
+        found, left = [self.centre], self._some_inside
+        shares = np.linspace(0, 1, 33)[1:-1, None, None]
+        while len(found) < _MOST_CENTRES:
+            ways = (left + shares * (found[-1] - left)).reshape(-1, self.dim)
+            if not len(left := left[~self.allows(ways).reshape(len(shares), -1).all(axis=0)]):
+                break
+            found.append(left[self.margin(left).argmax()])
+        return np.array(found)
 
     @property
     def is_discrete(self) -> bool:

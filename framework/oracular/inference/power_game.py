@@ -13,6 +13,7 @@ import numpy as np
 from oracular.arrays import Floats
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, Maximum, Method
+from oracular.games.branch_and_bound import MOST_REAL_PARAMETERS
 from oracular.games.domains import Box, Domain
 from oracular.games.exchange import Exchange
 from oracular.games.game import Context, Game
@@ -24,7 +25,8 @@ from oracular.inference.best_tests import BestTest
 from oracular.inference.climbing import climb, pulled_inside
 from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
 from oracular.inference.outcomes import Outcomes, outcomes_of
-from oracular.models.statement.model import ModelProblem
+from oracular.models.compile.likelihood_game import LikelihoodGame
+from oracular.models.statement.model import Model, ModelProblem
 from oracular.problems import number
 
 _MOST_OUTCOMES = 300_000
@@ -75,7 +77,16 @@ class _PowerGame(Game):
     ) -> None:
         self._problem, whole = problem, problem.model()
         stated = [whole.constraints] if callable(whole.constraints) else whole.constraints
-        self._model = model = Likelihood(attrs.evolve(whole, constraints=[*stated, null]))
+        # The size of a test is its worst case on the null, where a rejection costs 1.
+        self._null = Model(
+            whole.distribution,
+            whole.bounds,
+            samples=whole.samples,
+            constraints=[*stated, null],
+            actions=[0, 1],
+            loss=lambda rejects, *_: rejects,
+        )
+        self._model = model = Likelihood(self._null)
         if not model.is_compact:
             raise InputError("a best test needs finite bounds")
         self._against, self._size = model.checked(against, "against"), size
@@ -137,7 +148,7 @@ class _PowerGame(Game):
         rejection = self.tests.rejection(rule) * -reached.value / self.tests.power(rule)
         heaviest = prior.atoms[np.argsort(-prior.weights)[:_NULL_POINTS]]
         others = context.rng.permutation(self._points)[:_NULL_POINTS]
-        return BestTest(
+        searched = BestTest(
             self._size,
             self._against,
             -reached.value,
@@ -151,6 +162,30 @@ class _PowerGame(Game):
             self._problem.name,
             self._problem.parameters(),
             self._problem,
+        )
+        return self._with_bounded_size(searched, context)
+
+    def _with_bounded_size(self, test: BestTest, context: Context) -> BestTest:
+        """Scale a test down to a bound on its size, if one can be had."""
+        # No product of grids can follow a slanted edge between two measurements.
+        if len(self._outcomes.continuous) > 1 or self._model.dim > MOST_REAL_PARAMETERS:
+            return test
+
+        def chances(rows: Floats) -> Floats:
+            rejection = np.ravel(test.rejects(rows))
+            return np.column_stack([1 - rejection, rejection])
+
+        try:
+            game = self._null.game()
+            if not (isinstance(game, LikelihoodGame) and game.grids):
+                return test
+            size = game.assess(chances, context).bound
+        except InputError:  # inference takes some models that a game does not
+            return test
+        share = min(test.size / size.value, 1)
+        evidence = test.evidence | {"maximum": str(size.maximum)}
+        return attrs.evolve(
+            test, lower=share * test.lower, rejection=share * test.rejection, evidence=evidence
         )
 
 

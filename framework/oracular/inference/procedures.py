@@ -13,10 +13,16 @@ from oracular.inference.exact_tests import OutsideRegionTail, Region, Tail, Test
 from oracular.inference.inversion import Inversion, Profile, pvalue_of
 from oracular.inference.lattices import Lattice
 from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
+from oracular.inference.nuisance_bounds import BoundedTail, NuisanceBounds
 from oracular.inference.orderings import Fits, Ordering
 from oracular.inference.outcomes import outcomes_of
 from oracular.inference.simulated_tests import MonteCarloTest
-from oracular.inference.unconditional_tests import EStepTest, StochasticOrderTest, UnconditionalTest
+from oracular.inference.unconditional_tests import (
+    EStepTest,
+    StochasticOrderTest,
+    UnconditionalTail,
+    UnconditionalTest,
+)
 from oracular.models.statement.model import Model
 
 # Limits on the outcomes times the points of a null set, for tests over all of the nuisance.
@@ -67,6 +73,11 @@ class Procedure:
         if has_e_step:
             return EStepTest(lattice, outcomes, self.tails)
         return UnconditionalTest(lattice, outcomes, self.ordering)
+
+    @functools.cached_property
+    def bounds(self) -> NuisanceBounds | None:
+        """Bounds for the p-values of the test `everywhere`, if its model allows them."""
+        return NuisanceBounds.of(self.everywhere) if self.everywhere else None
 
     def region_around(self, observed: Floats, top: float) -> Region:
         """Return the parameters that fit an observation whose greatest log likelihood is `top`."""
@@ -130,7 +141,17 @@ class Analysis:
     def pvalue(self, null: float) -> float:
         """Return the p-value of one value of the target. It is zero for an impossible value."""
         low, high = self.test.lattice.limits
-        return pvalue_of(self.tail(null), self.procedure.tails) if low <= null <= high else 0.0
+        if not low <= null <= high:
+            return 0.0
+        tail = self.tail(null)
+        if self.bounds and isinstance(tail, UnconditionalTail):
+            tail = BoundedTail(tail, self.bounds)
+        return pvalue_of(tail, self.procedure.tails)
+
+    @property
+    def bounds(self) -> NuisanceBounds | None:
+        """What bounds the maximum behind `pvalue`, or None if it is only searched for."""
+        return self.procedure.bounds if self.test is self.procedure.everywhere else None
 
     @functools.cached_property
     def profile(self) -> Profile:

@@ -15,10 +15,11 @@ def report(test: BestTest) -> Report:
     else:
         curve = Curve("prior", atoms[:, 0], atoms[:, 1], style="dots", weights=weights)
         y_label = names[1]
+    maximum = "bounded" if test.evidence["maximum"] == "bounded" else "searched for, not bounded"
     statements = [
         f"This test has a power of {figure(test.lower, name='low')}, and no test of its size has "
         f"more than {figure(test.upper, name='high')} ({test.evidence['method']}).",
-        "Its largest chance of rejecting under the null was searched for, not bounded.",
+        f"Its largest chance of rejecting under the null was {maximum}.",
     ]
     rows = [[*atom, weight] for atom, weight in zip(atoms.tolist(), weights.tolist(), strict=True)]
     return Report(
