@@ -15,7 +15,7 @@ from oracular.models.statement.losses import ActionLoss, BregmanLoss
 from oracular.models.statement.payoff import Payoff
 
 _FEWEST_NODES, _MOST_NODES = 500, 4_000_000
-_MOST_PARAMETERS = 4
+_MOST_PARAMETERS = 6
 _MOST_COST = 3e8  # multiplications for the risks on a grid, beyond which draws are cheaper
 
 
