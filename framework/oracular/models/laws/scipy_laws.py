@@ -1,6 +1,7 @@
 """Adapters for SciPy's distributions: frozen ones, and those of its newer interface."""
 
 import copy
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any, Self
@@ -10,6 +11,7 @@ import scipy
 
 from oracular.arrays import Floats, Ints
 from oracular.models.laws.adapters import Adapter, DataType, distinct_rows, nearest, same_value
+from oracular.models.laws.inversion import inverse_cdf
 
 
 def from_scipy(candidate: Any) -> Adapter | None:
@@ -88,7 +90,20 @@ class _Univariate(Adapter):
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         if self._modern:
             return np.asarray(self._inner.sample(count, rng=rng), float)
+        if self._inverse_cdf:
+            return self._inverse_cdf(rng.random(count))
         return np.asarray(self._inner.rvs(size=(count, *self.shape()), random_state=rng), float)
+
+    @functools.cached_property
+    def _inverse_cdf(self) -> Callable[[Floats], Floats] | None:
+        """A tabulated one, for a single law of a subclass that says nothing of how to draw."""
+        is_whole, inner, kind = self.kind is DataType.DISCRETE, self._inner, type(self._family)
+        base = scipy.stats.rv_discrete if is_whole else scipy.stats.rv_continuous
+        is_bare = all(getattr(kind, name, None) is getattr(base, name) for name in ("_rvs", "_ppf"))
+        if not is_bare or np.ndim(support := self.support()) > 1:
+            return None
+        centres = [*getattr(inner, "args", ()), *getattr(inner, "kwds", {}).values()]
+        return inverse_cdf(self.log_density, np.array(support), np.ravel(centres), is_whole)
 
 
 class _Discrete(_Univariate):
@@ -115,6 +130,8 @@ class _Discrete(_Univariate):
         return np.where(same_value(plain + self._shift, x), logs, -np.inf)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        if self._inverse_cdf:
+            return super().draws(count, rng)
         size = (count, *self.shape())
         plain = self._family.rvs(*self._shapes, **self._named, size=size, random_state=rng)
         return np.asarray(plain + self._shift)
