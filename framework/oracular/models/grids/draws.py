@@ -15,6 +15,7 @@ from oracular.models.grids.spaces import SampleSpace
 from oracular.models.laws.adapters import DataType
 from oracular.models.laws.family import Family
 from oracular.models.laws.laws import relative
+from oracular.models.reductions.sufficiency import Sample
 from oracular.numerics.blocks import blocks
 
 LogLikelihood: TypeAlias = Callable[[RowIndex, Floats], Floats]
@@ -63,6 +64,8 @@ class DataSource:
     def paired(self, atoms: Floats, rows: Floats) -> Floats:
         """Return the (atoms,) log-likelihood of each atom at its own row."""
         family, samples = self.family, self.family.samples
+        if isinstance(family, Sample):
+            return family.paired(atoms, rows)
         if count := family.extremes_of:
             ends = np.hsplit(family.statistics_of(rows), 2)
             return extremes.log_likelihood(family.at(atoms), count, *ends)[:, 0]

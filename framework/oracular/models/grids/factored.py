@@ -9,12 +9,12 @@ from oracular.games.strategies import Prior
 from oracular.models.grids.axes import CellGrid, GaussGrid, ValueGrid
 from oracular.models.grids.placement import MOST_NODES
 from oracular.models.grids.spaces import ProductGrid
-from oracular.models.grids.survey import Survey, measured, survey
+from oracular.models.grids.survey import Survey, survey, with_steps
 from oracular.models.laws.family import Family
 from oracular.models.statement.losses import ActionLoss, BregmanLoss
 from oracular.models.statement.payoff import Payoff
 
-_FEWEST_NODES, _MOST_NODES = 500, 4_000_000
+_FEWEST_NODES, MOST_FACTORED = 500, 4_000_000
 _MOST_PARAMETERS = 6
 _MOST_COST = 3e8  # multiplications for the risks on a grid, beyond which draws are cheaper
 
@@ -27,14 +27,14 @@ def factored_survey(family: Family, domain: Domain, is_choice: bool) -> Survey:
     is_simplex = isinstance(getattr(domain, "whole", domain), Simplex)
     if len(family.statistics) < 2 or not 1 < domain.dim <= _MOST_PARAMETERS or is_simplex:
         return survey(family, domain)
-    space = (found := survey(family, domain, most_nodes=_MOST_NODES)).space
+    space = (found := survey(family, domain, most_nodes=MOST_FACTORED)).space
     if not isinstance(space, ProductGrid) or space.size < _FEWEST_NODES:
         return found
     pairs = zip(space.axes, family.statistics, strict=True)
     is_discrete = all(isinstance(axis, ValueGrid) for axis in space.axes)
     has_masses = all(each.has_cdf or not isinstance(axis, CellGrid) for axis, each in pairs)
     if is_discrete if is_choice else has_masses:
-        fitted = attrs.evolve(found if found.rulers else measured(found), is_factored=True)
+        fitted = attrs.evolve(with_steps(found), is_factored=True)
         if space.size <= MOST_NODES or _is_affordable(fitted, space):
             return fitted
     return found if space.size <= MOST_NODES else survey(family, domain)
@@ -44,7 +44,7 @@ def _is_affordable(found: Survey, space: ProductGrid) -> bool:
     """A certificate doubles the nodes of each continuous statistic."""
     finer = 2 ** sum(isinstance(axis, GaussGrid) for axis in space.axes)
     grid = found.domain.project(found.grid(1, 2**15))
-    return finer * space.size <= _MOST_NODES and space.laws(grid).cost <= _MOST_COST
+    return finer * space.size <= MOST_FACTORED and space.laws(grid).cost <= _MOST_COST
 
 
 def least_losses(prior: Prior, payoff: Payoff, space: ProductGrid) -> Floats:

@@ -93,7 +93,7 @@ class PenalisedMinimax:
         found, domain, pilots = self._survey, self._survey.domain, self._survey.pilots
         if isinstance(domain, Simplex):
             return simplex_lattice(domain.dim, (4 + found.length) * density, most)
-        grid = found.grid(density, most) if found.rulers else spread_over(domain, most)
+        grid = found.grid(density, most) if found.steps else spread_over(domain, most)
         allowed = domain.allows(grid)
         return (
             grid if allowed.all() else np.vstack([grid[allowed], pilots[:: 1 + len(pilots) // 200]])

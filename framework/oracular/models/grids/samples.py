@@ -6,20 +6,23 @@ the sufficient statistics are those counts times a fixed matrix.
 """
 
 import math
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
-import scipy
 
 from oracular.arrays import Floats, Ints
 from oracular.games.domains import Domain
+from oracular.games.tables.table import RowIndex
 from oracular.models.grids import placement
 from oracular.models.grids.axes import CellGrid, GaussGrid, Grid, ValueGrid
 from oracular.models.grids.draws import DataSource, LogLikelihood, WeightedDraws, whole_rows
+from oracular.models.grids.factored import MOST_FACTORED
 from oracular.models.grids.spaces import ProductGrid
 from oracular.models.grids.survey import DRAWS, Survey, check_spacing, survey
 from oracular.models.laws.family import Family
-from oracular.models.reductions.sufficiency import Sample
+from oracular.models.laws.laws import Laws, Statistic
+from oracular.models.reductions.sufficiency import FLOATS_AT_A_POLE, Sample, row_sums
 from oracular.models.statement.rules import RowEstimator
 from oracular.numerics.blocks import blocks
 
@@ -28,34 +31,74 @@ _MOST_MISSING = 1e-4  # of the probability of one draw, times √n
 _LARGEST_ERROR = 1e-3  # in a log-likelihood, on average
 
 
-class SufficientSource(DataSource):
-    """Its rows are the sufficient statistics of a sample whose draws lie on quadrature nodes.
+class NodeSource(DataSource):
+    """Its rows are whole samples whose draws lie on quadrature nodes, or on a count's values.
+
+    Each law's density is then computed once at each node, and a likelihood is a sum of those.
 
     Attributes:
-        axis: The nodes of one draw.
-        terms: What a draw at each node adds to the statistics, (nodes, statistics).
+        axes: The nodes of one draw from each arm.
     """
 
     family: Sample
 
-    def __init__(self, family: Sample, axis: Grid) -> None:
+    def __init__(self, family: Sample, axes: Sequence[Grid]) -> None:
         super().__init__(family)
-        self.axis = axis
-        self.terms = np.ascontiguousarray(family.sufficient_statistics(axis.nodes)[0])
-        self.width = self.terms.shape[1]
-        if not isinstance(axis, ValueGrid):
-            self.note = f"each of a sample's draws lay on {len(axis.nodes):,} quadrature nodes"
+        self.axes, self.cost = axes, 1
+        if counts := [len(each.nodes) for each in axes if not isinstance(each, ValueGrid)]:
+            self.note = f"each of a sample's draws lay on {min(counts):,} quadrature nodes"
 
     def draws(self, atoms: Floats, counts: Ints, rng: np.random.Generator) -> Floats:
-        atoms, counts, size, rows = atoms[counts > 0], counts[counts > 0], self.family.samples, []
-        for block in blocks(len(atoms), len(self.terms)):
-            for masses, count in zip(self._masses(atoms[block]), counts[block], strict=True):
-                # A multinomial stops once its trials are spent, so the likeliest nodes go first.
-                order = np.argsort(-masses)
-                chances, terms = masses[order] / masses.sum(), self.terms[order]
-                for part in blocks(count, len(terms)):
-                    rows.append(_sums(terms, chances, size, part.stop - part.start, rng))
+        atoms, counts, rows = atoms[counts > 0], counts[counts > 0], []
+        for block in blocks(len(atoms), sum(len(each.nodes) for each in self.axes)):
+            for count, *masses in zip(counts[block], *self._masses(atoms[block]), strict=True):
+                rows.append(self._rows(masses, count, rng))
         return np.concatenate(rows)
+
+    def log_likelihood(self, atoms: Floats) -> LogLikelihood:
+        laws, nodes = self.family.one_draw.at(atoms), [each.nodes[:, 0] for each in self.axes]
+        tables = list(map(laws.log_density, laws.family.statistics, nodes))
+
+        def logs(which: RowIndex, rows: Floats) -> Floats:
+            arms = zip(tables, nodes, self.family.columns, strict=True)
+            sums = (row_sums(it[which].T, np.searchsorted(x, rows[:, at])) for it, x, at in arms)
+            return np.asarray(sum(sums)).T
+
+        return logs
+
+    def refined(self, parts: int) -> DataSource:
+        return type(self)(self.family, [each.refined(parts) for each in self.axes])
+
+    def is_accurate(self, atoms: Floats) -> bool:
+        """Return whether the nodes hold the laws at `atoms`."""
+        arms = zip(self._masses(atoms), self.family.columns, strict=True)
+        return all(
+            abs(it.sum(axis=1) - 1).max() * len(at) ** 0.5 < _MOST_MISSING for it, at in arms
+        )
+
+    def _rows(self, masses: list[Floats], count: int, rng: np.random.Generator) -> Floats:
+        rows = np.empty((count, self.width))
+        for axis, each, at in zip(self.axes, masses, self.family.columns, strict=True):
+            rows[:, at] = rng.choice(axis.nodes[:, 0], (count, len(at)), p=each / each.sum())
+        return rows
+
+    def _masses(self, atoms: Floats) -> list[Floats]:
+        laws, statistics = self.family.one_draw.at(atoms), self.family.one_draw.statistics
+        return [axis.masses(laws, each) for axis, each in zip(self.axes, statistics, strict=True)]
+
+
+class SufficientSource(NodeSource):
+    """Its rows are the sufficient statistics of such samples.
+
+    Attributes:
+        terms: For each arm, what a draw at each node adds to its statistics, (nodes, statistics).
+    """
+
+    def __init__(self, family: Sample, axes: Sequence[Grid]) -> None:
+        super().__init__(family, axes)
+        arms = zip(family.skeletons, axes, strict=True)
+        self.terms = [np.ascontiguousarray(it.statistics_of(axis.nodes)[0]) for it, axis in arms]
+        self.width = sum(each.shape[1] for each in self.terms)
 
     def log_likelihood(self, atoms: Floats) -> LogLikelihood:
         coefficients = self.family.coefficients(atoms)
@@ -64,19 +107,22 @@ class SufficientSource(DataSource):
     def paired(self, atoms: Floats, rows: Floats) -> Floats:
         return np.asarray(np.vecdot(self.family.coefficients(atoms), rows))
 
-    def refined(self, parts: int) -> DataSource:
-        return SufficientSource(self.family, self.axis.refined(parts))
-
     def is_accurate(self, atoms: Floats) -> bool:
-        """Return whether the nodes hold the laws at `atoms`, and the statistics their densities."""
-        masses, size = self._masses(atoms), self.family.samples
-        exact = self.family.at(atoms).of_draws(self.axis.nodes)
-        errors = (masses * abs(self.log_likelihood(atoms)(slice(None), self.terms) - exact)).sum(1)
-        missing = abs(masses.sum(axis=1) - 1).max()
-        return bool(missing * size**0.5 < _MOST_MISSING and errors.max() * size < _LARGEST_ERROR)
+        """The statistics must give the densities at `atoms` too."""
+        family, laws = self.family, self.family.one_draw.at(atoms)
+        for k, masses in enumerate(self._masses(atoms)):
+            statistic, points = family.skeletons[k].statistic, family.skeletons[k].points
+            fitted = laws.log_density(statistic, points) @ self.terms[k].T
+            exact = laws.log_density(statistic, self.axes[k].nodes[:, 0])
+            errors = np.vecdot(masses, np.where(masses > 0, abs(fitted - exact), 0))
+            is_cut_off = np.isneginf(exact[:, masses.max(axis=0) > 1e-9]).any()
+            if is_cut_off or not errors.max() * len(family.columns[k]) < _LARGEST_ERROR:
+                return False
+        return super().is_accurate(atoms)
 
-    def _masses(self, atoms: Floats) -> Floats:
-        return self.axis.masses(self.family.at(atoms), self.family.statistics[0])
+    def _rows(self, masses: list[Floats], count: int, rng: np.random.Generator) -> Floats:
+        arms = zip(self.terms, masses, map(len, self.family.columns), strict=True)
+        return np.hstack([_sums(*each, count, rng) for each in arms])
 
 
 class ScoredSource(DataSource):
@@ -87,19 +133,24 @@ class ScoredSource(DataSource):
 
     def __init__(self, source: SufficientSource, estimator: RowEstimator) -> None:
         super().__init__(source.family)
-        self._estimator, self._axis = estimator, source.axis
-        if isinstance(self._axis, GaussGrid):  # short panels allow linear interpolation
-            self._axis = attrs.evolve(self._axis.refined(32), order=2)
-        self._source = SufficientSource(source.family, self._axis)
+        # Short panels allow linear interpolation.
+        axes = [
+            attrs.evolve(each.refined(32), order=2) if isinstance(each, GaussGrid) else each
+            for each in source.axes
+        ]
+        self._estimator, self._source = estimator, SufficientSource(source.family, axes)
 
     def draws(self, atoms: Floats, counts: Ints, rng: np.random.Generator) -> Floats:
-        rows = []
+        source, rows = self._source, []
         for atom, count in zip(atoms[counts > 0], counts[counts > 0], strict=True):
             for block in blocks(count, self.width):
-                data = self.family.draws(atom, block.stop - block.start, rng)
-                nodes, shares = self._axis.read(data.reshape(-1, 1))
-                sums = _weighted_sums(self._source.terms, nodes.reshape(len(data), -1), shares)
-                rows.append(np.hstack([sums, self._estimator(data)]))
+                data, sums = self.family.draws(atom, block.stop - block.start, rng), []
+                for axis, terms, at in zip(
+                    source.axes, source.terms, source.family.columns, strict=True
+                ):
+                    nodes, shares = axis.read(data[:, at].reshape(-1, 1))
+                    sums.append(row_sums(terms, nodes.reshape(len(data), -1), shares))
+                rows.append(np.hstack([*sums, self._estimator(data)]))
         return np.concatenate(rows)
 
     def log_likelihood(self, atoms: Floats) -> LogLikelihood:
@@ -112,64 +163,83 @@ class ScoredSource(DataSource):
 
 
 def survey_of_sample(family: Family, domain: Domain) -> Survey | None:
-    """Survey a sample through one of its draws, since its distances are √n times those of one.
+    """Survey a sample through one draw of each arm, since n draws are √n times as far apart.
 
     Return None for any other data, for a sample whose outcomes are few enough to sum over, and for
-    one whose support moves with the parameter.
+    one whose density jumps where its support moves.
     """
     if not isinstance(family, Sample):
         return None
-    if len(np.unique(family.at(family.probes).support(family.statistics[0]), axis=0)) > 1:
-        return None
-    size, rng = family.samples, np.random.default_rng(0)
-    surveyed = max(min(size, 64), size / 16)  # which puts pilots at most 8 deviations apart
-    found = survey(family.one_draw, domain, math.sqrt(surveyed))
+    sizes, rng = np.array(list(map(len, family.columns))), np.random.default_rng(0)
+    fewer = np.clip(family.width / 64, 1, 16)  # which puts pilots at most 8 deviations apart
+    found = survey(family.one_draw, domain, sizes / fewer, math.inf)
     if not isinstance(found.space, ProductGrid):
         return None
-    (axis,) = found.space.axes
-    if isinstance(axis, ValueGrid) and len(axis.nodes) ** min(size, 64) <= placement.MOST_NODES:
+    laws = family.one_draw.at(np.vstack([family.corners, family.probes]))
+    moves = any(len(np.unique(laws.support(it), axis=0)) > 1 for it in laws.family.statistics)
+    axes = [
+        _up_to_poles(axis, laws, each) if isinstance(axis, CellGrid) else axis
+        for axis, each in zip(found.space.axes, laws.family.statistics, strict=True)
+    ]
+    most = placement.MOST_NODES if len(axes) == 1 else MOST_FACTORED
+    if all(isinstance(it, ValueGrid) for it in axes) and sizes @ np.log(
+        found.space.sizes
+    ) <= np.log(most):
         return None
-    axis = _up_to_poles(axis) if isinstance(axis, CellGrid) else axis
-    source: DataSource | None = None
-    if family.skeleton is not None and len(axis.nodes) <= _MOST_NODES:
-        source = sufficient = SufficientSource(family, axis)
-        if not sufficient.is_accurate(np.vstack([family.corners, found.domain.sample(64, rng)])):
-            source = None
+    tried = np.vstack([family.corners, found.domain.sample(64, rng)])
+    source: DataSource | None = next(
+        (it for it in _sources(family, axes) if it.is_accurate(tried)), None
+    )
+    if source is None and moves:
+        return None
     source = source or whole_rows(family)
     if domain.dim > 2:
         check_spacing(family, found.pilots)
-    scale = math.sqrt(size / surveyed)
     return attrs.evolve(
         found,
         space=WeightedDraws(source, found.pilots, -(-DRAWS // len(found.pilots)), rng),
-        length=scale * found.length,
-        rulers=[(places, scale * distances) for places, distances in found.rulers],
-        steps=[scale * each for each in found.steps],
+        length=fewer**0.5 * found.length,
+        steps=[fewer**0.5 * each for each in found.steps],
     )
 
 
-def _sums(
-    terms: Floats, chances: Floats, size: int, count: int, rng: np.random.Generator
-) -> Floats:
+def _sources(family: Sample, axes: Sequence[Grid]) -> Iterator[NodeSource]:
+    """The sources to try, from the fastest. A kink in the density takes finer nodes."""
+    most = max(len(each.nodes) for each in axes)
+    if family.skeletons and most <= _MOST_NODES:
+        yield SufficientSource(family, axes)
+    for parts in (1, 2, 4, 8):
+        if parts * most <= _MOST_NODES / 2:
+            whole_rows(family)  # refuses rows that are too long
+            yield NodeSource(family, [each.refined(parts) for each in axes])
+
+
+def _sums(terms: Floats, masses: Floats, size: int, count: int, rng: np.random.Generator) -> Floats:
     """`count` sums of `size` random rows of `terms`. Few rows are quicker to draw one by one."""
-    if size > len(chances) / 4:
-        return np.asarray(rng.multinomial(size, chances, count).astype(float) @ terms)
-    nodes = rng.choice(len(chances), (count, size), p=chances)
-    return _weighted_sums(terms, nodes, np.ones(nodes.size))
+    # A multinomial stops once its trials are spent, so the likeliest nodes go first.
+    order = np.argsort(-masses)
+    chances, terms = masses[order] / masses.sum(), terms[order]
+
+    def some(number: int) -> Floats:
+        if size > len(chances) / 4:
+            return np.asarray(rng.multinomial(size, chances, number).astype(float) @ terms)
+        return row_sums(terms, rng.choice(len(chances), (number, size), p=chances))
+
+    return np.concatenate([some(part.stop - part.start) for part in blocks(count, len(terms))])
 
 
-def _weighted_sums(terms: Floats, nodes: Ints, weights: Floats) -> Floats:
-    """For each row of `nodes`, the sum of those rows of `terms`, each with its own weight."""
-    starts, shape = np.arange(0, nodes.size + 1, nodes.shape[1]), (len(nodes), len(terms))
-    return np.asarray(
-        scipy.sparse.csr_array((weights.ravel(), nodes.ravel(), starts), shape) @ terms
-    )
+def _up_to_poles(axis: CellGrid, laws: Laws, statistic: Statistic) -> GaussGrid:
+    """Gauss nodes for a density that is infinite at an end, on panels that narrow towards it.
 
-
-def _up_to_poles(axis: CellGrid) -> GaussGrid:
-    """Gauss nodes for a density that is infinite at an end, as close to it as floats can lie."""
-    edges = axis.points
-    ends, steps = edges[[0, -1]], 4.0 ** -np.arange(1, 13)[:, None]
-    gaps = (edges[[1, -2]] - ends) * steps
-    closer = (ends + gaps)[abs(gaps) > 64 * np.spacing(abs(ends))]
-    return GaussGrid(np.union1d(edges, closer), axis.bulk, placement.ORDER)
+    The last panels run from one float to the next, where the nodes round to the trapezoid rule.
+    """
+    edges = [axis.points]
+    for (end, *others), inner in zip(laws.support(statistic).T, axis.points[[1, -2]], strict=True):
+        if np.isfinite(end) and (np.array(others) == end).all():
+            step = np.nextafter(end, inner) - end
+            gaps = (inner - end) / 4.0 ** np.arange(1, 400)
+            gaps = gaps[abs(gaps) > abs(FLOATS_AT_A_POLE * step)]
+            gaps = np.append(gaps, step * np.arange((FLOATS_AT_A_POLE + 1) * (end != 0)))
+            masses = np.exp(laws.log_density(statistic, end + gaps)).max(axis=0) * abs(gaps + step)
+            edges.append(end + gaps[masses > 1e-12])
+    return GaussGrid(np.unique(np.concatenate(edges)), axis.bulk, placement.ORDER)

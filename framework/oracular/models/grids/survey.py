@@ -24,6 +24,7 @@ from oracular.models.statement.parameter_sets import (
     simplex_lattice,
 )
 from oracular.models.statement.payoff import Payoff
+from oracular.numerics.blocks import in_blocks
 
 _FIRST_PLACES = {1: 17, 2: 7}
 _WIDEST_STEP = 2.0  # in standard deviations
@@ -44,11 +45,10 @@ class Survey:
         space: A `ProductGrid` if the data fit on one, and otherwise `WeightedDraws`.
         length: The longest way across the set, in standard deviations of the data.
         discontinuities: By a parameter's index, its sorted values where the model jumps or bends.
-        rulers: With one or two parameters, or if `is_factored`, some values of each, and the most
-            standard deviations between its lower bound and those.
+        places: With one or two parameters, or if `is_factored`, some rising values of each.
+        steps: The distances between neighbouring `places` of each parameter, on several lines
+            along it, (places − 1, lines). With two parameters, those are the places of the other.
         is_factored: Whether its tables keep a factor for each statistic, and are never formed.
-        steps: With one or two parameters, the distances between neighbouring values of each ruler,
-            on every line of the pilots' grid, (values − 1, lines).
     """
 
     domain: Domain
@@ -56,9 +56,14 @@ class Survey:
     space: SampleSpace
     length: float
     discontinuities: dict[int, Floats] = attrs.Factory(dict)
-    rulers: list[tuple[Floats, Floats]] = attrs.Factory(list)
-    is_factored: bool = False
+    places: list[Floats] = attrs.Factory(list)
     steps: list[Floats] = attrs.Factory(list)
+    is_factored: bool = False
+
+    @property
+    def distances(self) -> list[Floats]:
+        """The most standard deviations between each parameter's lower bound and its `places`."""
+        return [np.append(0, each.max(axis=1).cumsum()) for each in self.steps]
 
     @property
     def resolution(self) -> float:
@@ -66,15 +71,16 @@ class Survey:
         return 0.2 / max(self.length, 4)
 
     def counts(self, density: float, most: float) -> list[int]:
-        """Return a grid's points along each ruler: `density` to a standard deviation, if few."""
-        counts = np.array([(4 + distances[-1]) * density + 1 for _, distances in self.rulers])
+        """Return a grid's points along each axis: `density` to a standard deviation, if few."""
+        counts = np.array([(4 + distances[-1]) * density + 1 for distances in self.distances])
         counts *= min(most / counts.prod(), 1) ** (1 / len(counts))
         return list((counts.astype(int).clip(2) | 1).tolist())
 
     def grid(self, density: float, most: float) -> Floats:
         """Return the (points, parameters) of such a grid, even if they break a constraint."""
         axes = []
-        for (places, distances), count in zip(self.rulers, self.counts(density, most), strict=True):
+        counts = self.counts(density, most)
+        for places, distances, count in zip(self.places, self.distances, counts, strict=True):
             marks = distances + 3 * (places - places[0]) / np.ptp(places)
             axes.append(np.interp(np.linspace(0, marks[-1], count), marks, places))
         points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
@@ -82,12 +88,15 @@ class Survey:
 
 
 def survey(
-    family: Family, domain: Domain, scale: float = 1, most_nodes: int = placement.MOST_NODES
+    family: Family,
+    domain: Domain,
+    draws: Floats | None = None,
+    most_nodes: float = placement.MOST_NODES,
 ) -> Survey:
     """Place pilots until neighbours are within two standard deviations, and fit nodes to them.
 
-    All distances are multiplied by `scale`, which is √n if the data are n such observations. Data
-    with over `most_nodes` outcomes are drawn, and not put on a grid.
+    With `draws`, distances are for that many draws of each statistic. Data with over `most_nodes`
+    outcomes or two continuous statistics are drawn and not put on a grid, unless that is infinite.
 
     Raises:
         InputError: The data tell apart too many parameter values.
@@ -98,19 +107,15 @@ def survey(
         pilots = simplex_lattice(domain.dim, 200, 200)
         space = _space(family, pilots, probes, most_nodes, rng)
         edges = [pilots[pilots[:, cell] == 0] for cell in range(3)]
-        length = max(float(distances_between(space, edge[:-1], edge[1:]).sum()) for edge in edges)
-        return Survey(domain, pilots, space, scale * length)
+        length = max(distances_between(space, it[:-1], it[1:], draws).sum() for it in edges)
+        return Survey(domain, pilots, space, float(length))
     if domain.dim > 2:
         corners = domain.project(domain.low + domain.width * rng.integers(2, size=(48, domain.dim)))
         pilots = np.unique(np.concatenate([corners, domain.sample(144, rng)]), axis=0)
         check_spacing(family, pilots)
         space = _space(family, pilots, probes, most_nodes, rng)
-        return Survey(
-            domain,
-            pilots,
-            space,
-            4 * scale * float(np.median(distances_between(space, pilots[:-1], pilots[1:]))),
-        )
+        typical = np.median(distances_between(space, pilots[:-1], pilots[1:], draws))
+        return Survey(domain, pilots, space, 4 * float(typical))
 
     places = [
         np.linspace(*ends, _FIRST_PLACES[domain.dim])
@@ -128,58 +133,58 @@ def survey(
             _check_lengths(family.at(pilots), grid.shape[:-1])
         space = _space(family, pilots, probes, most_nodes, rng)
         placement.check_size(len(pilots), sum(space.sizes))
-        lines = [scale * _steps_along(space, grid, pilots, axis) for axis in range(domain.dim)]
-        steps = [each.max(axis=1) for each in lines]
-        # Where a law changes abruptly, as at the edge of a moving support, halving does not help.
-        wide = [
-            (s > _WIDEST_STEP) & (np.diff(p) > max(1e-7 * np.ptp(p), stride))
-            for s, p, stride in zip(steps, places, strides, strict=True)
-        ]
-        if attempt == _MOST_ATTEMPTS - 1 or not any(each.any() for each in wide):
+        steps = [_steps_along(space, grid, pilots, axis, draws) for axis in range(domain.dim)]
+        finer = list(map(_finer, places, steps, np.maximum(1e-7 * domain.width, strides)))
+        if attempt == _MOST_ATTEMPTS - 1 or list(map(len, finer)) == list(map(len, places)):
             break
-        parts = [
-            np.where(w, np.ceil(s / 1.5), 1).astype(np.intp)
-            for w, s in zip(wide, steps, strict=True)
-        ]
-        places = list(map(subdivided, places, parts))
-    return _with_rulers(Survey(domain, pilots, space, 0, steps=lines), places, steps)
+        places = finer
+    return _warped(Survey(domain, pilots, space, 0, places=places, steps=steps))
 
 
-def measured(found: Survey) -> Survey:
-    """Return the survey of three or more parameters with `rulers`, from lines along each."""
+def with_steps(found: Survey) -> Survey:
+    """Return the survey with `steps`, which those of three or more parameters lack at first."""
+    if found.steps:
+        return found
     domain, places, steps = found.domain, [], []
     across = list(np.linspace(domain.low, domain.high, 3).T)
     for axis in range(domain.dim):
-        along = np.linspace(domain.low[axis], domain.high[axis], _FIRST_PLACES[2])
-        for attempt in range(_MOST_ATTEMPTS):
+        finer = np.linspace(domain.low[axis], domain.high[axis], _FIRST_PLACES[2])
+        for _ in range(_MOST_ATTEMPTS):
+            along = finer
             lines = np.meshgrid(*across[:axis], along, *across[axis + 1 :], indexing="ij")
             grid = np.stack(lines, axis=-1)
-            made = _steps_along(
-                found.space, grid, domain.project(grid.reshape(-1, domain.dim)), axis
-            ).max(axis=1)
-            wide = (made > _WIDEST_STEP) & (np.diff(along) > 1e-4 * np.ptp(along))
-            if attempt == _MOST_ATTEMPTS - 1 or not wide.any() or len(along) > 200:
+            pilots = domain.project(grid.reshape(-1, domain.dim))
+            made = _steps_along(found.space, grid, pilots, axis)
+            finer = _finer(along, made, 1e-4 * np.ptp(along))
+            if len(finer) == len(along) or len(along) > 200:
                 break
-            along = subdivided(along, np.where(wide, np.ceil(made / 1.5), 1).astype(np.intp))
         places.append(along)
         steps.append(made)
-    return _with_rulers(found, places, steps)
+    return _warped(attrs.evolve(found, places=places, steps=steps))
 
 
-def _with_rulers(found: Survey, places: list[Floats], steps: list[Floats]) -> Survey:
-    """Add the distances along each parameter. A box gets unit coordinates that follow them."""
-    domain, lattice = found.domain, lattice_of(found.domain)
+def _finer(places: Floats, steps: Floats, finest: float) -> Floats:
+    """Cut the gaps whose (gaps, lines) steps are too long, unless they are `finest` already.
+
+    Where a law changes abruptly, as at the edge of a moving support, cutting does not help.
+    """
+    longest = steps.max(axis=1)
+    wide = (longest > _WIDEST_STEP) & (np.diff(places) > finest)
+    return subdivided(places, np.where(wide, np.ceil(longest / 1.5), 1).astype(np.intp))
+
+
+def _warped(found: Survey) -> Survey:
+    """Set the length from the steps. A box gets unit coordinates that follow them."""
+    domain, lattice, distances = found.domain, lattice_of(found.domain), found.distances
     if type(domain) is Box or domain is lattice:
         # Part of the measure stays even, since the loss may vary where the data do not.
         blended = [
-            s / (s.sum() or 1) + 0.3 * np.diff(p) / np.ptp(p)
-            for s, p in zip(steps, places, strict=True)
+            d / (d[-1] or 1) + 0.3 * (p - p[0]) / np.ptp(p)
+            for d, p in zip(distances, found.places, strict=True)
         ]
-        shares = [np.append(0, each.cumsum() / each.cumsum()[-1]) for each in blended]
-        domain = WarpedBox(places, shares, lattice.strides if lattice else np.zeros(domain.dim))
-    rulers = [(p, np.append(0, s.cumsum())) for p, s in zip(places, steps, strict=True)]
-    length = max(float(each.sum()) for each in steps)
-    return attrs.evolve(found, domain=domain, length=length, rulers=rulers)
+        strides = lattice.strides if lattice else np.zeros(domain.dim)
+        domain = WarpedBox(found.places, [each / each[-1] for each in blended], strides)
+    return attrs.evolve(found, domain=domain, length=max(float(each[-1]) for each in distances))
 
 
 def with_discontinuities(found: Survey, payoff: Payoff) -> Survey:
@@ -271,10 +276,12 @@ def check_spacing(family: Family, pilots: Floats) -> None:
 
 
 def _space(
-    family: Family, pilots: Floats, probes: Floats, most_nodes: int, rng: np.random.Generator
+    family: Family, pilots: Floats, probes: Floats, most_nodes: float, rng: np.random.Generator
 ) -> SampleSpace:
     kinds = [each.kind for each in family.statistics]
-    if DataType.JOINT not in kinds and kinds.count(DataType.CONTINUOUS) <= 2:
+    if DataType.JOINT not in kinds and (
+        kinds.count(DataType.CONTINUOUS) <= 2 or math.isinf(most_nodes)
+    ):
         laws, tests = family.at(pilots), family.at(probes)
         axes, size = [], 1
         # Even a short count loses its far tails, if the outcomes would otherwise be very many.
@@ -295,17 +302,35 @@ def _space(
     return WeightedDraws(whole_rows(family), pilots, -(-DRAWS // len(pilots)), rng)
 
 
-def _steps_along(space: SampleSpace, grid: Floats, pilots: Floats, axis: int) -> Floats:
+def _steps_along(
+    space: SampleSpace, grid: Floats, pilots: Floats, axis: int, draws: Floats | None = None
+) -> Floats:
     """The (steps, lines) distances along an axis. `pilots` is `grid`, projected."""
     dim, widths = grid.shape[-1], np.ptp(grid.reshape(pilots.shape), axis=0)
     grid, pilots = np.moveaxis(grid, axis, 0), np.moveaxis(pilots.reshape(grid.shape), axis, 0)
-    steps = distances_between(space, pilots[:-1].reshape(-1, dim), pilots[1:].reshape(-1, dim))
+    steps = distances_between(
+        space, pilots[:-1].reshape(-1, dim), pilots[1:].reshape(-1, dim), draws
+    )
     # The projection onto a set that is not convex can jump, and no finer grid would close that gap.
     asked, made = (np.linalg.norm(np.diff(x, axis=0) / widths, axis=-1) for x in (grid, pilots))
     steps *= (asked / np.maximum(made, asked)).ravel()
     return np.asarray(steps.reshape(len(grid) - 1, -1))
 
 
-def distances_between(space: SampleSpace, some: Floats, others: Floats) -> Floats:
-    """The Bhattacharyya distance, scaled to be the shift in standard deviations of a normal law."""
-    return np.asarray(np.sqrt(-8 * np.log(space.overlaps(some, others).clip(1e-12, 1))))
+def distances_between(
+    space: SampleSpace, some: Floats, others: Floats, draws: Floats | None = None
+) -> Floats:
+    """The Bhattacharyya distance, scaled to be the shift in standard deviations of a normal law.
+
+    With `draws`, the data are that many draws of each statistic.
+    """
+
+    def log_overlaps(pairs: Floats) -> Floats:
+        factors = zip(*map(space.factors, np.hsplit(pairs, 2)), strict=True)
+        return np.log(np.transpose([np.sqrt(a * b).sum(axis=1) for a, b in factors]).clip(1e-12, 1))
+
+    if draws is None:
+        return np.asarray(np.sqrt(-8 * np.log(space.overlaps(some, others).clip(1e-12, 1))))
+    return np.sqrt(
+        -8 * in_blocks(log_overlaps, np.hstack([some, others]), sum(space.sizes)) @ draws
+    )

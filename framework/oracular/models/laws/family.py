@@ -223,7 +223,9 @@ class Family:
 
     def adapted(self, result: Any, atom: Floats) -> list[Adapter]:
         """Return an adapter for each distribution in what the function gave at `atom`."""
-        parts = [part for each in _listed(result) if (part := _adapter(each))]
+        distinct = {id(each): each for each in _listed(result)}
+        adapters = {key: _adapter(each) for key, each in distinct.items()}
+        parts = [part for each in _listed(result) if (part := adapters[id(each)])]
         if not parts or len(parts) < len(_listed(result)):
             what = f"gave a {type(result).__name__}, and no SciPy or torch distribution,"
             raise self.function.fault(atom, what)

@@ -12,17 +12,14 @@ from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws
 from oracular.models.reductions.recognition import Arm, recognised
 from oracular.models.reductions.reduction import DataReduction
+from oracular.models.reductions.sufficiency import arms_of
 from oracular.models.reductions.summaries import Summary, SummaryRule, summarised
 from oracular.models.statement.functions import UserFunction
 from oracular.models.statement.model import Model
 from oracular.models.statement.parameter_sets import spread_over
 from oracular.models.statement.rules import ModelRule
 
-_FEWEST_DRAWS = 3
-_SCANNED = {
-    True: 51**2,
-    False: 21**2,
-}  # parameter values, by whether the user's function broadcasts
+_SCANNED = {True: 51**2, False: 21**2}  # parameter values, by whether the function broadcasts
 
 
 class Summarising(DataReduction):
@@ -37,16 +34,15 @@ class Summarising(DataReduction):
     """
 
     def __init__(self, family: Family, domain: Domain) -> None:
-        rng, parts = np.random.default_rng(0), len(family.shapes) // family.samples
+        if not (arms := arms_of(family, domain)):
+            raise InputError("no law of one form gives enough draws to summarise")
+        rng, self._arms = np.random.default_rng(0), list[Arm]()
         self._examples = np.vstack([family.draws(atom, 4, rng) for atom in family.probes])
-        self._parts, self._arms = _equal_parts(family, np.unique(self._examples)), list[Arm]()
-        if family.samples * max(map(len, self._parts)) < _FEWEST_DRAWS:
-            raise InputError("no law gives enough draws to summarise")
+        self._parts = [each[each < family.width // family.samples].tolist() for each in arms]
         atoms = np.vstack([family.probes, family.corners, spread_over(domain, 25)])
         self._scanned = np.vstack([atoms, _scan(domain, _SCANNED[family.batches])])
         scanned = family.at(self._scanned if family.batches or domain.dim > 1 else atoms)
-        for equal in self._parts:
-            columns = tuple(sorted(c for part in equal for c in range(part, family.width, parts)))
+        for columns in (tuple(each.tolist()) for each in arms):
             arm: Arm | None = Arm(Summary("data", columns), lambda law: [law])
             if len(columns) > 1:
                 with family.blaming(atoms):
@@ -60,8 +56,7 @@ class Summarising(DataReduction):
     @staticmethod
     def accepts(model: Model, family: Family) -> bool:
         target = model.target and UserFunction("target", model.target, family.probes.shape[1])
-        is_sample = set(family.shapes) == {()} and family.width >= _FEWEST_DRAWS
-        return is_sample and not (target and target.takes_data)
+        return not (target and target.takes_data)
 
     def apply(self, whole: Family) -> Family:
         family = _Statistics(whole, self._parts, self._arms, self._examples)
@@ -132,15 +127,6 @@ def _extremes(laws: Laws, column: int, x: Floats) -> Floats:
     logs = laws.log_density(laws.family.statistics[column], np.sort(x)[:: len(x) // 3])
     ratios = np.nan_to_num(np.diff(logs))
     return np.asarray(laws.atoms[np.union1d(ratios.argmin(axis=0), ratios.argmax(axis=0))])
-
-
-def _equal_parts(family: Family, x: Floats) -> list[list[int]]:
-    """Group the distributions that the user's function lists, by their densities at `x`."""
-    laws, groups = family.at(family.probes), dict[bytes, list[int]]()
-    for each in family.statistics[: len(family.shapes) // family.samples]:
-        logs = laws.log_density(each, x[:: len(x) // 200 + 1])
-        groups.setdefault(logs.tobytes(), []).append(each.part)
-    return list(groups.values())
 
 
 def _are_equal(first: Adapter, others: list[Adapter], x: Floats) -> bool:
