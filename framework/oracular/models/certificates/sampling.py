@@ -15,8 +15,7 @@ from oracular.models.certificates.search import Searches
 from oracular.models.certificates.simulation import Assessment
 from oracular.models.grids.cover import Cover
 from oracular.models.grids.draws import DataSource
-from oracular.models.grids.posterior import PosteriorRule, posteriors
-from oracular.models.grids.tables import risk_on
+from oracular.models.grids.posterior import PosteriorRule, posteriors, risk_on_draws
 from oracular.models.statement.payoff import Payoff
 from oracular.models.statement.rules import RowEstimator
 from oracular.numerics.blocks import blocks, in_blocks
@@ -90,7 +89,7 @@ def assess(
     """
     payoff, rng = searches.problem.payoff, context.rng
     space = cover.draws(0.3 / context.effort**2, rng)
-    risk = risk_on(payoff, space, estimator(space.nodes)[None])
+    risk = risk_on_draws(payoff, space, estimator(space.nodes))
     peaks = searches.final(context).maximise(risk, searches.problem.domain, rng)
     sample = _shared_draws(
         payoff, cover, cover.source, estimator, peaks.points[: 6 * context.effort], rng

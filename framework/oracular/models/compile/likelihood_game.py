@@ -115,7 +115,8 @@ class LikelihoodGame(Game):
     def tabulation(self, context: Context) -> Tabulation:
         if self.grids:
             return GridTabulation(self.grids, context.tolerance)
-        return DrawTabulation(self.draws(context.tolerance), self.problem.payoff)
+        self.baselines.prepare_for_deadline(context)
+        return DrawTabulation(lambda: self.draws(context.tolerance), self.problem.payoff)
 
     def simulator(self) -> Simulator:
         def risk(network: Rule, context: Context) -> Objective:

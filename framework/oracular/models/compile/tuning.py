@@ -84,7 +84,7 @@ def suggestions(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
         "resolution": survey.resolution,
         "most_atoms": _most_atoms(survey, payoff, grids),
         "adds_peaks": not fills,
-        "drop_light_atoms": is_interval or not loss.jumps,
+        "drop_light_atoms": is_interval or grids is None or not loss.jumps,
         "tidying_rounds": 0 if is_untidy else 1,
         "most_tidied": 100,
         "linear_perturbation": False,
@@ -97,11 +97,7 @@ def _most_atoms(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
         return MOST_FILLING if grids.prior_fills else 1600 if grids.support_moves else 800
     most = min(400 if loss.jumps else 800, MOST_ENTRIES // nodes)
     most = _MOST_ON_AN_INTERVAL if dim == 1 else most
-    if grids or not survey.steps:
-        return most
-    # On draws, only a linear program's table is dense. It has about 25 to a unit of area.
-    draws = min(25 * survey.length**dim / dim, 150_000)
-    return min(most, int(MOST_ENTRIES / max(draws, 1))) if loss.jumps else 4000
+    return most if grids or not survey.steps else 4000
 
 
 def starting_atoms(problem: DecisionProblem, survey: Survey, most_atoms: int) -> Floats:

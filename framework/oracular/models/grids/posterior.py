@@ -1,5 +1,8 @@
 """Models with a likelihood but too many outcomes to sum over: the nodes are weighted draws."""
 
+import functools
+from collections.abc import Callable
+
 import attrs
 import numpy as np
 
@@ -9,7 +12,8 @@ from oracular.games.strategies import BayesRule, Prior, Rule
 from oracular.games.tables import LEAST_WEIGHT, Equilibrium, FiniteProblem, Table, Tabulation, Term
 from oracular.games.tables.tiled_table import TiledTable
 from oracular.models.grids.draws import DataSource, WeightedDraws
-from oracular.models.grids.tables import minimax_on, risk_on, table_of
+from oracular.models.grids.soft_table import SoftTable, equalise_temperatures
+from oracular.models.grids.tables import risk_on, table_of
 from oracular.models.laws.laws import relative
 from oracular.models.statement.losses import BregmanLoss
 from oracular.models.statement.payoff import Payoff
@@ -54,7 +58,24 @@ class PosteriorRule(BayesRule):
     def risk_on(self, space: WeightedDraws, payoff: Payoff, rng: np.random.Generator) -> Objective:
         """Return the rule's payoff, as a weighted mean over the nodes of `space`."""
         values = self.on_rows(space.source, payoff, rng)(space.nodes)
-        return risk_on(payoff, space, values[None], self.multipliers)
+        return risk_on_draws(payoff, space, values, self.multipliers)
+
+
+def risk_on_draws(
+    payoff: Payoff, space: WeightedDraws, values: Floats, multipliers: Floats | None = None
+) -> Objective:
+    """Return the payoff of a rule with these (nodes, outputs) values, summed tile by tile."""
+    if payoff.uses_data or payoff.loss.separated(values[:1]):
+        return risk_on(payoff, space, values[None], multipliers)
+
+    def risks(atoms: Floats) -> Floats:
+        targets, (losses, totals) = payoff.targets(atoms, atoms[:0]), np.zeros((2, len(atoms)))
+        for near, tile, masses in space.tiled_masses(atoms):
+            losses[near] += np.vecdot(masses, payoff.loss.each(values[tile], targets[near]))
+            totals[near] += masses.sum(axis=1)
+        return payoff.net(atoms, losses / totals.clip(1e-300), multipliers)
+
+    return lambda atoms: in_blocks(risks, atoms, space.size / len(space.tiles))
 
 
 def posteriors(logs: Floats) -> tuple[Bools, Floats]:
@@ -81,18 +102,20 @@ def bayes_actions(payoff: Payoff, atoms: Floats, posterior: Floats, data: Floats
 
 
 class DrawTabulation(Tabulation):
-    """What the table oracle sees of such a model: its tables on one fixed set of draws."""
+    """What the table oracle sees of such a model: its tables on one fixed set of draws.
 
-    def __init__(self, space: WeightedDraws, payoff: Payoff) -> None:
-        self._space, self._payoff = space, payoff
+    `draws` gives those. It is first called in a driver's round, which a time limit can cut short.
+    """
+
+    def __init__(self, draws: Callable[[], WeightedDraws], payoff: Payoff) -> None:
+        self._draws, self._payoff = draws, payoff
 
     def table(self, atoms: Floats) -> Table:
         return self.finite_problem(atoms).table
 
     def finite_problem(self, atoms: Floats) -> FiniteProblem:
-        space, payoff = self._space, self._payoff
-        if len(space.tiles) == 1 or payoff.loss.jumps or payoff.loss.kinked:
-            return minimax_on(payoff, atoms, space)
+        space, payoff, loss = self._draws(), self._payoff, self._payoff.loss
+        table_on = functools.partial(SoftTable, loss=loss) if loss.jumps else loss.table
         weights, tiles = payoff.weights(atoms), list[tuple[Ints, Table]]()
         unit = float(weights.max()) or 1
         factors = weights / unit / space.totals(atoms)
@@ -100,7 +123,10 @@ class DrawTabulation(Tabulation):
             with np.errstate(divide="ignore"):
                 log_mass = np.log(masses * factors[near, None])
             targets = payoff.targets(atoms[near], space.nodes[tile])
-            tiles.append((near, payoff.loss.table(log_mass, targets)))
+            tiles.append((near, table_on(log_mass, targets)))
+        if soft := [each for _, each in tiles if isinstance(each, SoftTable)]:
+            typical = np.array([weights[near].mean() / unit for near, _ in tiles])
+            equalise_temperatures(soft, typical.clip(1e-50))
         table, terms = TiledTable(len(atoms), tiles), [Term(offsets=payoff.offsets(atoms))]
         return FiniteProblem(table, len(atoms), terms, payoff.constraints(atoms), unit)
 
@@ -112,4 +138,4 @@ class DrawTabulation(Tabulation):
 
     def reply_risk(self, rule: Rule) -> Objective:
         assert isinstance(rule, PosteriorRule)
-        return rule.risk_on(self._space, self._payoff, np.random.default_rng(0))
+        return rule.risk_on(self._draws(), self._payoff, np.random.default_rng(0))

@@ -327,10 +327,10 @@ def distances_between(
 
     def log_overlaps(pairs: Floats) -> Floats:
         factors = zip(*map(space.factors, np.hsplit(pairs, 2)), strict=True)
-        return np.log(np.transpose([np.sqrt(a * b).sum(axis=1) for a, b in factors]).clip(1e-12, 1))
+        overlaps = np.transpose([np.sqrt(a * b).sum(axis=1) for a, b in factors])
+        return np.asarray(np.log(overlaps.clip(1e-12, 1)))
 
     if draws is None:
         return np.asarray(np.sqrt(-8 * np.log(space.overlaps(some, others).clip(1e-12, 1))))
-    return np.sqrt(
-        -8 * in_blocks(log_overlaps, np.hstack([some, others]), sum(space.sizes)) @ draws
-    )
+    logs = in_blocks(log_overlaps, np.hstack([some, others]), sum(space.sizes))
+    return np.asarray(np.sqrt(-8 * logs @ draws))

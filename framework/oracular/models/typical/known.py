@@ -7,6 +7,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
+from oracular.deadlines import time_left, within
 from oracular.errors import InputError, unknown
 from oracular.games.bounds import Bound, Method
 from oracular.games.context import Context
@@ -73,6 +74,15 @@ class Baselines:
             fixed = Context(np.random.default_rng(2), context.tolerance)
             self._assessed[key] = self._assessed_afresh(name, fixed)
         return self._assessed[key]
+
+    def prepare_for_deadline(self, context: Context) -> None:
+        """Under a time limit, score maximum likelihood first, so that there is some answer.
+
+        That costs nothing in the end, since every simulated rule is compared with it.
+        """
+        if self._likelihood and self.rules() and math.isfinite(time_left()):
+            with contextlib.suppress(InputError):
+                within(0.7, lambda: self.assessment(LIKELIHOOD, context))
 
     def upper_bound(self, rule: BaselineRule, context: Context) -> Bound:
         """Return its worst case, which is infinite if it cannot be scored. The report says why."""
