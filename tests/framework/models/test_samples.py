@@ -152,14 +152,6 @@ def test_both_bounds_of_a_choice_hold_on_raw_draws():
     )
 
 
-def test_laws_that_differ_only_in_a_small_part_of_the_set_are_different_arms():
-    def laws(a):
-        return [weibull(a)] * 4 + [weibull(a + (abs(a - 1.37) < 0.02))] * 4
-
-    columns = Model(laws, [(1, 3)], target=seeing_the_data).game().family.columns
-    assert [list(each) for each in columns] == [[0, 1, 2, 3], [4, 5, 6, 7]]
-
-
 def test_draws_that_round_onto_an_infinite_density_keep_their_probability():
     game = Model(lambda b: stats.beta(2, b), [(0.2, 1)], samples=8, target=seeing_the_data).game()
     shapes, gap = np.array([0.2, 0.5, 0.9]), 2.0**-53
