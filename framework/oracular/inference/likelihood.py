@@ -125,6 +125,13 @@ class Likelihood:
             return np.where(shares == 0, self._low, np.where(shares == 1, self._high, values))
         return np.asarray(np.minimum(np.maximum(values, self._inside[0]), self._inside[1]))
 
+    def angles(self, values: Floats) -> Floats:
+        """Return the (points, dim) angles of parameter values, if the bounds are finite."""
+        shares = (values - self._from) / self._span
+        if self._is_simplex:
+            shares = (shares / np.cumsum(shares[:, ::-1], axis=1)[:, ::-1].clip(1e-300))[:, :-1]
+        return np.asarray(np.arcsin(np.sqrt(shares.clip(0, 1))))
+
     def checked(self, given: Any, name: str) -> Floats:
         """Return a user's (parameters,) values, or raise an error if they are out of bounds."""
         values = finite_numbers(given).ravel()

@@ -30,6 +30,7 @@ from oracular.models.statement.model import Model, ModelProblem
 from oracular.problems import number
 
 _MOST_OUTCOMES = 300_000
+_MOST_MISSED = 4  # peaks of the size that only its bound finds, each of which takes a new solve
 _NULL_POINTS = 10  # for `verify`: so many heavy atoms, and as many other points
 _CELL_ERROR = {1: 1e-5, 2: 1e-3}  # the power that cells could lose, by the number of statistics
 
@@ -53,13 +54,20 @@ def best_test(
     size, tolerance = number(1e-6, 0.999)("size", size), number(1e-8, 1)("tolerance", tolerance)
     if not callable(null):
         raise InputError("null must be a function of the parameters that is ≥ 0 on the null")
-    game = _PowerGame(problem, null, against, size)
-    context = Context(np.random.default_rng(0), tolerance)
+    context, missed = Context(np.random.default_rng(0), tolerance), list[Floats]()
     driver = Exchange(most_rounds=40, tidying_rounds=0, drop_light_atoms=False, resolution=1e-3)
-    for last in driver.rounds(game, game.tests, game.search, context):
-        if last.converged:
-            break
-    return game.result(last.prior, last.rule, context)
+    while True:
+        game = _PowerGame(problem, null, against, size, missed)
+        for last in driver.rounds(game, game.tests, game.search, context):
+            if last.converged:
+                break
+        searched = game.result(last.prior, last.rule, context)
+        test, peak = game.with_bounded_size(searched, context)
+        if peak is None or test.lower >= (1 - tolerance) * searched.lower:
+            return test
+        missed.append(peak)
+        if len(missed) > _MOST_MISSED:
+            return test
 
 
 class _PowerGame(Game):
@@ -67,13 +75,19 @@ class _PowerGame(Game):
 
     The risk at a point of the null is minus the power that is left once the test is scaled to have
     the right size there, to first order. So the game's value is minus the greatest power.
+    The search also starts from `missed`, which are parameter values in the null.
     """
 
     unique_bayes_rule = False
     exact = True
 
     def __init__(
-        self, problem: ModelProblem, null: Callable[..., Any], against: Any, size: float
+        self,
+        problem: ModelProblem,
+        null: Callable[..., Any],
+        against: Any,
+        size: float,
+        missed: Sequence[Floats],
     ) -> None:
         self._problem, whole = problem, problem.model()
         stated = [whole.constraints] if callable(whole.constraints) else whole.constraints
@@ -100,6 +114,7 @@ class _PowerGame(Game):
         points = self.domain.project(lattices.product(nodes))
         points = points[model.allows(points)]
         self._points = points[np.unique((3 * points / steps).round(), axis=0, return_index=True)[1]]
+        self._points = np.vstack([self._points, *(model.angles(each[None]) for each in missed)])
         values = np.vstack(
             [self._against, model.parameters(self._points[:: len(self._points) // 200 + 1])]
         )
@@ -148,7 +163,7 @@ class _PowerGame(Game):
         rejection = self.tests.rejection(rule) * -reached.value / self.tests.power(rule)
         heaviest = prior.atoms[np.argsort(-prior.weights)[:_NULL_POINTS]]
         others = context.rng.permutation(self._points)[:_NULL_POINTS]
-        searched = BestTest(
+        return BestTest(
             self._size,
             self._against,
             -reached.value,
@@ -163,13 +178,12 @@ class _PowerGame(Game):
             self._problem.parameters(),
             self._problem,
         )
-        return self._with_bounded_size(searched, context)
 
-    def _with_bounded_size(self, test: BestTest, context: Context) -> BestTest:
-        """Scale a test down to a bound on its size, if one can be had."""
+    def with_bounded_size(self, test: BestTest, context: Context) -> tuple[BestTest, Floats | None]:
+        """Scale a test down to a bound on its size, if one can be had, and say where that peaks."""
         # No product of grids can follow a slanted edge between two measurements.
         if len(self._outcomes.continuous) > 1 or self._model.dim > MOST_REAL_PARAMETERS:
-            return test
+            return test, None
 
         def chances(rows: Floats) -> Floats:
             rejection = np.ravel(test.rejects(rows))
@@ -178,15 +192,14 @@ class _PowerGame(Game):
         try:
             game = self._null.game()
             if not (isinstance(game, LikelihoodGame) and game.grids):
-                return test
-            size = game.assess(chances, context).bound
+                return test, None
+            size = game.assess(chances, context)
         except InputError:  # inference takes some models that a game does not
-            return test
-        share = min(test.size / size.value, 1)
-        evidence = test.evidence | {"maximum": str(size.maximum)}
-        return attrs.evolve(
-            test, lower=share * test.lower, rejection=share * test.rejection, evidence=evidence
-        )
+            return test, None
+        share = min(test.size / size.bound.value, 1)
+        evidence = test.evidence | {"maximum": str(size.bound.maximum)}
+        lower, rejection = share * test.lower, share * test.rejection
+        return attrs.evolve(test, lower=lower, rejection=rejection, evidence=evidence), size.worst
 
 
 class _NeymanPearson(BayesOracle):

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import oracular
 from oracular.inference import power_game
+from oracular.inference.likelihood import Likelihood
 from oracular.inference.unconditional_tests import UnconditionalTest
 from oracular.numerics.branch_and_bound import maximum
 from oracular.numerics.enclosures import Enclosure
@@ -118,3 +119,27 @@ def test_a_best_test_is_scaled_down_to_its_size_where_the_search_falls_short(mon
     p = np.linspace(0, 1, 5001)[:, None]
     x, y = (each.pmf(np.arange(each.args[0] + 1)) for each in two_arms(p, p))
     assert 0.04999 < ((x @ test.rejection) * y).sum(axis=1).max() <= 0.05
+
+
+def test_a_best_test_is_solved_again_with_a_part_of_the_null_that_only_its_bound_finds():
+    model = oracular.Model(lambda p, q: [stats.binom(11, p), stats.binom(7, q)], [(0, 1)] * 2)
+    test = oracular.best_test(
+        model,
+        null=lambda p, q: (p >= q) | ((p - 0.4) ** 2 + (q - 0.9) ** 2 < 0.002**2),
+        against=(0.2, 0.8),
+    )
+    line, turn = np.linspace(0, 1, 401), np.linspace(0, 2 * np.pi, 100)
+    p = np.r_[0.2, line, 0.4 + 0.002 * np.cos(turn)][:, None]
+    q = np.r_[0.8, line, 0.9 + 0.002 * np.sin(turn)][:, None]
+    x, y = np.indices((12, 8)).reshape(2, -1)
+    against, *null = stats.binom.pmf(x, 11, p) * stats.binom.pmf(y, 7, q)
+    best = -optimize.linprog(-against, null, [0.05] * len(null), bounds=(0, 1)).fun
+    assert (null @ test.rejection.ravel()).max() <= 0.05
+    assert test.lower == pytest.approx(best, rel=2e-4)
+
+
+@pytest.mark.parametrize("bounds", [[(-1, 2), (3, 4), (0, 1)], oracular.Simplex(3)])
+def test_angles_give_back_their_parameters(bounds):
+    model = Likelihood(oracular.Model(lambda x: stats.norm(x[0] + x[1] * x[2]), bounds))
+    angles = np.random.default_rng(0).uniform(0.01, 1.56, (20, model.dim))
+    assert model.angles(model.parameters(angles)) == pytest.approx(angles)
