@@ -156,7 +156,16 @@ def test_the_extremes_of_uniform_draws_have_their_joint_law_on_any_cells(count):
     assert space.mixtures(atoms, weights) == pytest.approx(weights @ exact, abs=1e-13)
 
 
+class BareUniform(stats.rv_continuous):
+    def _pdf(self, x):
+        return np.full_like(x, 0.5)
+
+    def _ppf(self, levels):
+        return 2 * levels - 1
+
+
 MOVING = {
+    "uniform with no cdf": (lambda a, b: BareUniform(a=-1, b=1)(a, b), [(0, 0.1), (1, 1.2)]),
     "uniform": (lambda a, b: stats.uniform(a, b - a), [(0, 0.3), (1, 1.5)]),
     "Pareto": (lambda m, a: stats.pareto(a, scale=m), [(1, 1.2), (1, 2)]),
     "uniform location": (lambda a: stats.uniform(a, 1), [(0, 0.1)]),

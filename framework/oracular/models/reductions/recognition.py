@@ -65,7 +65,7 @@ def recognised(family: Family, atoms: Floats, columns: tuple[int, ...]) -> Arm |
     support = Support(*(reach + 4 * jitter * [1, -1] * ~moves).tolist())
     summary = Summary("sum", columns, support, reach, is_whole)
     if moves.any():
-        if not statistic.has_cdf:
+        if not (statistic.has_cdf or moves.all()):  # a uniform law needs none
             return None
         widest = family.at(atoms[[ends[:, 1].argmax() if moves[1] else ends[:, 0].argmin()]])
         arms = _cut_off(widest.groups[0][statistic.part], summary, moves)
