@@ -16,9 +16,9 @@ _REACH = 5  # the intervals that are first freed on each side of an estimate
 
 
 class _Band(NamedTuple):
-    """A run of nodes, and the run of atoms, in order of their targets, that can give them."""
+    """Nodes of like estimates, and the run of atoms, in order of their targets, that give them."""
 
-    nodes: slice
+    nodes: Ints
     atoms: slice
     mass: Floats  # (nodes, atoms)
 
@@ -40,9 +40,11 @@ class KinkedTable(LinearTable, ConvexTable):
             ends = loss(knots, ordered)
         self._knots, self._ends, self.extra = knots, ends, np.diff(ends)
         self._own_knots, self._bands = np.searchsorted(knots, ordered[:, 0]), []
-        for start in range(0, self.mass.shape[1], _NODES_IN_A_BAND):
-            nodes = slice(start, start + _NODES_IN_A_BAND)
-            mass = self.mass[self._order, nodes]
+        # With several statistics, neighbouring nodes need not have neighbouring estimates.
+        ranked = np.argsort(targets @ self.mass / self.mass.sum(axis=0).clip(1e-300), kind="stable")
+        for start in range(0, len(ranked), _NODES_IN_A_BAND):
+            nodes = ranked[start : start + _NODES_IN_A_BAND]
+            mass = self.mass[np.ix_(self._order, nodes)]
             mass[mass < NEGLIGIBLE] = 0
             atoms = _span(mass.T > 0) if mass.any() else slice(0, 1)
             self._bands.append(_Band(nodes, atoms, mass[atoms].T.copy()))
@@ -82,7 +84,8 @@ class KinkedTable(LinearTable, ConvexTable):
         return risks
 
     def effects(self, free: Bools, scale: float) -> Effects:
-        widths, parts, start = np.diff(self._knots), [], 0
+        widths, parts, counts = np.diff(self._knots), [], free.sum(axis=1)
+        starts = counts.cumsum() - counts
         for nodes, atoms, mass in self._bands:
             knots = _span(free[nodes])
             mask, rises = free[nodes, knots], self.extra[atoms, knots].T
@@ -90,7 +93,7 @@ class KinkedTable(LinearTable, ConvexTable):
             noise = 1e-14 * abs(self._ends[atoms, knots]).max(initial=0)
             straight = widths[knots, None] * slopes[widths[knots].argmax()] if mask.size else rises
             bent = _span(abs(rises - straight) > noise + 1e-9 * abs(rises))
-            variables = slice(start, start := start + mask.sum())
+            variables = (starts[nodes, None] + mask.cumsum(axis=1) - 1)[mask]
             scaled = mass * (scale * self.node_scale[nodes, None])
             scaled[scaled * abs(self.extra[atoms]).max(initial=0) < 1e-20] = 0
             parts.append(_Part(variables, mask, widths[knots], atoms, scaled, slopes, bent))
@@ -100,7 +103,7 @@ class KinkedTable(LinearTable, ConvexTable):
 class _Part(NamedTuple):
     """The free variables of one band. The effect of each is width × mass × slope."""
 
-    variables: slice  # their places among all the free variables
+    variables: Ints  # their places among all the free variables
     mask: Bools  # (nodes, intervals)
     widths: Floats  # (intervals,)
     atoms: slice
@@ -120,7 +123,7 @@ class _BandedEffects:
 
     def __init__(self, parts: list[_Part], order: Ints) -> None:
         self._parts, self._order, self._ranks = parts, order, np.argsort(order)
-        self.shape = (2, int(parts[-1].variables.stop))
+        self.shape = (2, sum(len(part.variables) for part in parts))
 
     def values(self, shares: Floats) -> Floats:
         total = np.zeros(len(self._order))

@@ -95,7 +95,7 @@ def _most_atoms(survey: Survey, payoff: Payoff, grids: Discretisation | None) ->
     loss, dim, nodes = payoff.loss, survey.domain.dim, survey.space.size
     if grids and survey.is_factored:
         return MOST_FILLING if grids.prior_fills else 1600 if grids.support_moves else 800
-    most = min(400 if loss.jumps else 800, MOST_ENTRIES // nodes)
+    most = min(400 if loss.jumps and not loss.kinked else 800, MOST_ENTRIES // nodes)
     most = _MOST_ON_AN_INTERVAL if dim == 1 else most
     return most if grids or not survey.steps else 4000
 
