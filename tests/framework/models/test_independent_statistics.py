@@ -277,3 +277,24 @@ def test_maximum_likelihood_on_a_subgrid_has_the_risk_of_the_exact_one(monkeypat
     exact = np.tril(two_arm_risks(pooled, (60, 50), np.subtract, chances, chances)).max()
     assert "subgrid" in found.note
     assert exact * 0.995 < found.value < exact * 1.03
+
+
+def test_absolute_loss_on_two_arms_converges_and_its_bounds_hold():
+    model = oracular.Model(
+        lambda p, q: [stats.binom(28, p), stats.binom(22, q)],
+        [(0, 1)] * 2,
+        target=lambda p, q: p - q,
+        loss="absolute",
+    )
+    found, (x, y) = oracular.solve(model, slack=0), np.indices((29, 23)).reshape(2, -1)
+    assert found.converged
+
+    def chances(p, q):
+        return stats.binom.pmf(x, 28, p) * stats.binom.pmf(y, 22, q)
+
+    p, q = np.indices((61, 61)).reshape(2, -1, 1) / 60
+    errors = abs(found.estimator(np.column_stack([x, y])) - (p - q))
+    assert (chances(p, q) * errors).sum(axis=1).max() <= found.upper
+    p, q = found.prior.atoms.T[:, :, None]
+    losses = abs((p - q) - (p - q).T) @ (found.prior.weights[:, None] * chances(p, q))
+    assert losses.min(axis=0).sum() == pytest.approx(found.lower, rel=1e-6)

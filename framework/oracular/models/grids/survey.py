@@ -299,6 +299,7 @@ def _space(
             )
         else:
             return ProductGrid(family, axes)
+    placement.check_size(len(pilots), DRAWS)
     return WeightedDraws(whole_rows(family), pilots, -(-DRAWS // len(pilots)), rng)
 
 
