@@ -178,8 +178,8 @@ def survey_of_sample(family: Family, domain: Domain) -> Survey | None:
     laws = family.one_draw.at(np.vstack([family.corners, family.probes]))
     moves = any(len(np.unique(laws.support(it), axis=0)) > 1 for it in laws.family.statistics)
     axes = [
-        _up_to_poles(axis, laws, each) if isinstance(axis, CellGrid) else axis
-        for axis, each in zip(found.space.axes, laws.family.statistics, strict=True)
+        _up_to_poles(axis, laws, each, size) if isinstance(axis, CellGrid) else axis
+        for axis, each, size in zip(found.space.axes, laws.family.statistics, sizes, strict=True)
     ]
     most = placement.MOST_NODES if len(axes) == 1 else MOST_FACTORED
     if all(isinstance(it, ValueGrid) for it in axes) and sizes @ np.log(
@@ -228,12 +228,13 @@ def _sums(terms: Floats, masses: Floats, size: int, count: int, rng: np.random.G
     return np.concatenate([some(part.stop - part.start) for part in blocks(count, len(terms))])
 
 
-def _up_to_poles(axis: CellGrid, laws: Laws, statistic: Statistic) -> GaussGrid:
+def _up_to_poles(axis: CellGrid, laws: Laws, statistic: Statistic, draws: int) -> GaussGrid:
     """Gauss nodes for a density that is infinite at an end, on panels that narrow towards it.
 
-    The last panels run from one float to the next, where the nodes round to the trapezoid rule.
+    They stop narrowing where a sample of that many `draws` seldom reaches. If that is closer than
+    floats allow, the last run from one float to the next, with the trapezoid rule.
     """
-    edges = [axis.points]
+    edges = [axis.points[1::3], axis.points[[0, -2, -1]]]  # a panel can be wider than a cell
     for (end, *others), inner in zip(laws.support(statistic).T, axis.points[[1, -2]], strict=True):
         if np.isfinite(end) and (np.array(others) == end).all():
             step = np.nextafter(end, inner) - end
@@ -241,5 +242,5 @@ def _up_to_poles(axis: CellGrid, laws: Laws, statistic: Statistic) -> GaussGrid:
             gaps = gaps[abs(gaps) > abs(FLOATS_AT_A_POLE * step)]
             gaps = np.append(gaps, step * np.arange((FLOATS_AT_A_POLE + 1) * (end != 0)))
             masses = np.exp(laws.log_density(statistic, end + gaps)).max(axis=0) * abs(gaps + step)
-            edges.append(end + gaps[masses > 1e-12])
+            edges.append(end + gaps[masses > _MOST_MISSING / draws / 10])
     return GaussGrid(np.unique(np.concatenate(edges)), axis.bulk, placement.ORDER)

@@ -28,6 +28,7 @@ FLOATS_AT_A_POLE = 16
 
 _FEWEST_DRAWS, _MOST_ARMS, _HIGHEST_RANK = 3, 8, 96
 _RANK_TOLERANCE = 1e-12
+_RARE = 1e-4  # a sample's chance of rounding onto a pole, below which that adds nothing to the rank
 _LARGEST_ERROR = 1e-5  # in a log-likelihood, beyond rounding
 
 
@@ -123,7 +124,8 @@ class Sample(Family):
     def __init__(self, whole: Family, columns: list[Ints], atoms: Floats) -> None:
         vars(self).update(vars(whole))
         self.columns, self.one_draw = columns, _OneOfEach(whole, [each[0] for each in columns])
-        found = [_skeleton(self.one_draw, each, atoms) for each in self.one_draw.statistics]
+        arms = zip(self.one_draw.statistics, columns, strict=True)
+        found = [_skeleton(self.one_draw, each, atoms, len(at)) for each, at in arms]
         self.skeletons = list(filter(None, found)) if all(found) else []
         self._latest: tuple[Floats, tuple[Floats, Bools]] | None = None
         if self.skeletons:
@@ -258,7 +260,7 @@ def _log_likelihood(laws: Laws, statistic: Statistic, draws: Floats) -> Floats:
     return in_blocks(of_block, draws, len(laws.atoms) * draws.shape[1]).T
 
 
-def _skeleton(family: Family, statistic: Statistic, atoms: Floats) -> Skeleton | None:
+def _skeleton(family: Family, statistic: Statistic, atoms: Floats, draws: int) -> Skeleton | None:
     """Return None if the support moves with the parameter, or if the rank is high."""
     rng = np.random.default_rng(0)
     drawn = np.sort([family.draws(atom, 1024, rng)[:, statistic.part] for atom in atoms[::10]])
@@ -269,7 +271,9 @@ def _skeleton(family: Family, statistic: Statistic, atoms: Floats) -> Skeleton |
         poles = ends[np.isfinite(ends) & (ends != 0)]
         poles = poles[(Laws.log_density(laws, statistic, poles) == np.inf).any(axis=0)]
         inwards = np.nextafter(poles, points[len(points) // 2]) - poles
-        points = np.union1d(points, poles + inwards * np.arange(FLOATS_AT_A_POLE)[:, None])
+        beside = poles + inwards * np.arange(FLOATS_AT_A_POLE)[:, None]
+        chances = np.exp(laws.log_density(statistic, poles)).max(axis=0) * abs(inwards)
+        points = np.union1d(points, beside[:, draws * chances > _RARE])
     if not np.isfinite(logs := laws.log_density(statistic, points)).all():
         return None
     scaled = logs / np.linalg.norm(logs, axis=0).clip(1e-300)
