@@ -5,48 +5,28 @@ that is ever used is fitted to the user's density at 64 values of the data, and 
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 import attrs
 import numpy as np
-import scipy
 
-from oracular.arrays import Bools, Floats
+from oracular.arrays import Floats
 from oracular.models.laws.adapters import Adapter, DataType
 from oracular.models.laws.convolution import NaturalFamily, convolved
 from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws, Statistic
 from oracular.models.laws.statistic_laws import (
-    EndLaw,
-    ExtremeLaw,
     GammaLaw,
     NamedLaw,
     TiltedLaw,
     gamma_spread_law,
 )
+from oracular.models.reductions.arms import CHECKED, NEGLIGIBLE, UNDERFLOW, Arm, agree
+from oracular.models.reductions.moving_supports import moving_support_arms
 from oracular.models.reductions.summaries import Summary, Support
 from oracular.numerics.chebyshev import Piecewise
 from oracular.numerics.quadrature import gauss_legendre
 
-_NEGLIGIBLE = np.log(1e-17)  # the chance of a draw that is left out
-_UNDERFLOW = -600.0  # below this, the logarithm of a computed density may be inexact or −∞
-_MOST_VALUES, _CHECKED = 30_000, 64
-
-LawsOf: TypeAlias = Callable[[Adapter], list[Adapter] | None]
-
-
-@attrs.frozen(eq=False)
-class Arm:
-    """Some columns of the data that are draws from one law.
-
-    Attributes:
-        summary: Their sufficient statistics.
-        laws_of: Maps the law of one draw to those of the statistics, which are independent
-            unless the form is "extremes". It gives None for a law that does not have that form.
-    """
-
-    summary: Summary
-    laws_of: LawsOf
+_MOST_VALUES = 30_000
 
 
 def recognised(family: Family, atoms: Floats, columns: tuple[int, ...]) -> Arm | None:
@@ -68,7 +48,7 @@ def recognised(family: Family, atoms: Floats, columns: tuple[int, ...]) -> Arm |
         if not (statistic.has_cdf or moves.all()):  # a uniform law needs none
             return None
         widest = family.at(atoms[[ends[:, 1].argmax() if moves[1] else ends[:, 0].argmin()]])
-        arms = _cut_off(widest.groups[0][statistic.part], summary, moves)
+        arms = moving_support_arms(widest.groups[0][statistic.part], summary, moves)
         with family.blaming(atoms):
             matching = (
                 it for it in arms if all(it.laws_of(g[statistic.part]) for g in laws.groups)
@@ -78,69 +58,6 @@ def recognised(family: Family, atoms: Floats, columns: tuple[int, ...]) -> Arm |
         return None
     draw = _Draw(laws, statistic, summary, breaks)
     return next(filter(None, draw.arms()), None) if 1 < len(draw.x) <= _MOST_VALUES else None
-
-
-def _cut_off(widest: Adapter, summary: Summary, moves: Bools) -> Iterator[Arm]:
-    """Yield the forms to try if the lower end of the support, the upper or both of them move."""
-    if not moves.all():
-        yield _extreme(widest, attrs.evolve(summary, form="largest" if moves[1] else "smallest"))
-    if summary.is_whole:
-        return
-    if moves.all():
-        yield _uniform(attrs.evolve(summary, form="extremes"))
-        return
-    form = "reflected exponential" if moves[1] else "exponential"
-    for low in (-np.inf, 0.0):
-        yield _exponential(attrs.evolve(summary, form=form, support=Support(low, np.inf)))
-
-
-def _uniform(summary: Summary) -> Arm:
-    """The smallest and the largest draw suffice. These are their marginal laws."""
-    shares, count = np.linspace(1e-6, 1 - 1e-6, _CHECKED), len(summary.columns)
-
-    def laws_of(one: Adapter) -> list[Adapter] | None:
-        low, high = map(np.atleast_1d, one.support())
-        logs, step = one.log_density(low + (high - low) * shares), (high - low) / count
-        fits = _agree(logs, -np.log(high - low), (abs(low) + abs(high)) / (high - low))
-        return [EndLaw(low, step, count), EndLaw(high, -step, count)] if fits else None
-
-    return Arm(summary, laws_of)
-
-
-def _exponential(summary: Summary) -> Arm:
-    """If u is exponential from an unknown end, the nearest draw and a sum suffice."""
-    support, count, side = summary.support, len(summary.columns), summary.form != "exponential"
-    distances = np.geomspace(1e-4, -_NEGLIGIBLE, _CHECKED)
-
-    def laws_of(one: Adapter) -> list[Adapter] | None:
-        end = support.stretched(np.atleast_1d(one.support()[side]))
-        scale = (support.stretched(one.quantile(0.5)) - end) / np.log(2)
-        u = support.stretched(x := support.restored(end + scale * distances))
-        fitted = (end - u) / scale - np.log(abs(scale))
-        sizes = 100 * (1 + abs(end)) / abs(scale)
-        fits = _agree(one.log_density(x) + support.log_slope(u), fitted, sizes)
-        return [EndLaw(end, scale / count), GammaLaw(count - 1, abs(scale))] if fits else None
-
-    return Arm(summary, laws_of)
-
-
-def _extreme(widest: Adapter, summary: Summary) -> Arm:
-    """Where a parameter only cuts off the law `widest`, the draw nearest to the cut suffices."""
-    levels, is_largest = (
-        scipy.special.expit(np.linspace(-20, 20, _CHECKED)),
-        summary.form == "largest",
-    )
-
-    def laws_of(one: Adapter) -> list[Adapter] | None:
-        (low, high), x = one.support(), one.quantile(levels)
-        kept = widest.below(high) if is_largest else widest.above(low - summary.is_whole)
-        x = np.where(np.isfinite(one.log_density(x)), x, one.quantile(0.5))
-        fits = _agree(
-            one.log_density(x), (fixed := widest.log_density(x)) - np.log(kept), abs(fixed)
-        )
-        return [ExtremeLaw(one, len(summary.columns), is_largest)] if fits else None
-
-    return Arm(summary, laws_of)
 
 
 def _breaks(laws: Laws, statistic: Statistic, support: Support) -> Floats | None:
@@ -161,7 +78,7 @@ def _breaks(laws: Laws, statistic: Statistic, support: Support) -> Floats | None
         logs = laws.log_density(statistic, support.restored(at))
         logs += np.minimum(support.log_slope(at), 709)  # beyond that, x is the largest float
     logs = np.where(logs < np.inf, logs, -np.inf).max(axis=0) + np.log(20 * np.gradient(at))
-    first, last = np.flatnonzero(logs > _NEGLIGIBLE)[[0, -1]]
+    first, last = np.flatnonzero(logs > NEGLIGIBLE)[[0, -1]]
     at = at[max(first - 1, 0) : last + 2]
     return np.unique(np.r_[at[::4], at[-1], marks]) if len(at) > 1 else None
 
@@ -204,13 +121,13 @@ class _Draw:
 
     def _checked(self) -> Floats:
         """Values at which to check each law: the ends, their neighbours, and an even spread."""
-        places = np.linspace(1, len(self.x) - 2, _CHECKED - 2).round().astype(int)
+        places = np.linspace(1, len(self.x) - 2, CHECKED - 2).round().astype(int)
         return np.unique(self.x[np.r_[0, places, -1]])
 
     def _transformed(self, logs: Floats, widest: int) -> Summary | None:
         """Tabulate t as the log ratio of two densities, and put the nodes between its kinks."""
         support, ratios = self._summary.support, logs - logs[widest]
-        is_exact = np.isfinite(logs).all() or logs.min(axis=1) > _UNDERFLOW
+        is_exact = np.isfinite(logs).all() or logs.min(axis=1) > UNDERFLOW
         other = int(np.where(is_exact, np.ptp(ratios, axis=1), 0).argmax())
         if _tilts(logs, logs[widest], ratios[other]) is None:
             return None
@@ -279,15 +196,9 @@ class _Draw:
         return Arm(summary, lambda law: laws_at(x, law.log_density(x)))
 
 
-def _agree(logs: Floats, fitted: Floats, sizes: Floats) -> bool:
-    """Whether log densities match their fit, to the rounding of terms that have those `sizes`."""
-    errors = abs(np.maximum(logs, _UNDERFLOW) - np.maximum(fitted, _UNDERFLOW))
-    return bool((errors <= 2e-10 + 1e-12 * np.minimum(sizes, 1e7)).all())
-
-
 def _weighted(logs: Floats) -> tuple[Floats, Floats]:
     """Return finite log densities, and weights for fitting them that follow their rounding."""
-    is_lost = np.isneginf(logs) | ((logs < _UNDERFLOW) & (logs > -800))
+    is_lost = np.isneginf(logs) | ((logs < UNDERFLOW) & (logs > -800))
     return (logs := np.where(is_lost, -1e30, logs)), 1 / (10 + abs(logs))
 
 
@@ -299,7 +210,7 @@ def _tilts(logs: Floats, fixed: Floats, t: Floats) -> tuple[Floats, Floats, Floa
     along, rise = weights * (t - origin), weights * (finite - fixed - level)
     slope = (np.vecdot(along, rise) / np.vecdot(along, along))[..., None]
     sizes = abs(fixed) + abs(level) + abs(slope) * (abs(t) + abs(origin))
-    fits = _agree(logs, fixed + slope * (t - origin) + level, sizes)
+    fits = agree(logs, fixed + slope * (t - origin) + level, sizes)
     return (slope, origin, level) if fits else None
 
 
@@ -370,4 +281,4 @@ def _pair_laws(form: str, u: Floats, logs: Floats, count: int) -> list[Adapter] 
         if not (shape > 0.01).all():
             return None
         spreads = gamma_spread_law(shape, count)
-    return [means, spreads] if _agree(logs, fitted, sizes) else None
+    return [means, spreads] if agree(logs, fitted, sizes) else None

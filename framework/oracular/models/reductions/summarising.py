@@ -10,7 +10,8 @@ from oracular.games.domains import Domain
 from oracular.models.laws.adapters import Adapter
 from oracular.models.laws.family import Family
 from oracular.models.laws.laws import Laws
-from oracular.models.reductions.recognition import Arm, recognised
+from oracular.models.reductions.arms import Arm
+from oracular.models.reductions.recognition import recognised
 from oracular.models.reductions.reduction import DataReduction
 from oracular.models.reductions.sufficiency import arms_of
 from oracular.models.reductions.summaries import Summary, SummaryRule, summarised
