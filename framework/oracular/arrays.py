@@ -1,5 +1,6 @@
-"""Names for the array types that appear in signatures, and the check of a user's numbers."""
+"""Names for array types, the check of a user's numbers, and the Cartesian product of axes."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -28,3 +29,8 @@ def finite_numbers(data: ArrayLike, width: int = 1) -> Floats:
     if not np.isfinite(values).all():
         raise InputError("the data hold NaN or infinity")
     return values
+
+
+def cartesian_product(axes: Sequence[Floats]) -> Floats:
+    """Return the (points, axes) combinations of one value from each axis. The last runs fastest."""
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oracular.arrays import Bools, Floats, Ints
+from oracular.arrays import Bools, Floats, Ints, cartesian_product
 from oracular.errors import InputError
 from oracular.inference.climbing import climb, level_crossings
 from oracular.inference.likelihood import RIGHT_ANGLE, Likelihood
@@ -33,7 +33,7 @@ class Lattice:
 
     def __init__(self, model: Likelihood, nodes: Sequence[Floats]) -> None:
         self.model, self.nodes, self.has_corners = model, nodes, model.is_constrained
-        everywhere = product(nodes)
+        everywhere = cartesian_product(nodes)
         targets = model.target(everywhere)
         allowed = model.allows(everywhere) & np.isfinite(targets)
         self.points, self.targets = everywhere[allowed], targets[allowed]
@@ -56,7 +56,7 @@ class Lattice:
         if axis is not None and not self.model.is_constrained:
             nodes = [*self.nodes]
             nodes[axis] = np.array([self.model.target_angle(level)])
-            return product(nodes)
+            return cartesian_product(nodes)
         edges = self._edges[:, (self._least <= level) & (level <= self._most)]
         found = level_crossings(self.model, level, self._corners[edges], self._values[edges])
         found = found[self.model.allows(found)]
@@ -204,7 +204,7 @@ def resolved(
     # Within a region chances vary slowly with the nuisance, and several nuisances are costly.
     spacing = _SPACING * (2 if near is not None and model.dim > 2 else 1)
     for _ in range(3):
-        points, shape = product(nodes), [len(each) for each in nodes]
+        points, shape = cartesian_product(nodes), [len(each) for each in nodes]
         counted: Bools = model.allows(points)
         if not counted.any():
             break
@@ -330,12 +330,7 @@ def peaks_among(positions: Floats, values: Floats, most: int) -> Ints:
 
 def allowed_points(model: Likelihood, nodes: Sequence[Floats]) -> Floats:
     """Return the points of a lattice that meet the constraints, and at least one that does."""
-    points = product(nodes)
+    points = cartesian_product(nodes)
     return (
         np.vstack([points[model.allows(points)], model.centre]) if model.is_constrained else points
     )
-
-
-def product(nodes: Sequence[Floats]) -> Floats:
-    """Return the (points, dim) combinations of the nodes along each axis."""
-    return np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, len(nodes))

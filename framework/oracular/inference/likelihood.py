@@ -68,11 +68,11 @@ class Likelihood:
         probes = scattered[:4]
         if self._constraints:
             many = self._scattered(20_000, 1)
-            if not len(probes := many[self.allows(many)][:16]):
+            self._some_inside = many[self.allows(many)][:256]
+            if not len(probes := self._some_inside[:16]):
                 raise InputError("the constraints leave no room: each must be ≥ 0 somewhere")
             scattered, probes = probes, probes[:4]
             self.centre = scattered[self.margin(scattered).argmax()]
-            self._some_inside = many[self.allows(many)][:256]
         function = UserFunction("distribution", model.distribution, count)
         values = self._rounded(self.parameters(probes[:3]))
         self.family = Family(function, values, values[:0], model.samples or 1)

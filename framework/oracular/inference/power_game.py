@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, cartesian_product
 from oracular.errors import InputError
 from oracular.games.bounds import Bound, Maximum, Method
 from oracular.games.branch_and_bound import MOST_REAL_PARAMETERS
@@ -56,7 +56,7 @@ def best_test(
         raise InputError("null must be a function of the parameters that is ≥ 0 on the null")
     context, missed = Context(np.random.default_rng(0), tolerance), list[Floats]()
     driver = Exchange(most_rounds=40, tidying_rounds=0, drop_light_atoms=False, resolution=1e-3)
-    while True:
+    for _ in range(1 + _MOST_MISSED):
         game = _PowerGame(problem, null, against, size, missed)
         for last in driver.rounds(game, game.tests, game.search, context):
             if last.converged:
@@ -64,10 +64,9 @@ def best_test(
         searched = game.result(last.prior, last.rule, context)
         test, peak = game.with_bounded_size(searched, context)
         if peak is None or test.lower >= (1 - tolerance) * searched.lower:
-            return test
+            break
         missed.append(peak)
-        if len(missed) > _MOST_MISSED:
-            return test
+    return test
 
 
 class _PowerGame(Game):
@@ -111,7 +110,7 @@ class _PowerGame(Game):
         nodes, _ = lattices.resolved(model, lattices.even_nodes(self.domain.low, self.domain.high))
         steps = np.array([np.diff(each).mean() for each in nodes])
         # The points outside the null land on its boundary, where the prior mostly lies.
-        points = self.domain.project(lattices.product(nodes))
+        points = self.domain.project(cartesian_product(nodes))
         points = points[model.allows(points)]
         self._points = points[np.unique((3 * points / steps).round(), axis=0, return_index=True)[1]]
         self._points = np.vstack([self._points, *(model.angles(each[None]) for each in missed)])

@@ -16,7 +16,7 @@ _REACH = 5  # the intervals that are first freed on each side of an estimate
 
 
 class _Band(NamedTuple):
-    """Nodes of like estimates, and the run of atoms, in order of their targets, that give them."""
+    """Nodes with similar estimates, and the run of atoms (sorted by target) that can give them."""
 
     nodes: Ints
     atoms: slice

@@ -7,10 +7,10 @@ import attrs
 import numpy as np
 import scipy
 
-from oracular.arrays import Bools, Floats
+from oracular.arrays import Bools, Floats, cartesian_product
 from oracular.games.branch_and_bound import Cover
 from oracular.games.oracles import Objective
-from oracular.models.certificates.charts import Chart, product
+from oracular.models.certificates.charts import Chart
 from oracular.models.certificates.polynomials import risk_degrees
 from oracular.models.certificates.smooth_parts import SummedRule
 from oracular.models.grids.axes import subdivided
@@ -212,7 +212,7 @@ class ChartEnclosures:
             shares = np.linspace(0, 1, round(5 + survey.length / 1.5))
             return np.union1d(survey.domain.from_unit(shares[:, None]), ends)
         shares = np.linspace(0, 1, 3)
-        bases = product(
+        bases = cartesian_product(
             [ends[:1] if i == axis else _at_shares(chart, i, shares) for i in self._axes]
         )
         places = np.linspace(ends[0], ends[-1], 9)

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 import scipy
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, cartesian_product
 from oracular.games.domains import Ball, Box, Domain, Simplex
 from oracular.models.statement.constraints import ConstrainedSet
 from oracular.models.statement.lattice import MixedBox
@@ -39,13 +39,8 @@ class Chart:
     def boxes(self, edges: Sequence[Floats]) -> tuple[Floats, Floats]:
         """Return the (boxes, coordinates) lower and upper corners between some finer `edges`."""
         pairs = list(zip(edges, self.is_real, strict=True))
-        low = product([each[:-1] if is_real else each for each, is_real in pairs])
-        return low, product([each[1:] if is_real else each for each, is_real in pairs])
-
-
-def product(places: Sequence[Floats]) -> Floats:
-    """Return a row for each way of choosing one of the `places` of each coordinate."""
-    return np.stack(np.meshgrid(*places, indexing="ij"), axis=-1).reshape(-1, len(places))
+        low = cartesian_product([each[:-1] if is_real else each for each, is_real in pairs])
+        return low, cartesian_product([each[1:] if is_real else each for each, is_real in pairs])
 
 
 def chart_of(domain: Domain) -> Chart | None:

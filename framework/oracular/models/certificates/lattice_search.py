@@ -3,11 +3,10 @@
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, cartesian_product
 from oracular.games.domains import Domain
 from oracular.games.grid_search import local_maxima
 from oracular.games.oracles import MaxOracle, Objective, Peaks
-from oracular.models.certificates.charts import product
 from oracular.models.statement.lattice import MixedBox
 
 _MOST_PEAKS = 600
@@ -38,7 +37,7 @@ class LatticeSearch(MaxOracle):
         box = self.box
         if box.strides.all() and box.count <= self.most_points:
             axes = [box.values(axis) for axis in range(box.dim)]
-            points = product(axes)
+            points = cartesian_product(axes)
             values, allowed = np.full(len(points), -np.inf), domain.allows(points)
             values[allowed] = objective(points[allowed])
             found = local_maxima(values.reshape([len(each) for each in axes]))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, cartesian_product
 from oracular.games.strategies import Prior
 from oracular.games.tables import FiniteProblem
 from oracular.models.grids.axes import subdivided
@@ -29,13 +29,16 @@ def with_more_lines(
         tolerance: The relative gap to aim at, over the whole box.
     """
     axes = [np.unique(each) for each in prior.atoms.T]
-    is_grid = math.prod(map(len, axes)) == len(prior.atoms) and (_points(axes) == prior.atoms).all()
+    is_grid = (
+        math.prod(map(len, axes)) == len(prior.atoms)
+        and (cartesian_product(axes) == prior.atoms).all()
+    )
     if not is_grid or not np.ptp(prior.weights):  # even weights are only a start
         return prior
     problem, halved = game_on(prior.atoms), [subdivided(x, np.full(len(x) - 1, 2)) for x in axes]
     actions = problem.bayes_actions(prior.weights[None])
     value = float(prior.weights @ problem.risks(actions)[:-1])
-    risks = game_on(_points(halved)).risks(actions)[:-1].reshape(list(map(len, halved)))
+    risks = game_on(cartesian_product(halved)).risks(actions)[:-1].reshape(list(map(len, halved)))
     excess = (risks - value) / (tolerance * abs(value))
     finer = [_divided(places, np.moveaxis(excess, k, 0)) for k, places in enumerate(axes)]
     if math.prod(map(len, finer)) > MOST_FILLING:
@@ -45,11 +48,7 @@ def with_more_lines(
         # An old point keeps most of its weight, and gives the rest to its new neighbours.
         shares = np.transpose([np.interp(new, old, each) for each in np.eye(len(old))]) ** 4
         weights = along(k, shares / shares.sum(axis=0), weights)
-    return Prior(_points(finer), weights.ravel())
-
-
-def _points(axes: list[Floats]) -> Floats:
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+    return Prior(cartesian_product(finer), weights.ravel())
 
 
 def _divided(places: Floats, excess: Floats) -> Floats:

@@ -182,9 +182,8 @@ def survey_of_sample(family: Family, domain: Domain) -> Survey | None:
         for axis, each, size in zip(found.space.axes, laws.family.statistics, sizes, strict=True)
     ]
     most = placement.MOST_NODES if len(axes) == 1 else MOST_FACTORED
-    if all(isinstance(it, ValueGrid) for it in axes) and sizes @ np.log(
-        found.space.sizes
-    ) <= np.log(most):
+    is_discrete = all(isinstance(it, ValueGrid) for it in axes)
+    if is_discrete and sizes @ np.log(found.space.sizes) <= np.log(most):
         return None
     tried = np.vstack([family.corners, found.domain.sample(64, rng)])
     source: DataSource | None = next(
@@ -231,8 +230,8 @@ def _sums(terms: Floats, masses: Floats, size: int, count: int, rng: np.random.G
 def _up_to_poles(axis: CellGrid, laws: Laws, statistic: Statistic, draws: int) -> GaussGrid:
     """Gauss nodes for a density that is infinite at an end, on panels that narrow towards it.
 
-    They stop narrowing where a sample of that many `draws` seldom reaches. If that is closer than
-    floats allow, the last run from one float to the next, with the trapezoid rule.
+    The panels stop narrowing once a sample of that many `draws` is unlikely to come closer. The
+    narrowest run from one float to the next, where the nodes round to the trapezoid rule.
     """
     edges = [axis.points[1::3], axis.points[[0, -2, -1]]]  # a panel can be wider than a cell
     for (end, *others), inner in zip(laws.support(statistic).T, axis.points[[1, -2]], strict=True):

@@ -5,7 +5,7 @@ import math
 import attrs
 import numpy as np
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, cartesian_product
 from oracular.games.domains import Box, Domain
 from oracular.games.oracles import Objective
 from oracular.models.grids import placement
@@ -83,7 +83,7 @@ class Survey:
         for places, distances, count in zip(self.places, self.distances, counts, strict=True):
             marks = distances + 3 * (places - places[0]) / np.ptp(places)
             axes.append(np.interp(np.linspace(0, marks[-1], count), marks, places))
-        points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+        points = cartesian_product(axes)
         return lattice.project(points) if (lattice := lattice_of(self.domain)) else points
 
 

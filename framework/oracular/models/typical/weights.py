@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from oracular.arrays import Floats
+from oracular.arrays import Floats, cartesian_product
 from oracular.errors import InputError
 from oracular.games.domains import Ball, Box, Domain, Simplex
 from oracular.games.oracles import Objective
@@ -143,7 +143,7 @@ def _quantiles(density: Objective, domain: Domain) -> list[Floats]:
 
 def _product(rules: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     nodes, weights = zip(*rules, strict=True)
-    atoms = np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, len(rules))
+    atoms = cartesian_product(nodes)
     return atoms, functools.reduce(np.multiply.outer, weights).ravel()
 
 
